@@ -1,0 +1,214 @@
+// One axis of one point: from a coordinate to taps and their weights.
+//
+// Indices are whole floating-point numbers here, which keeps vectors in one register type. That
+// is exact while the axis is no longer than kExactRange, so longer axes use double.
+#pragma once
+
+#include "core/math.h"
+#include "core/problem.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+template <class Q>
+constexpr Q kExactRange = std::is_same_v<Q, float> ? Q(0x1p21) : Q(0x1p50);
+
+inline bool has_long_axis(const Sampling& s) {
+  return larger(s.size[0], larger(s.size[1], s.size[2])) > static_cast<int64_t>(kExactRange<float>);
+}
+
+// pixel = (coordinate + shift) * scale + offset, rounded after each step as stock does.
+template <class P>
+struct Units {
+  P shift = 0, scale = 1, offset = 0;
+
+  template <class V>
+  GRIDWARP_INLINE V to_pixel(V coordinate) const {
+    return (coordinate + shift) * scale + offset;
+  }
+};
+
+template <class P>
+Units<P> units_of(const Sampling& s, int axis) {
+  if (s.coords.pixel_units) return {};
+  if (s.coords.align_corners) return {1, static_cast<P>(s.size[axis] - 1) / 2, 0};
+  return {1, static_cast<P>(s.size[axis]) / 2, -0.5};
+}
+
+template <class Q>
+struct Axis {
+  Q last;                     // the index of the last pixel
+  Q low_mirror, high_mirror;  // reflection turns here
+  Q period, inverse_period;   // of reflection and circular
+  Q gain;                     // the chain rule's factor from pixels to coordinates, for `order`
+  Q cubic_a;
+  int order;
+  Padding padding;
+  bool odd_length;
+};
+
+template <class Q>
+Axis<Q> axis_of(const Sampling& s, int axis) {
+  const auto length = static_cast<double>(s.size[axis]);
+  const double margin = s.coords.align_corners ? 0 : 0.5;
+  const double period =
+      s.padding[axis] == Padding::circular ? length : larger(2 * (length - 1 + 2 * margin), 1.0);
+  // Weights of a higher order are zero, and an overflowing gain would turn them into NaN.
+  const int order = smaller(s.order[axis], s.taps);
+  double gain = 1;
+  for (int i = 0; i < order; ++i) gain *= units_of<double>(s, axis).scale;
+  return {static_cast<Q>(length - 1),
+          static_cast<Q>(-margin),
+          static_cast<Q>(length - 1 + margin),
+          static_cast<Q>(period),
+          static_cast<Q>(1 / period),
+          static_cast<Q>(gain),
+          static_cast<Q>(s.cubic_a),
+          order,
+          s.padding[axis],
+          s.size[axis] % 2 == 1};
+}
+
+// Removes whole periods without rounding. Needs |p| <= kExactRange.
+template <class V, class Q>
+GRIDWARP_INLINE V nearest_period(V p, const Axis<Q>& axis) {
+  return p - Math<V>::round_even(p * axis.inverse_period) * axis.period;
+}
+
+// Folds a position within half a period of zero, and negates `direction` at each turn.
+template <class V, class Q>
+GRIDWARP_INLINE V mirror(V p, V& direction, const Axis<Q>& axis) {
+  const auto below = p < axis.low_mirror;
+  p = below ? 2 * axis.low_mirror - p : p;
+  const auto above = p > axis.high_mirror;
+  direction = below != above ? -direction : direction;
+  return above ? 2 * axis.high_mirror - p : p;
+}
+
+template <int T, class V>
+struct Taps {
+  V index[T];   // dropped when outside [0, last]
+  V fraction;   // of the position past its floor
+  V direction;  // the slope of the padded position: 1, -1 or 0
+};
+
+// Brings any position, NaN included, close to the image without changing what it samples.
+template <class V, class Q>
+GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
+  if (axis.padding != Padding::reflection && axis.padding != Padding::circular) {
+    return clamp(p, splat<V>(-kMaxTaps), splat<V>(axis.last + kMaxTaps));
+  }
+  const auto finite = is_finite(p);
+  direction = finite ? direction : V{};
+  p = finite ? p : V{};
+  if (Math<V>::any(Math<V>::abs(p) > kExactRange<Q>)) p = Math<V>::fmod(p, axis.period);
+  return nearest_period(p, axis);
+}
+
+template <int T, class V, class Q>
+GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
+  const V last = splat<V>(axis.last);
+  const bool reflects = axis.padding == Padding::reflection;
+  const bool clamps = reflects || axis.padding == Padding::border;
+  const bool wraps = axis.padding == Padding::circular;
+
+  Taps<T, V> taps;
+  taps.direction = splat<V>(1);
+  p = bring_near(p, taps.direction, axis);
+  if constexpr (T < 4) {
+    if (reflects) p = mirror(p, taps.direction, axis);
+    if (clamps) {
+      taps.direction = (p > 0) & (p < last) ? taps.direction : V{};
+      p = clamp(p, V{}, last);
+    }
+  } else if (axis.padding == Padding::border) {
+    taps.direction = (p >= -1) & (p < last + 1) ? taps.direction : V{};
+  }
+
+  V whole = T == 1 ? Math<V>::round_even(p) : Math<V>::floor(p);
+  taps.fraction = p - whole;
+  if (T == 1 && wraps && axis.odd_length) {
+    // A tie goes to the neighbour that is even after wrapping.
+    whole = (p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5)) ? p + taps.fraction : whole;
+  }
+
+  GRIDWARP_UNROLL
+  for (int k = 0; k < T; ++k) {
+    V index = whole + static_cast<Q>(T == 4 ? k - 1 : k);
+    if (wraps) {
+      index = nearest_period(index, axis);
+      index = index < 0 ? index + axis.period : index;
+    } else if (T == 4 && clamps) {
+      V unused{};
+      if (reflects) index = mirror(nearest_period(index, axis), unused, axis);
+      index = clamp(index, V{}, last);
+    }
+    taps.index[k] = index;
+  }
+  return taps;
+}
+
+// Keys' kernel and its derivatives, factored so that a whole position gives exactly 0, 1, 0, 0.
+template <class V, class Q>
+GRIDWARP_INLINE Pack<V, 4> cubic_weights(V t, int order, Q a) {
+  const V u = 1 - t;
+  const Q b = a + 2;
+  const Q c = 2 * (a + 3);
+  switch (order) {
+    case 0: return {a * t * u * u, u * (1 + t - b * t * t), t * (1 + u - b * u * u), a * u * t * t};
+    case 1:
+      return {a * u * (u - 2 * t), t * (3 * b * t - c), u * (c - 3 * b * u), a * t * (2 * u - t)};
+    case 2: return {a * (6 * t - 4), 6 * b * t - c, 6 * b * u - c, a * (6 * u - 4)};
+    case 3: return {splat<V>(6 * a), splat<V>(6 * b), splat<V>(-6 * b), splat<V>(-6 * a)};
+    default: return {};
+  }
+}
+
+// The weights of the axis's own derivative order, differentiated `extra` more times in pixels.
+template <int T, class V, class Q>
+GRIDWARP_INLINE Pack<V, T> tap_weights(V fraction, V direction, const Axis<Q>& axis, int extra) {
+  const int order = axis.order + extra;
+  Pack<V, T> weights{};
+  if constexpr (T == 4) {
+    weights = cubic_weights(fraction, order, axis.cubic_a);
+  } else if constexpr (T == 2) {
+    if (order == 0) weights = {1 - fraction, fraction};
+    if (order == 1) weights = {splat<V>(-1), splat<V>(1)};
+  } else if (order == 0) {
+    weights[0] = splat<V>(1);
+  }
+  if (order > 0) {
+    GRIDWARP_UNROLL
+    for (int k = 0; k < T; ++k) weights[k] *= direction * axis.gain;
+  }
+  return weights;
+}
+
+// The sum of all weights of an axis.
+template <class Q>
+GRIDWARP_INLINE Q total_weight(const Axis<Q>& axis, int extra) {
+  return axis.order + extra == 0 ? 1 : 0;
+}
+
+// The part of total_weight() that does not go to the fill; exactly all of it away from the edges.
+template <int T, class V, class Q>
+GRIDWARP_INLINE V unfilled_weight(const Taps<T, V>& taps, const Pack<V, T>& weights,
+                                  const Axis<Q>& axis, int extra) {
+  const V total = splat<V>(total_weight(axis, extra));
+  if (axis.padding != Padding::constant) return total;
+  V sum{};
+  GRIDWARP_UNROLL
+  for (int k = 0; k < T; ++k) {
+    sum += (taps.index[k] >= 0) & (taps.index[k] <= axis.last) ? weights[k] : V{};
+  }
+  return (taps.index[0] >= 0) & (taps.index[T - 1] <= axis.last) ? total : sum;
+}
+
+// A fill of weight zero is dropped, so that a NaN fill marks only what it really covers.
+template <class V>
+GRIDWARP_INLINE V add_fill(V sum, V fill_weight, V fill) {
+  return fill_weight != 0 ? mul_add(fill_weight, fill, sum) : sum;
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

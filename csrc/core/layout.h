@@ -1,0 +1,61 @@
+// Addressing of views and images.
+#pragma once
+
+#include "core/element.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+GRIDWARP_INLINE int64_t index_of(const View& view, int64_t item, int64_t channel, int64_t point) {
+  return item * view.batch_stride + channel * view.channel_stride + point * view.point_stride;
+}
+
+GRIDWARP_INLINE int64_t index_of(const Image& image, int64_t item, int64_t channel) {
+  return item * image.batch_stride + channel * image.channel_stride;
+}
+
+// The same view or image, starting from the given indices.
+template <class Tensor, class... Index>
+GRIDWARP_INLINE Tensor starting_at(Tensor tensor, Index... index) {
+  tensor.data =
+      static_cast<char*>(tensor.data) + index_of(tensor, index...) * element_bytes(tensor.dtype);
+  return tensor;
+}
+
+inline int64_t pixel_count(const Sampling& s) { return s.size[0] * s.size[1] * s.size[2]; }
+
+// The offset of the last pixel of a plane from its first.
+inline int64_t plane_extent(const Sampling& s, const Image& image) {
+  int64_t extent = 0;
+  for (int a = 0; a < s.coords.rank; ++a) extent += (s.size[a] - 1) * image.stride[a];
+  return extent;
+}
+
+// Whether the pixels are evenly spaced, so that as_view() describes the image.
+inline bool is_flat(const Sampling& s, const Image& image) {
+  for (int a = 1; a < s.coords.rank; ++a) {
+    if (s.size[a] > 1 && image.stride[a] != image.stride[a - 1] * s.size[a - 1]) return false;
+  }
+  return true;
+}
+
+inline View as_view(const Image& image) {
+  return {image.data, image.dtype, image.batch_stride, image.channel_stride, image.stride[0]};
+}
+
+inline Image dense_image(const Sampling& s, void* data, DType dtype, bool channels_last) {
+  const int64_t step = channels_last ? s.channels : 1;
+  return {data,
+          dtype,
+          s.image_batch > 1 ? pixel_count(s) * s.channels : 0,
+          channels_last ? 1 : pixel_count(s),
+          {step, step * s.size[0], step * s.size[0] * s.size[1]}};
+}
+
+template <class T>
+T* scratch_array(Runtime& runtime, int64_t count) {
+  return static_cast<T*>(runtime.scratch(count * static_cast<int64_t>(sizeof(T))));
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

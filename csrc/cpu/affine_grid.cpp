@@ -1,0 +1,58 @@
+#include "cpu/operators.h"
+#include "cpu/positions.h"
+#include "cpu/schedule.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+template <class P>
+void write_grid(const Coordinates& c, const View& grid, Runtime& runtime) {
+  const Walk walk(c, kTilePoints);
+  const Lattice<P> lattice = lattice_of<P>(c);
+  const int workers = workers_for(runtime, c.batch * c.points);
+  parallel_ranges(runtime, workers, c.batch * walk.tiles(), [&](Range range) {
+    Positions<P> positions;
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      const Span span = walk.span(i % walk.tiles());
+      read_positions(c, lattice, i / walk.tiles(), span, positions);
+      write_components(c, grid, i / walk.tiles(), span, positions);
+    }
+  });
+}
+
+template <class P>
+void sum_grid(const Coordinates& c, const View& grad_grid, const View& grad_theta,
+              Runtime& runtime) {
+  const Walk walk(c, kTilePoints);
+  const int workers = workers_for(runtime, c.batch * c.points);
+  const int64_t parts = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, c.batch));
+  MatrixSums* sums = zeroed_matrix_sums(runtime, c.batch * parts);
+  parallel_ranges(runtime, workers, c.batch * parts, [&](Range tasks) {
+    Positions<P> grad;
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const Range tiles = share(walk.tiles(), task % parts, parts);
+      for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+        read_components(c, grad_grid, task / parts, walk.span(tile), grad);
+        add_matrix_gradient(c, task / parts, walk.span(tile), grad, sums[task]);
+      }
+    }
+  });
+  write_matrix_gradients(c, sums, parts, grad_theta);
+}
+
+}  // namespace
+
+void affine_grid(const Coordinates& c, const View& grid, Runtime& runtime) {
+  if (has_double_coordinates(c)) return write_grid<double>(c, grid, runtime);
+  write_grid<float>(c, grid, runtime);
+}
+
+void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View& grad_theta,
+                         Runtime& runtime) {
+  if (has_double_coordinates(c)) return sum_grid<double>(c, grad_grid, grad_theta, runtime);
+  sum_grid<float>(c, grad_grid, grad_theta, runtime);
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,234 @@
+// Note [Ownership]: the scatter needs no atomics and no private copies, because each task owns a
+// part of the gradient: an item, or where items are too few, some of its channels and a band of
+// its outermost axis. A task visits its tiles in order, so the sums are repeatable.
+#include <numeric>
+
+#include "cpu/backward_tile.h"
+#include "cpu/operators.h"
+#include "cpu/repack.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+template <class F>
+Walk walk_for(const Sampling& s, const Backward& b) {
+  const bool across_channels =
+      (b.grad_coords.data != nullptr &&
+       choose_differentiate<F>(s, b.input).across == Across::channels) ||
+      (b.grad_input.data != nullptr && choose_scatter<F>(s, b.grad_input).across == Across::channels);
+  return {s.coords, tile_points_for(across_channels ? Across::channels : Across::points)};
+}
+
+int64_t sample_count(const Sampling& s) { return s.batch * s.coords.points * (s.channels + 1); }
+
+MatrixSums* matrix_sums_for(const Sampling& s, const Backward& b, int64_t parts, Runtime& runtime) {
+  if (b.grad_coords.data == nullptr || !is_matrix(s.coords.source)) return nullptr;
+  return zeroed_matrix_sums(runtime, s.coords.batch * parts);
+}
+
+template <class F>
+void differentiate_only(const Sampling& s, const Backward& b, double spread, Runtime& runtime) {
+  const Coordinates& c = s.coords;
+  const Walk walk = walk_for<F>(s, b);
+  const int workers = workers_for(runtime, sample_count(s));
+  const int64_t parts = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, c.batch));
+  MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
+  parallel_ranges(runtime, workers, c.batch * parts, [&](Range tasks) {
+    TileBackward<F> worker(s, b, spread);
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const int64_t item = task / parts;
+      const Range tiles = share(walk.tiles(), task % parts, parts);
+      for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+        worker.read(item, walk.span(tile));
+        worker.differentiate({item, c.batch == 1 ? s.batch : item + 1},
+                             sums == nullptr ? nullptr : sums + task);
+      }
+    }
+  });
+  if (sums != nullptr) write_matrix_gradients(c, sums, parts, b.grad_coords);
+}
+
+// How each item of the gradient is divided. See Note [Ownership].
+struct Division {
+  int64_t groups, bands, length;
+
+  int64_t parts() const { return groups * bands; }
+  Range band(int64_t part) const { return share(length, part / groups, bands); }
+  int64_t band_of(int64_t index) const { return ((index + 1) * bands - 1) / length; }
+
+  // The part that also computes a tile's coordinate gradient: each that it reaches takes turns.
+  int64_t differentiating_part(int64_t tile, Range reach) const {
+    const int64_t first = band_of(reach.begin) * groups;
+    return first + tile % ((band_of(reach.end - 1) + 1) * groups - first);
+  }
+};
+
+Division divide(const Sampling& s, const Image& sums, int64_t workers) {
+  const int64_t items = s.image_batch;
+  const bool balanced = 5 * items >= 4 * ceil_div(items, workers) * workers;
+  const int64_t parts = balanced ? 1 : workers / std::gcd(items, workers);
+  // Two threads must not share a cache line of a channels-last pixel.
+  const int64_t per_line = sums.channel_stride == 1 ? 16 : 1;
+  const int64_t groups = s.channels % per_line == 0 ? std::gcd(parts, s.channels / per_line) : 1;
+  const int64_t length = whole_band(s).end;
+  return {groups, clamp<int64_t>(length / kMaxTaps, 1, parts / groups), length};
+}
+
+template <class F>
+void zero_part(const Sampling& s, const Image& sums, int64_t item, Range channels, Range rows) {
+  const int64_t row_pixels = pixel_count(s) / whole_band(s).end;
+  const int64_t count = channels.end - channels.begin;
+  const int64_t pixels = (rows.end - rows.begin) * row_pixels;
+  const auto block =
+      block_of<F>(starting_at(as_view(sums), item, channels.begin, rows.begin * row_pixels));
+  if (block.point_stride == 1) {
+    for (int64_t c = 0; c < count; ++c) memset(block.at(c, 0), 0, pixels * sizeof(F));
+  } else if (count == s.channels) {
+    memset(block.data, 0, pixels * count * sizeof(F));
+  } else {
+    for (int64_t i = 0; i < pixels; ++i) memset(block.at(0, i), 0, count * sizeof(F));
+  }
+}
+
+// Which rows each tile reaches, so that a band passes over the tiles that miss it.
+template <class F>
+const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime) {
+  const int64_t count = s.coords.batch * walk.tiles();
+  auto* reaches = scratch_array<Range>(runtime, count);
+  const int workers = workers_for(runtime, s.coords.batch * s.coords.points);
+  parallel_ranges(runtime, workers, count, [&](Range range) {
+    Locator<F> locator(s);
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      locator.read(i / walk.tiles(), walk.span(i % walk.tiles()));
+      reaches[i] = locator.reach();
+    }
+  });
+  return reaches;
+}
+
+// Also differentiates, if asked to; each item must then have its own coordinates.
+template <class F>
+void scatter(const Sampling& s, const Backward& b, double spread, Runtime& runtime) {
+  const Walk walk = walk_for<F>(s, b);
+  const int workers =
+      workers_for(runtime, sample_count(s) + s.image_batch * s.channels * pixel_count(s) / 16);
+  const Division division = divide(s, b.grad_input, workers);
+  const int64_t parts = division.parts();
+  const Range* reaches = division.bands > 1 ? find_reaches<F>(s, walk, runtime) : nullptr;
+  MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
+  bool same_windows = true;
+  for (int a = 0; a < s.coords.rank; ++a) {
+    same_windows &= s.size[a] == 1 || b.input.stride[a] == b.grad_input.stride[a];
+  }
+
+  const auto run_task = [&](TileBackward<F>& worker, int64_t image, int64_t part) {
+    const Range band = division.band(part);
+    const Range channels = share(s.channels, part % division.groups, division.groups);
+    const Window window = window_of(s, b.grad_input, band);
+    // Rows are zeroed just before their first use, so that they are still in cache.
+    int64_t zeroed = band.begin;
+    const auto zero_up_to = [&](int64_t end) {
+      if (end > zeroed) zero_part<F>(s, b.grad_input, image, channels, {zeroed, end});
+      zeroed = larger(zeroed, end);
+    };
+    for (int64_t item = image; item < (s.image_batch == 1 ? s.batch : image + 1); ++item) {
+      for (int64_t tile = 0; tile < walk.tiles(); ++tile) {
+        const int64_t number = item % s.coords.batch * walk.tiles() + tile;
+        const Range reach = reaches == nullptr ? band : reaches[number];
+        if (reach.end <= band.begin || reach.begin >= band.end) continue;
+        // A window that slides away from an edge covers rows that no tap reaches.
+        const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
+                            smaller(reach.end + kMaxTaps, division.length)};
+        zero_up_to(smaller(covered.end, band.end));
+        worker.read(item, walk.span(tile));
+        const bool differentiates =
+            b.grad_coords.data != nullptr && division.differentiating_part(number, reach) == part;
+        if (differentiates) {
+          worker.differentiate({item, item + 1},
+                               sums == nullptr ? nullptr : sums + item * parts + part);
+        }
+        const bool within_band = covered.begin >= band.begin && covered.end <= band.end;
+        worker.scatter(item, window, channels, differentiates && same_windows && within_band);
+      }
+    }
+    zero_up_to(band.end);
+  };
+  parallel_ranges(runtime, workers, s.image_batch * parts, [&](Range tasks) {
+    TileBackward<F> worker(s, b, spread);
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      run_task(worker, task / parts, task % parts);
+    }
+  });
+  if (sums != nullptr) write_matrix_gradients(s.coords, sums, parts, b.grad_coords);
+}
+
+// Where the copies of a wave go; null for none.
+template <class F>
+struct Copies {
+  F* input;
+  F* sums;
+  bool channels_last_sums;
+};
+
+template <class F>
+void run_waves(const Sampling& s, const Backward& b, int64_t items, const Copies<F>& copies,
+               double spread, Runtime& runtime) {
+  for_waves(s, items, [&](const Sampling& wave, int64_t first) {
+    Backward part = b;
+    part.grad_output = starting_at(b.grad_output, first, 0, 0);
+    if (b.grad_coords.data != nullptr) {
+      part.grad_coords = starting_at(b.grad_coords, first, 0, 0);
+      part.input = starting_at(b.input, first, 0);
+      if (copies.input != nullptr) part.input = repack(wave, part.input, copies.input, runtime);
+    }
+    if (b.grad_input.data == nullptr) return differentiate_only<F>(wave, part, spread, runtime);
+    const Image grad_input = starting_at(b.grad_input, first, 0);
+    part.grad_input = copies.sums == nullptr
+                          ? grad_input
+                          : dense_image(wave, copies.sums, kDTypeOf<F>, copies.channels_last_sums);
+    scatter<F>(wave, part, spread, runtime);
+    if (copies.sums != nullptr) unpack<F>(wave, part.grad_input, grad_input, runtime);
+  });
+}
+
+template <class F>
+void backward_in(const Sampling& s, const Backward& b, Runtime& runtime) {
+  const double spread = estimate_spread(s);
+  const bool wants_input = b.grad_input.data != nullptr;
+  const bool wants_coords = b.grad_coords.data != nullptr;
+  const bool shared_coords = wants_coords && s.coords.batch < s.batch;
+  const bool repacks_input = wants_coords && worth_repacking<F>(s, b.input, spread, 0.7);
+  const bool repacks_sums = wants_input && worth_repacking<F>(s, b.grad_input, spread, 1.5);
+  const bool copies_sums = repacks_sums || (wants_input && b.grad_input.dtype != kDTypeOf<F>);
+  const bool channels_last_sums = repacks_sums || b.grad_input.stride[0] != 1;
+
+  // Shared coordinates sum their gradient over the whole batch at once.
+  const bool in_waves = (repacks_input || copies_sums) && !(shared_coords && repacks_input);
+  const int64_t items = in_waves ? items_per_wave<F>(s, runtime) : s.image_batch;
+  const int64_t wave_values = items * s.channels * pixel_count(s);
+  // Scratch stays within one copy of the input, so two copies need waves of at most half of it.
+  const bool two_copies = repacks_input && copies_sums;
+  const bool fused = !shared_coords && (!two_copies || 2 * items <= s.image_batch);
+  F* scratch = repacks_input || copies_sums
+                   ? scratch_array<F>(runtime, wave_values * (fused && two_copies ? 2 : 1))
+                   : nullptr;
+  const Copies<F> copies{repacks_input ? scratch : nullptr,
+                         copies_sums ? scratch + (fused && two_copies ? wave_values : 0) : nullptr,
+                         channels_last_sums};
+  if (fused) return run_waves(s, b, items, copies, spread, runtime);
+
+  run_waves<F>(s, {b.grad_output, b.input, {}, b.grad_coords},
+               shared_coords ? s.image_batch : items, copies, spread, runtime);
+  if (wants_input) run_waves<F>(s, {b.grad_output, {}, b.grad_input, {}}, items, copies, spread, runtime);
+}
+
+}  // namespace
+
+void backward(const Sampling& s, const Backward& b, Runtime& runtime) {
+  if (sums_in_double(b.grad_output.dtype)) return backward_in<double>(s, b, runtime);
+  backward_in<float>(s, b, runtime);
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,172 @@
+#include "cpu/block.h"
+
+#include "cpu/memory.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+// Calls body(i) for steps of N that cover `count` >= N; the last one may overlap its predecessor.
+template <int N, class Body>
+GRIDWARP_INLINE void cover(int64_t count, const Body& body) {
+  for (int64_t i = 0; i < count - N; i += N) body(i);
+  body(count - N);
+}
+
+// Between blocks that are contiguous along points, or constant there.
+template <class F, class To, class From>
+void convert_rows(Block<From> from, Block<To> to, int64_t rows, int64_t count) {
+  using V = Lanes<F>;
+  if (from.point_stride == 1 && from.channel_stride == count && to.channel_stride == count) {
+    count *= rows;
+    rows = 1;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const From* source = from.at(row, 0);
+    To* target = to.at(row, 0);
+    if (count < kLanes<F>) {
+      for (int64_t i = 0; i < count; ++i) store(target + i, load<F>(source + i * from.point_stride));
+    } else if (from.point_stride == 0) {
+      const V value = splat<V>(load<F>(source));
+      cover<kLanes<F>>(count, [&](int64_t i) GRIDWARP_LAMBDA { store(target + i, value); });
+    } else {
+      cover<kLanes<F>>(count,
+                       [&](int64_t i) GRIDWARP_LAMBDA { store(target + i, load<V>(source + i)); });
+    }
+  }
+}
+
+// Moves K channels between planes and pixels. Pixels of fewer than four channels must be dense.
+template <int K, bool ToPixels, class F>
+void transpose_channels(Block<F> planes, Block<F> pixels, int64_t points) {
+  using V = Lanes<F>;
+  const int64_t quad_stride = 4 * pixels.point_stride;
+  const int64_t step = K == 4 ? pixels.point_stride : 4;
+  cover<kLanes<F>>(points, [&](int64_t i) GRIDWARP_LAMBDA {
+    F* first = pixels.at(0, i);
+    Pack<V, K> values;
+    if constexpr (ToPixels) {
+      GRIDWARP_UNROLL
+      for (int k = 0; k < K; ++k) values[k] = load<V>(planes.at(k, 0) + i);
+      values = interleave_quads(values);
+      GRIDWARP_UNROLL
+      for (int k = 0; k < K; ++k) store_quads(first + k * step, quad_stride, values[k]);
+    } else {
+      GRIDWARP_UNROLL
+      for (int k = 0; k < K; ++k) {
+        values[k] = load_pieces<V, 4 * sizeof(F)>(
+            [&](int quad) GRIDWARP_LAMBDA { return first + k * step + quad * quad_stride; });
+      }
+      values = deinterleave_quads(values);
+      GRIDWARP_UNROLL
+      for (int k = 0; k < K; ++k) store(planes.at(k, 0) + i, values[k]);
+    }
+  });
+}
+
+template <bool ToPixels, class F>
+void transpose(Block<F> planes, Block<F> pixels, int64_t channels, int64_t points) {
+  if (channels < 4) {
+    with_constant<2, 3>(static_cast<int>(channels),
+                        [&](auto k) { transpose_channels<k, ToPixels>(planes, pixels, points); });
+    return;
+  }
+  cover<4>(channels, [&](int64_t c) {
+    transpose_channels<4, ToPixels>(planes.from(c, 0), pixels.from(c, 0), points);
+  });
+}
+
+template <class F, class Planar, class Interleaved>
+bool can_transpose(Block<Planar> planes, Block<Interleaved> pixels, int64_t channels,
+                   int64_t points) {
+  return planes.point_stride == 1 && pixels.channel_stride == 1 && points >= kLanes<F> &&
+         (channels >= 4 || (channels > 1 && pixels.point_stride == channels));
+}
+
+// Transposing a type other than F goes through this many converted values at a time.
+constexpr int kScratchValues = 4096;
+
+template <class F, class To, class From>
+void move(Block<From> from, Block<To> to, int64_t channels, int64_t points) {
+  if (to.point_stride == 1 && from.point_stride <= 1) {
+    return convert_rows<F>(from, to, channels, points);
+  }
+  if (to.channel_stride == 1 && from.channel_stride <= 1 && channels > 1) {
+    return convert_rows<F>(from.transposed(), to.transposed(), points, channels);
+  }
+  const bool to_pixels = can_transpose<F>(from, to, channels, points);
+  if (!to_pixels && !can_transpose<F>(to, from, channels, points)) {
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t i = 0; i < points; ++i) store(to.at(c, i), load<F>(from.at(c, i)));
+    }
+  } else if constexpr (std::is_same_v<To, From>) {
+    to_pixels ? transpose<true>(from, to, channels, points)
+              : transpose<false>(to, from, channels, points);
+  } else {
+    alignas(64) F scratch[kScratchValues];
+    const bool planar = to_pixels == std::is_same_v<To, F>;  // the layout of the stored side
+    const int64_t most_channels = smaller<int64_t>(channels, planar ? 16 : 64);
+    const int64_t most_points = kScratchValues / most_channels / kMaxLanes * kMaxLanes;
+    const Block<F> middle{scratch, planar ? most_points : 1, planar ? 1 : most_channels};
+    for (int64_t c = 0; c < channels; c += most_channels) {
+      for (int64_t i = 0; i < points; i += most_points) {
+        const int64_t rows = smaller(most_channels, channels - c);
+        const int64_t count = smaller(most_points, points - i);
+        move<F>(from.from(c, i), middle, rows, count);
+        move<F>(middle, to.from(c, i), rows, count);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <class F>
+void read_block(const View& from, Block<F> to, int64_t channels, int64_t points) {
+  with_element(from.dtype, [&]<class S>(S) {
+    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) {
+      move<F>(block_of<S>(from), to, channels, points);
+    }
+  });
+}
+
+template <class F>
+void write_block(Block<F> from, const View& to, int64_t channels, int64_t points) {
+  with_element(to.dtype, [&]<class S>(S) {
+    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) {
+      move<F>(from, block_of<S>(to), channels, points);
+    }
+  });
+}
+
+template <class F>
+PointSet non_finite_points(const PointSet& points, int count, Block<F> block, int channels) {
+  using V = Lanes<F>;
+  constexpr int N = kLanes<F>;
+  PointSet found;
+  if (points.empty()) return found;
+  if (block.channel_stride == 1 && channels >= N) {
+    points.for_each(count, [&](int i) {
+      V zeros{};
+      cover<N>(channels, [&](int64_t c) { zeros += load<V>(block.at(c, i)) * V{}; });
+      found.add(i, mask_bits(zeros != V{}) != 0 ? 1 : 0);
+    });
+  } else {
+    points.for_each(count, [&](int i) {
+      F zeros = 0;
+      for (int c = 0; c < channels; ++c) zeros += *block.at(c, i) * 0;
+      if (zeros != 0) found.add(i);
+    });
+  }
+  return found;
+}
+
+template void read_block(const View&, Block<float>, int64_t, int64_t);
+template void read_block(const View&, Block<double>, int64_t, int64_t);
+template void write_block(Block<float>, const View&, int64_t, int64_t);
+template void write_block(Block<double>, const View&, int64_t, int64_t);
+template PointSet non_finite_points(const PointSet&, int, Block<float>, int);
+template PointSet non_finite_points(const PointSet&, int, Block<double>, int);
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,32 @@
+// The exact path: one point at a time, in double, with 64-bit offsets. See Note [Windows].
+#pragma once
+
+#include "core/problem.h"
+
+namespace gridwarp {
+
+struct Range {
+  int64_t begin, end;
+};
+
+// Each takes the points first + points[i] of one item.
+namespace exact {
+
+struct Points {
+  int64_t item, first;
+  const uint16_t* points;
+  int count;
+};
+
+void sample(const Sampling& s, const Points& points, const Image& input, const View& output);
+
+// Writes the gradient in pixels to gradient[i][axis].
+void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
+              double (*gradient)[kMaxRank]);
+
+// Adds to the given channels and band of the outermost axis.
+void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
+             Range channels, Range band);
+
+}  // namespace exact
+}  // namespace gridwarp

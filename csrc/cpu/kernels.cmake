@@ -1,0 +1,27 @@
+# Adds the CPU back end to `target`, with its kernels compiled once for each instruction set named.
+function(gridwarp_add_cpu_kernels target)
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(once ${folder}/exact.cpp ${folder}/instruction_set.cpp)
+  file(GLOB per_set CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(REMOVE_ITEM per_set ${once})
+
+  # See Note [One rounding everywhere].
+  set(common -ffp-contract=off -fno-math-errno)
+  set(flags_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  # GCC 12 warns about its own AVX-512 intrinsics.
+  list(APPEND flags_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_sources(${target} PRIVATE ${once})
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${common}>")
+
+  foreach(name IN LISTS ARGN)
+    if(name STREQUAL portable OR CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+      add_library(${target}_${name} OBJECT ${per_set})
+      target_compile_definitions(${target}_${name} PRIVATE GRIDWARP_TARGET=${name})
+      target_compile_options(${target}_${name} PRIVATE ${common} ${flags_${name}})
+      target_link_libraries(${target} PRIVATE ${target}_${name})
+      string(TOUPPER ${name} upper_name)
+      target_compile_definitions(${target} PRIVATE GRIDWARP_WITH_${upper_name})
+    endif()
+  endforeach()
+endfunction()

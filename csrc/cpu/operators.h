@@ -1,0 +1,20 @@
+// The entries of this instruction set's Kernels.
+#pragma once
+
+#include "core/math.h"
+#include "core/problem.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void backward(const Sampling& s, const Backward& b, Runtime& runtime);
+void affine_grid(const Coordinates& c, const View& grid, Runtime& runtime);
+void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View& grad_theta,
+                         Runtime& runtime);
+void resize(const Resizing& r, Runtime& runtime);
+
+extern const Kernels kKernels;
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,166 @@
+#include "cpu/positions.h"
+
+#include "core/stencil.h"
+#include "cpu/block.h"
+#include "cpu/memory.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+// Calls body(begin, end, index) for each part of a span that lies on one line of the output.
+template <int R, class Body>
+GRIDWARP_INLINE void for_lines(const Coordinates& c, Span span, const Body& body) {
+  auto index = unravel<R>(c, span.first);
+  for (int begin = 0; begin < span.count;) {
+    const int end = static_cast<int>(smaller<int64_t>(span.count, begin + c.size[0] - index[0]));
+    body(begin, end, index);
+    begin = end;
+    index[0] = 0;
+    if (++index[1] == c.size[1] && R == 3) index = {0, 0, index[2] + 1};
+  }
+}
+
+template <class P>
+Block<P> component_block(const Coordinates& c, Positions<P>& positions) {
+  return {&positions.axis[0][0] + component_of(c, 0) * kTileRow,
+          c.tensor_order ? -kTileRow : kTileRow, 1};
+}
+
+template <int R, class P>
+void add_own_index(const Coordinates& c, Span span, Positions<P>& positions) {
+  using V = Lanes<P>;
+  for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
+    Pack<V, kMaxRank> at{lane_numbers<V>() + static_cast<P>(index[0]), splat<V>(index[1]),
+                         splat<V>(index[2])};
+    for (int i = begin; i < end; i += kLanes<P>, at[0] += kLanes<P>) {
+      const auto on_line = lane_numbers<V>() < static_cast<P>(end - i);
+      GRIDWARP_UNROLL
+      for (int a = 0; a < R; ++a) {
+        store(positions.axis[a] + i, load<V>(positions.axis[a] + i) + zero_unless(on_line, at[a]));
+      }
+    }
+  });
+}
+
+// Calls body(i, end, x, y, z) with the lattice coordinates of each vector of points. A vector may
+// run past the `end` of its line.
+template <int R, class P, class Body>
+GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice, Span span,
+                                 const Body& body) {
+  using V = Lanes<P>;
+  for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
+    V x = lane_numbers<V>() + static_cast<P>(index[0]);
+    const P y = lattice.at(1, static_cast<P>(index[1]));
+    const P z = lattice.at(2, static_cast<P>(index[2]));
+    for (int i = begin; i < end; i += kLanes<P>, x += kLanes<P>) body(i, end, lattice.at(0, x), y, z);
+  });
+}
+
+template <int R, class P>
+void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, int64_t item, Span span,
+                  Positions<P>& positions) {
+  const Matrix<P> matrix = read_matrix<P>(c, item);
+  const bool projective = c.source == Source::projective;
+  for_lattice<R>(c, lattice, span, [&](int i, int, Lanes<P> x, P y, P z) GRIDWARP_LAMBDA {
+    const auto position = transform<R>(matrix, projective, x, y, z);
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) store(positions.axis[a] + i, position[a]);
+  });
+}
+
+template <int R, class F>
+void sum_matrix_gradient(const Coordinates& c, int64_t item, Span span, const Positions<F>& grad,
+                         MatrixSums& sums) {
+  using V = Lanes<F>;
+  const Matrix<F> matrix = read_matrix<F>(c, item);
+  const bool projective = c.source == Source::projective;
+  V total[kMatrixSide][kMatrixSide] = {};
+  for_lattice<R>(c, lattice_of<F>(c), span, [&](int i, int end, V x, F y, F z) GRIDWARP_LAMBDA {
+    const auto on_line = lane_numbers<V>() < static_cast<F>(end - i);
+    Pack<V, R> along;
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) along[a] = zero_unless(on_line, load<V>(grad.axis[a] + i));
+    const auto rows = transform_adjoint<R>(matrix, projective, x, y, z, along);
+    const Pack<V, kMaxRank> at{x, splat<V>(y), splat<V>(z)};
+    GRIDWARP_UNROLL
+    for (int row = 0; row < kMatrixSide; ++row) {
+      if (row >= R && (row != kHomogeneous || !projective)) continue;
+      GRIDWARP_UNROLL
+      for (int a = 0; a < R; ++a) total[row][a] = mul_add(rows[row], at[a], total[row][a]);
+      total[row][kHomogeneous] += rows[row];
+    }
+  });
+  GRIDWARP_UNROLL
+  for (int i = 0; i < kMatrixEntries; ++i) {
+    sums.entry[i / kMatrixSide][i % kMatrixSide] += sum_lanes(total[i / kMatrixSide][i % kMatrixSide]);
+  }
+}
+
+}  // namespace
+
+template <class P>
+void read_components(const Coordinates& c, const View& view, int64_t item, Span span,
+                     Positions<P>& positions) {
+  read_block(starting_at(view, item, 0, span.first), component_block(c, positions), c.rank,
+             span.count);
+  for (int a = 0; a < c.rank; ++a) store(positions.axis[a] + span.count, Lanes<P>{});
+}
+
+template <class P>
+void write_components(const Coordinates& c, const View& view, int64_t item, Span span,
+                      Positions<P>& positions) {
+  write_block(component_block(c, positions), starting_at(view, item, 0, span.first), c.rank,
+              span.count);
+}
+
+template <class P>
+void read_positions(const Coordinates& c, const Lattice<P>& lattice, int64_t item, Span span,
+                    Positions<P>& positions) {
+  if (!is_matrix(c.source)) read_components(c, c.view, item, span, positions);
+  with_constant<1, 2, 3>(c.rank, [&](auto rank) {
+    if (is_matrix(c.source)) apply_matrix<rank>(c, lattice, item, span, positions);
+    if (c.source == Source::flow) add_own_index<rank>(c, span, positions);
+  });
+}
+
+template <class F>
+void add_matrix_gradient(const Coordinates& c, int64_t item, Span span, const Positions<F>& grad,
+                         MatrixSums& sums) {
+  with_constant<1, 2, 3>(c.rank,
+                         [&](auto rank) { sum_matrix_gradient<rank>(c, item, span, grad, sums); });
+}
+
+void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_t parts,
+                            const View& grad_matrix) {
+  for (int64_t item = 0; item < c.batch; ++item) {
+    for (int i = 0; i < kMatrixEntries; ++i) {
+      const int row = i / kMatrixSide;
+      const int column = i % kMatrixSide;
+      if (!has_entry(c, row, column)) continue;
+      double sum = 0;
+      for (int64_t part = 0; part < parts; ++part) sum += sums[item * parts + part].entry[row][column];
+      write_float(grad_matrix.data, grad_matrix.dtype,
+                  entry_index(c, grad_matrix, item, row, column), sum);
+    }
+  }
+}
+
+MatrixSums* zeroed_matrix_sums(Runtime& runtime, int64_t count) {
+  auto* sums = scratch_array<MatrixSums>(runtime, count);
+  memset(sums, 0, count * sizeof(MatrixSums));
+  return sums;
+}
+
+#define GRIDWARP_INSTANTIATE(P)                                                                  \
+  template void read_components(const Coordinates&, const View&, int64_t, Span, Positions<P>&);  \
+  template void write_components(const Coordinates&, const View&, int64_t, Span, Positions<P>&); \
+  template void read_positions(const Coordinates&, const Lattice<P>&, int64_t, Span,             \
+                               Positions<P>&);                                                   \
+  template void add_matrix_gradient(const Coordinates&, int64_t, Span, const Positions<P>&,      \
+                                    MatrixSums&);
+GRIDWARP_INSTANTIATE(float)
+GRIDWARP_INSTANTIATE(double)
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,109 @@
+#include "cpu/kernels.h"
+#include "cpu/memory.h"
+#include "cpu/operators.h"
+#include "cpu/repack.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+// Calls make_body() once per range of tiles, and its result with (item, span, tile) for each.
+template <class F, class Body>
+void for_located_tiles(const Sampling& s, const Window& window, const Walk& walk, double spread,
+                       Runtime& runtime, const Body& body) {
+  const int workers = workers_for(runtime, s.batch * s.coords.points * (s.channels + 1));
+  parallel_ranges(runtime, workers, s.batch * walk.tiles(), [&](Range range) {
+    Locator<F> locator(s);
+    Staging<F> staging;
+    Tile<F> tile;
+    tile.scattered = spread > kScatteredSpread;
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      const int64_t item = i / walk.tiles();
+      const Span span = walk.span(i % walk.tiles());
+      locator.read(item, span);
+      locator.locate(window, false, tile);
+      body(item, span, tile, staging);
+    }
+  });
+}
+
+template <class F>
+void add_fill_to_block(const Sampling& s, const Tile<F>& tile, int64_t first_channel, int channels,
+                       Block<F> block, Across across) {
+  using V = Lanes<F>;
+  const PointSet outside = tile.edge | tile.skipped;
+  const auto fill = [&](int c) { return static_cast<F>(s.fill[(first_channel + c) * s.fill_stride]); };
+  if (across == Across::channels) {
+    outside.for_each(tile.count, [&](int i) {
+      F* sums = block.at(0, i);
+      for (int c = 0; c < channels; ++c) sums[c] = add_fill(sums[c], tile.fill_weight[i], fill(c));
+    });
+    return;
+  }
+  for (int i = 0; i < tile.count; i += kLanes<F>) {
+    if (outside.lanes<V>(i) == 0) continue;
+    for (int c = 0; c < channels; ++c) {
+      F* sums = block.at(c, i);
+      store(sums, add_fill(load<V>(sums), load<V>(tile.fill_weight + i), splat<V>(fill(c))));
+    }
+  }
+}
+
+template <class F>
+void sample_in_place(const Sampling& s, const Image& input, const View& output, double spread,
+                     Runtime& runtime) {
+  const Window window = window_of(s, input, whole_band(s));
+  const Gather<F> gather = choose_gather<F>(s, input);
+  const Walk walk(s.coords, tile_points_for(gather.across));
+  const auto sample_tile = [&](int64_t item, Span span, const Tile<F>& tile, Staging<F>& staging) {
+    const PointSet suspects = is_floating(input.dtype) ? tile.edge.without(tile.skipped) : PointSet{};
+    PointSet redo = tile.exact;
+    const auto sample_block = [&](int64_t first, int count, Block<F> block) {
+      gather.run({tile, window, starting_at(input, item, first).data, count, block});
+      redo = redo | non_finite_points(suspects, span.count, block, count);
+      if (s.fill != nullptr) add_fill_to_block(s, tile, first, count, block, gather.across);
+    };
+    staging.write(starting_at(output, item, 0, span.first), {0, s.channels}, span.count,
+                  gather.across, sample_block);
+    with_exact_points(redo, item, span, [&](auto points) { exact::sample(s, points, input, output); });
+  };
+  for_located_tiles<F>(s, window, walk, spread, runtime, sample_tile);
+}
+
+template <class F>
+void sample_blended(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+  const double spread = estimate_spread(s);
+  // Integer images are promised no float copy.
+  if (!is_floating(input.dtype) || !worth_repacking<F>(s, input, spread, 0.7)) {
+    return sample_in_place<F>(s, input, output, spread, runtime);
+  }
+  const int64_t items = items_per_wave<F>(s, runtime);
+  F* scratch = scratch_array<F>(runtime, items * s.channels * pixel_count(s));
+  for_waves(s, items, [&](const Sampling& wave, int64_t first) {
+    const Image copy = repack(wave, starting_at(input, first, 0), scratch, runtime);
+    sample_in_place<F>(wave, copy, starting_at(output, first, 0, 0), spread, runtime);
+  });
+}
+
+void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+  const auto copy_tile = [&](int64_t item, Span span, const Tile<float>& tile, Staging<float>&) {
+    copy_nearest(s, tile, starting_at(input, item, 0), starting_at(output, item, 0, span.first));
+    with_exact_points(tile.exact, item, span,
+                      [&](auto points) { exact::sample(s, points, input, output); });
+  };
+  for_located_tiles<float>(s, window_of(s, input, whole_band(s)), Walk(s.coords, kTilePoints), 0,
+                           runtime, copy_tile);
+}
+
+}  // namespace
+
+void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+  if (s.taps == 1) return sample_nearest(s, input, output, runtime);
+  if (sums_in_double(input.dtype)) return sample_blended<double>(s, input, output, runtime);
+  sample_blended<float>(s, input, output, runtime);
+}
+
+const Kernels kKernels{sample, backward, affine_grid, affine_grid_adjoint, resize};
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

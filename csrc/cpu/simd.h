@@ -1,0 +1,212 @@
+// Vectors of the instruction set being compiled, on the compiler's vector extensions.
+#pragma once
+
+#include <utility>
+
+#include "core/element.h"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+#if defined(__AVX512F__)
+constexpr int kRegisterBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kRegisterBytes = 32;
+#else
+constexpr int kRegisterBytes = 16;
+#endif
+
+template <class T, int N>
+struct VecOf {
+  typedef T Type __attribute__((vector_size(N * sizeof(T))));  // NOLINT: `using` drops the size
+};
+template <class T, int N>
+using Vec = typename VecOf<T, N>::Type;
+
+// Shuffles work on quads of lanes, so a vector has at least one.
+template <class F>
+constexpr int kLanes = kRegisterBytes / sizeof(F) < 4 ? 4 : kRegisterBytes / sizeof(F);
+template <class F>
+using Lanes = Vec<F, kLanes<F>>;
+constexpr int kMaxLanes = 16;
+
+template <class V>
+concept Vector = !std::is_arithmetic_v<V>;
+template <class V>
+using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
+template <class V>
+constexpr int kWidth = sizeof(V) / sizeof(LaneOf<V>);
+
+template <class V, class Lane>
+GRIDWARP_INLINE V generate(const Lane& lane) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) GRIDWARP_LAMBDA {
+    return V{static_cast<LaneOf<V>>(lane(I))...};
+  }(std::make_integer_sequence<int, kWidth<V>>{});
+}
+
+template <class V>
+GRIDWARP_INLINE V lane_numbers() {
+  return generate<V>([](int i) GRIDWARP_LAMBDA { return i; });
+}
+
+template <class To, class V>
+GRIDWARP_INLINE Vec<To, kWidth<V>> convert(V v) {
+  return __builtin_convertvector(v, Vec<To, kWidth<V>>);
+}
+
+// Lane i of the N results is lane Pick(i) of `a` followed by `b`.
+template <int N, auto Pick, class V>
+GRIDWARP_INLINE auto shuffle(V a, V b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) GRIDWARP_LAMBDA {
+    return __builtin_shufflevector(a, b, Pick(I)...);
+  }(std::make_integer_sequence<int, N>{});
+}
+
+template <class V>
+GRIDWARP_INLINE auto concat(V low, V high) {
+  return shuffle<2 * kWidth<V>, [](int i) { return i; }>(low, high);
+}
+
+template <int First, int N, class V>
+GRIDWARP_INLINE auto slice(V v) {
+  return shuffle<N, [](int i) { return First + i; }>(v, v);
+}
+
+// The same shuffle within each quad: 0 to 3 name the lanes of `a`, and 4 to 7 those of `b`.
+template <int A, int B, int C, int D, class V>
+GRIDWARP_INLINE V shuffle_quads(V a, V b) {
+  return shuffle<kWidth<V>, [](int i) {
+    const int picks[] = {A, B, C, D};
+    return i / 4 * 4 + picks[i % 4] % 4 + picks[i % 4] / 4 * kWidth<V>;
+  }>(a, b);
+}
+
+// Within each quad, from K-tuples stored one after another to one vector per member.
+template <int K, class V>
+GRIDWARP_INLINE Pack<V, K> deinterleave_quads(const Pack<V, K>& v) {
+  if constexpr (K == 1) {
+    return v;
+  } else if constexpr (K == 2) {
+    return {shuffle_quads<0, 2, 4, 6>(v[0], v[1]), shuffle_quads<1, 3, 5, 7>(v[0], v[1])};
+  } else if constexpr (K == 3) {
+    const V xy = shuffle_quads<2, 3, 5, 6>(v[1], v[2]);
+    const V yz = shuffle_quads<1, 2, 4, 5>(v[0], v[1]);
+    return {shuffle_quads<0, 3, 4, 6>(v[0], xy), shuffle_quads<0, 2, 5, 7>(yz, xy),
+            shuffle_quads<1, 3, 4, 7>(yz, v[2])};
+  } else {
+    const V a = shuffle_quads<0, 4, 1, 5>(v[0], v[1]);
+    const V b = shuffle_quads<0, 4, 1, 5>(v[2], v[3]);
+    const V c = shuffle_quads<2, 6, 3, 7>(v[0], v[1]);
+    const V d = shuffle_quads<2, 6, 3, 7>(v[2], v[3]);
+    return {shuffle_quads<0, 1, 4, 5>(a, b), shuffle_quads<2, 3, 6, 7>(a, b),
+            shuffle_quads<0, 1, 4, 5>(c, d), shuffle_quads<2, 3, 6, 7>(c, d)};
+  }
+}
+
+template <int K, class V>
+GRIDWARP_INLINE Pack<V, K> interleave_quads(const Pack<V, K>& v) {
+  if constexpr (K == 2) {
+    return {shuffle_quads<0, 4, 1, 5>(v[0], v[1]), shuffle_quads<2, 6, 3, 7>(v[0], v[1])};
+  } else if constexpr (K == 3) {
+    const V xy = shuffle_quads<0, 2, 4, 6>(v[0], v[1]);
+    const V yz = shuffle_quads<1, 3, 5, 7>(v[1], v[2]);
+    const V zx = shuffle_quads<0, 2, 5, 7>(v[2], v[0]);
+    return {shuffle_quads<0, 2, 4, 6>(xy, zx), shuffle_quads<0, 2, 5, 7>(yz, xy),
+            shuffle_quads<1, 3, 5, 7>(zx, yz)};
+  } else {
+    return deinterleave_quads(v);
+  }
+}
+
+// Bit i is lane i of a comparison.
+template <class Mask>
+GRIDWARP_INLINE uint32_t mask_bits(Mask mask) {
+  [[maybe_unused]] constexpr bool kNarrow = sizeof(LaneOf<Mask>) == 4;
+#ifdef __SSE2__
+  if constexpr (sizeof(Mask) > (kRegisterBytes == 16 ? 16 : 32)) {
+    constexpr int kHalf = kWidth<Mask> / 2;
+    return mask_bits(slice<0, kHalf>(mask)) | mask_bits(slice<kHalf, kHalf>(mask)) << kHalf;
+  } else if constexpr (sizeof(Mask) == 32) {
+    return kNarrow ? _mm256_movemask_ps(bit_cast<__m256>(mask))
+                   : _mm256_movemask_pd(bit_cast<__m256d>(mask));
+  } else {
+    return kNarrow ? _mm_movemask_ps(bit_cast<__m128>(mask))
+                   : _mm_movemask_pd(bit_cast<__m128d>(mask));
+  }
+#else
+  uint32_t bits = 0;
+  for (int i = 0; i < kWidth<Mask>; ++i) bits |= (mask[i] & 1U) << i;
+  return bits;
+#endif
+}
+
+template <class V>
+constexpr uint32_t kAllLanes = (1U << kWidth<V>)-1;
+
+// The lanes whose bit is clear.
+template <class V>
+GRIDWARP_INLINE MaskOf<V> lanes_without(uint32_t bits) {
+  using Mask = MaskOf<V>;
+  return (generate<Mask>([](int i) GRIDWARP_LAMBDA { return 1 << i; }) &
+          static_cast<LaneOf<Mask>>(bits)) == 0;
+}
+
+template <class V>
+GRIDWARP_INLINE V zero_unless(MaskOf<V> mask, V v) {
+  return bit_cast<V>(mask & bit_cast<MaskOf<V>>(v));
+}
+
+template <class V>
+GRIDWARP_INLINE LaneOf<V> sum_lanes(V v) {
+  constexpr int kHalf = kWidth<V> / 2;
+  if constexpr (kHalf == 1) {
+    return v[0] + v[1];
+  } else {
+    return sum_lanes(slice<0, kHalf>(v) + slice<kHalf, kHalf>(v));
+  }
+}
+
+template <Vector V>
+struct Math<V> {
+  using Scalar = LaneOf<V>;
+  static constexpr bool kFloat = sizeof(Scalar) == 4;
+
+  // Valid up to twice kExactRange.
+  static GRIDWARP_INLINE V round_even(V x) {
+#ifdef __AVX2__
+    if constexpr (sizeof(V) == 32 && kFloat) return _mm256_round_ps(x, _MM_FROUND_NINT);
+#endif
+    constexpr Scalar kNoFraction = kFloat ? 0x1.8p23 : 0x1.8p52;
+    return x + kNoFraction - kNoFraction;
+  }
+  static GRIDWARP_INLINE V floor(V x) {
+#ifdef __AVX2__
+    if constexpr (sizeof(V) == 32 && kFloat) return _mm256_floor_ps(x);
+#endif
+    const V nearest = round_even(x);
+    return nearest > x ? nearest - 1 : nearest;
+  }
+  static GRIDWARP_INLINE V abs(V x) { return zero_unless(~bit_cast<MaskOf<V>>(-V{}), x); }
+  static V fmod(V x, Scalar period) {
+    for (int i = 0; i < kWidth<V>; ++i) x[i] = static_cast<Scalar>(__builtin_fmod(x[i], period));
+    return x;
+  }
+  static GRIDWARP_INLINE bool any(MaskOf<V> mask) { return mask_bits(mask) != 0; }
+  static GRIDWARP_INLINE V mul_add(V a, V b, V c) {
+#ifdef __FMA__
+    if constexpr (sizeof(V) == 64 && kFloat) return _mm512_fmadd_ps(a, b, c);
+    if constexpr (sizeof(V) == 64 && !kFloat) return _mm512_fmadd_pd(a, b, c);
+    if constexpr (sizeof(V) == 32 && kFloat) return _mm256_fmadd_ps(a, b, c);
+    if constexpr (sizeof(V) == 32 && !kFloat) return _mm256_fmadd_pd(a, b, c);
+    if constexpr (sizeof(V) == 16 && kFloat) return _mm_fmadd_ps(a, b, c);
+#endif
+    return a * b + c;
+  }
+};
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,16 @@
+// The CUDA back end.
+#pragma once
+
+#include <string>
+
+#include "core/problem.h"
+
+namespace gridwarp::cuda {
+
+extern const Kernels kKernels;
+
+// Overrides the choice of kernel wherever the data allows, for tests and for tuning. `layout` is
+// "auto", "scalar", "vector" or "wide"; `chunks` is the number of channel chunks, or 0 for auto.
+__attribute__((visibility("default"))) void force_variant(const std::string& layout, int chunks);
+
+}  // namespace gridwarp::cuda

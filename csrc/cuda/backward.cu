@@ -1,0 +1,66 @@
+#include "cuda/backward_kernel.h"
+#include "cuda/operators.h"
+
+namespace gridwarp::cuda {
+namespace {
+
+template <class A>
+void launch_backward(const Sampling& s, const Backward& b, Runtime& runtime) {
+  using F = typename A::F;
+  const Coordinates& c = s.coords;
+  const bool differentiates = b.grad_coords.data != nullptr;
+  const bool matrix = differentiates && is_matrix(c.source);
+  const Mapping m = map_threads(s, b.grad_output,
+                                {A::kWidth, differentiates && c.batch < s.batch, matrix}, runtime);
+  const int64_t parts = m.chunks * m.slices / c.batch;
+  const int64_t runs = m.blocks() / m.slices;
+  F* partials = nullptr;
+  if (matrix || (differentiates && parts > 1)) {
+    partials = scratch_array<F>(runtime, parts * c.batch * (matrix ? runs * kMatrixEntries : c.rank * c.points));
+  }
+  const BackwardJob<F> job{geometry_of<F>(s), m, b, differentiates ? upload_fill<F>(s, runtime) : Fill<F>{},
+                           partials, has_vectors(s, b.grad_output)};
+  with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+    launch(backward_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
+  });
+  if (partials != nullptr) sum_partials(c, partials, parts, runs, b.grad_coords, runtime);
+}
+
+void backward_with_atomics(const Sampling& s, const Backward& b, Runtime& runtime) {
+  const DType dtype = b.grad_output.dtype;
+  const bool scatters = b.grad_input.data != nullptr;
+  const bool differentiates = b.grad_coords.data != nullptr;
+  const bool wide = (scatters && needs_wide(s, b.grad_input)) || (differentiates && needs_wide(s, b.input));
+  const auto takes_vectors = [&](const Image& image) {
+    return has_vectors(s, image) || worth_repacking(s, image);
+  };
+  const bool vectors = !wide && dtype != DType::f64 && (!scatters || takes_vectors(b.grad_input)) &&
+                       (!differentiates || takes_vectors(b.input));
+
+  Backward staged = b;
+  if (differentiates && vectors && !has_vectors(s, b.input)) {
+    staged.input = channels_last_copy(s, b.input, runtime);
+  }
+  if (scatters) {
+    const DType sum_type = dtype == DType::f64 ? DType::f64 : DType::f32;
+    const int64_t bytes = s.image_batch * s.channels * pixel_count(s) * element_bytes(sum_type);
+    if (dtype != sum_type || (vectors && !has_vectors(s, b.grad_input))) {
+      staged.grad_input =
+          dense_image(s, runtime.scratch(bytes), sum_type, vectors || b.grad_input.stride[0] != 1);
+    }
+    zero(staged.grad_input.data, bytes, runtime);
+  }
+  with_float_access(dtype, wide, vectors, [&]<class A>(A) { launch_backward<A>(s, staged, runtime); });
+  if (staged.grad_input.data != b.grad_input.data) copy_image(s, staged.grad_input, b.grad_input, runtime);
+}
+
+}  // namespace
+
+void backward(const Sampling& s, const Backward& b, Runtime& runtime) {
+  if (!runtime.deterministic || b.grad_input.data == nullptr) return backward_with_atomics(s, b, runtime);
+  scatter_deterministically(s, b.grad_output, b.grad_input, runtime);
+  if (b.grad_coords.data == nullptr) return;
+  backward_with_atomics(s, {b.grad_output, b.input, {}, b.grad_coords}, runtime);
+}
+
+}  // namespace gridwarp::cuda

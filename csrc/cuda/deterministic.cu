@@ -1,0 +1,143 @@
+// A scatter whose result does not depend on the order of threads.
+//
+// Integer addition is associative, so terms are summed in 64-bit fixed point. A first pass finds
+// the largest exponent among each element's terms and scales that element by it, so a tiny
+// gradient beside a huge one keeps its precision. An element that meets inf or NaN collects flags
+// in place of a sum.
+#include "cuda/operators.h"
+#include "cuda/plan.h"
+
+namespace gridwarp::cuda {
+namespace {
+
+using Limb = unsigned long long;  // NOLINT(google-runtime-int): the type of atomicAdd
+
+constexpr Limb kPositiveInfinity = 1;
+constexpr Limb kNegativeInfinity = 2;
+
+template <class F>
+struct Format {
+  using Bits = std::conditional_t<sizeof(F) == 4, uint32_t, uint64_t>;
+  static constexpr int kFractionBits = sizeof(F) == 4 ? 23 : 52;
+  static constexpr int kNonFinite = sizeof(F) == 4 ? 0xff : 0x7ff;
+  // |value| < 2^(exponent_of(value) - kBias)
+  static constexpr int kBias = kNonFinite / 2 - 1;
+
+  static GRIDWARP_DEVICE int exponent_of(F value) {
+    return static_cast<int>(bit_cast<Bits>(value) >> kFractionBits) & kNonFinite;
+  }
+};
+
+// Indexed like the image.
+struct FixedSums {
+  Limb* high;
+  Limb* low;  // null where `high` is precise enough
+  int* exponents;
+  int bits;  // that a limb gives to the largest term; the others hold carries
+};
+
+template <class F>
+struct ScatterJob {
+  Geometry<F> geometry;
+  Mapping mapping;
+  View values;
+  Image image;
+  FixedSums sums;
+  bool finds_exponents;
+};
+
+template <class F>
+GRIDWARP_DEVICE void add_term(const FixedSums& sums, int64_t index, F term) {
+  const int exponent = sums.exponents[index];
+  if (exponent == Format<F>::kNonFinite) {
+    // NaN sets both flags, as do opposite infinities.
+    if (!is_finite(term)) {
+      atomicOr(sums.high + index, (term < 0 ? 0 : kPositiveInfinity) | (term > 0 ? 0 : kNegativeInfinity));
+    }
+    return;
+  }
+  const auto add = [](Limb* to, F whole) { atomicAdd(to, static_cast<Limb>(static_cast<int64_t>(whole))); };
+  const F scaled = std::scalbn(term, sums.bits - (exponent - Format<F>::kBias));
+  const F whole = Math<F>::round_even(scaled);
+  add(sums.high + index, whole);
+  if (sums.low != nullptr) add(sums.low + index, Math<F>::round_even(std::scalbn(scaled - whole, sums.bits)));
+}
+
+template <class F, int R, int T>
+GRIDWARP_KERNEL fixed_scatter_kernel(const __grid_constant__ ScatterJob<F> job) {
+  using Index = std::conditional_t<std::is_same_v<F, float>, int32_t, int64_t>;
+  const auto at = job.mapping.template place<Index>();
+  if (!at.active) return;
+  const Stencil<R, T, F> stencil(job.geometry, at.slice, at.point);
+  for (int64_t c = at.channel; c < at.channel_end; ++c) {
+    const F value = read_float<F>(job.values.data, job.values.dtype, index_of(job.values, at.slice, c, at.point));
+    const int64_t plane = index_of(job.image, at.slice, c);
+    for_each_tap<R - 1, 0, T>([&](int tap) {
+      const F term = stencil.tap_weight(tap) * value;
+      if (!stencil.is_inside(tap) || term == 0) return;
+      const int64_t index = plane + stencil.template offset<Index>(tap, job.image);
+      if (job.finds_exponents) {
+        atomicMax(job.sums.exponents + index, Format<F>::exponent_of(term));
+      } else {
+        add_term(job.sums, index, term);
+      }
+    });
+  }
+}
+
+struct FinishJob {
+  FixedSums sums;
+  Image image;
+  int64_t count;
+};
+
+template <class F>
+GRIDWARP_KERNEL fixed_finish_kernel(const __grid_constant__ FinishJob job) {
+  const FixedSums& sums = job.sums;
+  const int64_t i = thread_number();
+  if (i >= job.count) return;
+  const auto as_double = [](Limb limb) { return static_cast<double>(static_cast<int64_t>(limb)); };
+  double sum = 0;
+  if (sums.exponents[i] == Format<F>::kNonFinite) {
+    if ((sums.high[i] & kPositiveInfinity) != 0) sum += HUGE_VAL;
+    if ((sums.high[i] & kNegativeInfinity) != 0) sum -= HUGE_VAL;
+  } else {
+    sum = as_double(sums.high[i]);
+    if (sums.low != nullptr) sum += std::scalbn(as_double(sums.low[i]), -sums.bits);
+    sum = std::scalbn(sum, sums.exponents[i] - Format<F>::kBias - sums.bits);
+  }
+  write_float(job.image.data, job.image.dtype, i, sum);
+}
+
+template <class F>
+void scatter_in(const Sampling& s, const View& values, const Image& image, Runtime& runtime) {
+  constexpr int kGuardBits = 10;
+  const int64_t most_terms = s.batch / s.image_batch * s.coords.points * power(s.taps, s.coords.rank);
+  const int bits = 62 - (64 - __builtin_clzll(most_terms));
+  const int limbs = bits >= Format<F>::kFractionBits + kGuardBits ? 1 : 2;
+  const int64_t count = s.image_batch * s.channels * pixel_count(s);
+  const auto bytes = static_cast<int64_t>(count * (limbs * sizeof(Limb) + sizeof(int)));
+  auto* memory = static_cast<Limb*>(runtime.scratch(bytes));
+  zero(memory, bytes, runtime);
+  const FixedSums sums{memory, limbs == 2 ? memory + count : nullptr,
+                       reinterpret_cast<int*>(memory + limbs * count), bits};
+
+  const Mapping m = map_threads(s, values, {}, runtime);
+  for (const bool finds_exponents : {true, false}) {
+    const ScatterJob<F> job{geometry_of<F>(s), m, values, image, sums, finds_exponents};
+    with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+      launch(fixed_scatter_kernel<F, R, T>, job, m.blocks(), m.chunks, runtime);
+    });
+  }
+  launch_over(fixed_finish_kernel<F>, FinishJob{sums, image, count}, count, runtime);
+}
+
+}  // namespace
+
+void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
+                               Runtime& runtime) {
+  if (image.dtype == DType::f64 || needs_wide(s, image)) return scatter_in<double>(s, values, image, runtime);
+  scatter_in<float>(s, values, image, runtime);
+}
+
+}  // namespace gridwarp::cuda

@@ -1,0 +1,49 @@
+// Launches. Every kernel takes one struct, and runs in blocks of kBlockThreads.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <string>
+
+#include "core/layout.h"
+
+#define GRIDWARP_KERNEL __global__ void __launch_bounds__(gridwarp::cuda::kBlockThreads)
+#define GRIDWARP_DEVICE __device__ __forceinline__
+
+namespace gridwarp::cuda {
+
+constexpr int kBlockThreads = 256;
+constexpr int kWarpThreads = 32;
+constexpr unsigned kWholeWarp = 0xffffffffU;
+
+inline void check(cudaError_t status) {
+  if (status != cudaSuccess) {
+    throw std::runtime_error(std::string("gridwarp: CUDA error: ") + cudaGetErrorString(status));
+  }
+}
+
+template <class Job>
+void launch(void (*kernel)(Job), Job job, int64_t blocks, int chunks, const Runtime& runtime) {
+  if (blocks > INT32_MAX) throw std::runtime_error("gridwarp: too many points for one CUDA launch");
+  void* arguments[] = {&job};
+  check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks), chunks), dim3(kBlockThreads),
+                         arguments, 0, static_cast<cudaStream_t>(runtime.stream)));
+}
+
+// One thread for each of `count` elements.
+template <class Job>
+void launch_over(void (*kernel)(Job), const Job& job, int64_t count, const Runtime& runtime) {
+  launch(kernel, job, ceil_div(count, kBlockThreads), 1, runtime);
+}
+
+template <class I = int64_t>
+GRIDWARP_DEVICE I thread_number() {
+  return static_cast<I>(static_cast<I>(blockIdx.x) * kBlockThreads + threadIdx.x);
+}
+
+inline void zero(void* data, int64_t bytes, const Runtime& runtime) {
+  check(cudaMemsetAsync(data, 0, bytes, static_cast<cudaStream_t>(runtime.stream)));
+}
+
+}  // namespace gridwarp::cuda

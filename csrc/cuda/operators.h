@@ -1,0 +1,23 @@
+// The entries of the CUDA back end's Kernels, and the passes that they share.
+#pragma once
+
+#include "core/problem.h"
+
+namespace gridwarp::cuda {
+
+void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void backward(const Sampling& s, const Backward& b, Runtime& runtime);
+void affine_grid(const Coordinates& c, const View& grid, Runtime& runtime);
+void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View& grad_theta,
+                         Runtime& runtime);
+void resize(const Resizing& r, Runtime& runtime);
+
+void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
+                               Runtime& runtime);
+
+// Between flat images of float32 or narrower floats, which must be planar or channels-last.
+void copy_image(const Sampling& s, const Image& from, const Image& to, Runtime& runtime);
+Image channels_last_copy(const Sampling& s, const Image& image, Runtime& runtime);
+
+}  // namespace gridwarp::cuda

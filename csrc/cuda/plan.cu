@@ -1,0 +1,105 @@
+// The thresholds here come from reasoning about the hardware; no GPU run has tuned them.
+#include <atomic>
+
+#include "cuda/backend.h"
+#include "cuda/operators.h"
+#include "cuda/plan.h"
+
+namespace gridwarp::cuda {
+namespace {
+
+enum class Layout : uint8_t { automatic, scalar, vector, wide };
+
+std::atomic<Layout> forced_layout{Layout::automatic};
+std::atomic<int> forced_chunks{0};
+
+constexpr int kMaxChunks = 65535;
+constexpr int kThreadsPerProcessor = 2048;
+
+int vector_width(DType dtype) { return kVectorBytes / element_bytes(dtype); }
+
+template <class Tensor>
+bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
+  const int width = vector_width(tensor.dtype);
+  return forced_layout != Layout::scalar && tensor.channel_stride == 1 && s.channels % width == 0 &&
+         tensor.batch_stride % width == 0 &&
+         reinterpret_cast<uintptr_t>(tensor.data) % kVectorBytes == 0;
+}
+
+}  // namespace
+
+const Kernels kKernels{sample, backward, affine_grid, affine_grid_adjoint, resize};
+
+void force_variant(const std::string& layout, int chunks) {
+  const std::string names[] = {"auto", "scalar", "vector", "wide"};
+  for (int i = 0; i < 4; ++i) {
+    if (layout != names[i] || chunks < 0) continue;
+    forced_layout = static_cast<Layout>(i);
+    forced_chunks = chunks;
+    return;
+  }
+  throw std::invalid_argument("gridwarp: expected layout 'auto', 'scalar', 'vector' or 'wide' and "
+                              "chunks >= 0, but got '" + layout + "' and " + std::to_string(chunks));
+}
+
+bool needs_wide(const Sampling& s, const Image& image) {
+  return forced_layout == Layout::wide || has_double_coordinates(s.coords) || has_long_axis(s) ||
+         plane_extent(s, image) > INT32_MAX ||
+         s.batch * (s.coords.points + kBlockThreads) > INT32_MAX - kBlockThreads;
+}
+
+bool has_vectors(const Sampling& s, const Image& image) {
+  for (int a = 0; a < s.coords.rank; ++a) {
+    if (s.size[a] > 1 && image.stride[a] % vector_width(image.dtype) != 0) return false;
+  }
+  return has_aligned_channels(s, image);
+}
+
+bool has_vectors(const Sampling& s, const View& view) {
+  return has_aligned_channels(s, view) && view.point_stride % vector_width(view.dtype) == 0;
+}
+
+bool worth_repacking(const Sampling& s, const Image& image) {
+  if (!is_floating(image.dtype) || image.dtype == DType::f64 || image.stride[0] != 1 ||
+      !is_flat(s, image) || s.channels % vector_width(image.dtype) != 0 ||
+      s.channels * pixel_count(s) > INT32_MAX) {
+    return false;
+  }
+  if (forced_layout != Layout::automatic) return forced_layout == Layout::vector;
+  // Looking at the coordinates would need a synchronisation. A warp onto the image's own size is
+  // taken to be smooth, and so to coalesce as it is.
+  const bool is_warp = s.coords.source != Source::grid || s.coords.points == pixel_count(s);
+  const int64_t taps = s.batch * s.coords.points * power(s.taps, s.coords.rank);
+  return !is_warp && s.channels >= 8 && taps >= 2 * s.image_batch * pixel_count(s);
+}
+
+Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
+                    const Runtime& runtime) {
+  Mapping m{};
+  m.batch = s.batch;
+  m.points = s.coords.points;
+  m.channels = s.channels;
+  m.width = needs.width;
+  // Planar values need enough points in a warp to fill a 32-byte sector.
+  const int most_lanes = values.channel_stride == 1 ? kWarpThreads : element_bytes(values.dtype);
+  while (m.width > 1 && (2 << m.lane_bits) <= most_lanes && m.channel_step() < s.channels) {
+    ++m.lane_bits;
+  }
+  const int block_points = kBlockThreads >> m.lane_bits;
+  m.pitch = needs.whole_blocks ? ceil_div(m.points, block_points) * block_points : m.points;
+
+  // Items and channels are split over threads only until the device is full.
+  const int64_t capacity = int64_t{runtime.processors} * kThreadsPerProcessor;
+  const int64_t spare = larger<int64_t>(1, capacity / (m.pitch << m.lane_bits));
+  m.slices = needs.loops_over_batch ? smaller(s.batch, spare) : s.batch;
+  const int64_t steps = ceil_div(s.channels, m.channel_step());
+  // A chunk repeats the work on coordinates, so it has at least four channels.
+  const int64_t useful = smaller(spare / m.slices, m.width > 1 ? steps : steps / 4);
+  const int forced = forced_chunks;
+  const int64_t chunks = clamp<int64_t>(forced > 0 ? forced : useful, 1, kMaxChunks);
+  m.chunk_channels = ceil_div(steps, chunks) * m.channel_step();
+  m.chunks = static_cast<int>(ceil_div(s.channels, m.chunk_channels));
+  return m;
+}
+
+}  // namespace gridwarp::cuda

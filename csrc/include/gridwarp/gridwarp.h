@@ -1,0 +1,48 @@
+// gridwarp's operators for C++. They mirror the Python functions; see docs/reference.md.
+// Linking the library also registers torch.ops.gridwarp for TorchScript.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#define GRIDWARP_API __attribute__((visibility("default")))
+
+namespace gridwarp {
+
+struct SampleOptions {
+  std::string_view mode = "bilinear";
+  std::string_view padding_mode = "zeros";  // or one per axis, as in "border,circular"
+  bool align_corners = false;
+  bool pixel_coords = false;
+  std::string_view indexing = "xy";
+  std::vector<double> fill;  // none, one value, or one per channel
+  double cubic_coeff_a = -0.75;
+  bool channels_last = false;
+};
+
+GRIDWARP_API at::Tensor grid_sample(const at::Tensor& input, const at::Tensor& grid,
+                                    const SampleOptions& options = {});
+
+GRIDWARP_API at::Tensor warp_affine(const at::Tensor& input, const at::Tensor& theta,
+                                    at::OptionalSymIntArrayRef size = std::nullopt,
+                                    const SampleOptions& options = {});
+
+// A flow is in pixels whatever options.pixel_coords says.
+GRIDWARP_API at::Tensor warp_flow(const at::Tensor& input, const at::Tensor& flow,
+                                  const SampleOptions& options = {});
+
+GRIDWARP_API at::Tensor splat(const at::Tensor& values, const at::Tensor& grid,
+                              c10::SymIntArrayRef size, const SampleOptions& options = {});
+
+GRIDWARP_API at::Tensor affine_grid(const at::Tensor& theta, c10::SymIntArrayRef size,
+                                    bool align_corners = false);
+
+GRIDWARP_API at::Tensor resize(const at::Tensor& input, c10::SymIntArrayRef size,
+                               std::string_view mode = "nearest",
+                               std::string_view coordinate_mode = "asymmetric",
+                               std::string_view nearest_mode = "floor");
+
+}  // namespace gridwarp

@@ -1,0 +1,61 @@
+#include "ops/device_call.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
+#include <sys/mman.h>
+#include <torch/csrc/stable/c/shim.h>
+
+#include "cpu/instruction_set.h"
+
+#ifdef GRIDWARP_WITH_CUDA
+#include <c10/cuda/CUDAException.h>
+#include <c10/cuda/CUDAStream.h>
+
+#include "cuda/backend.h"
+#endif
+
+namespace gridwarp::ops {
+
+DeviceCall::DeviceCall(c10::Device device) : guard_(device), kernels_(&cpu_kernels()) {
+  if (device.is_cpu()) {
+    processors = at::in_parallel_region() ? 1 : at::get_num_threads();
+    return;
+  }
+#ifdef GRIDWARP_WITH_CUDA
+  kernels_ = &cuda::kKernels;
+  stream = c10::cuda::getCurrentCUDAStream(device.index()).stream();
+  deterministic = at::globalContext().deterministicAlgorithms();
+  C10_CUDA_CHECK(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device.index()));
+#else
+  TORCH_CHECK(false,
+              "gridwarp: this build has no CUDA kernels. With a CUDA build of torch installed and "
+              "nvcc on PATH, run `pip install --force-reinstall --no-deps --no-cache-dir .` in "
+              "gridwarp's source folder");
+#endif
+}
+
+void* DeviceCall::scratch(int64_t bytes) {
+  scratch_.push_back(at::empty({bytes}, at::dtype(at::kByte).device(guard_.current_device())));
+  advise_huge_pages(scratch_.back());
+  return scratch_.back().mutable_data_ptr();
+}
+
+// Unlike at::parallel_for, this reaches torch's pool without compiling against OpenMP.
+void DeviceCall::run(int workers, Worker worker, void* state) {
+  TORCH_CHECK(torch_parallel_for(0, workers, 1, worker, state) == AOTI_TORCH_SUCCESS,
+              "gridwarp: torch's thread pool failed");
+}
+
+void advise_huge_pages([[maybe_unused]] const at::Tensor& fresh) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  size_t bytes = fresh.nbytes();
+  if (!fresh.is_cpu() || bytes < 2 * kHugePage) return;
+  void* start = fresh.mutable_data_ptr();
+  std::align(kHugePage, kHugePage, start, bytes);
+  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace gridwarp::ops

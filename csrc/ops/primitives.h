@@ -1,0 +1,45 @@
+// The operators that have kernels, called through the dispatcher. The public ones compose them.
+//
+// `options` is a packed Options. `constants` is the cubic coefficient followed by the fill: no
+// value for zero, one value, or one per channel.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <array>
+#include <tuple>
+
+#include "ops/options.h"
+
+namespace gridwarp::ops {
+
+using at::Tensor;
+using Constants = c10::ArrayRef<double>;
+using Sizes = c10::SymIntArrayRef;
+
+// `size` is the result's spatial size for a matrix, and otherwise empty.
+Tensor sample(const Tensor& input, const Tensor& coords, Sizes size, at::IntArrayRef options,
+              Constants constants);
+
+// The adjoint of sample in `input`. `size` is the result's spatial size.
+Tensor splat(const Tensor& values, const Tensor& coords, Sizes size, at::IntArrayRef options,
+             Constants constants);
+
+// The gradients of sample's `input` and `coords`; one that is not wanted has no elements.
+std::tuple<Tensor, Tensor> sample_backward(const Tensor& grad, const Tensor& input,
+                                           const Tensor& coords, at::IntArrayRef options,
+                                           Constants constants, std::array<bool, 2> wanted);
+
+// `size` is the spatial size.
+Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners);
+Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
+
+// `options` is a packed ResizeOptions, and `size` the result's spatial size.
+Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options);
+
+// The input's gradient follows this layout of the input.
+inline bool has_channels_innermost(const Tensor& image) {
+  return image.sym_size(1) > 1 && image.sym_stride(1) == 1;
+}
+
+}  // namespace gridwarp::ops

@@ -1,0 +1,24 @@
+"""Sample images and volumes at arbitrary coordinates: a fast drop-in for F.grid_sample."""
+
+from . import _vmap, compat, nn
+from ._build import available_instruction_sets, build_info, set_instruction_set
+from ._functional import affine_grid, grid_sample, resize, splat, warp_affine, warp_flow
+from ._patch import patch
+
+__version__ = "0.1.0"
+__all__ = [
+    "affine_grid",
+    "available_instruction_sets",
+    "build_info",
+    "compat",
+    "grid_sample",
+    "nn",
+    "patch",
+    "resize",
+    "set_instruction_set",
+    "splat",
+    "warp_affine",
+    "warp_flow",
+]
+
+_vmap.register()

@@ -1,0 +1,104 @@
+"""From Python arguments to those of torch.ops, which would report a wrong type as RuntimeError."""
+
+from numbers import Integral, Real
+from typing import Any, Union
+
+import torch
+from torch import Tensor
+
+Padding = Union[str, list[str]]
+Fill = Union[float, int, list[float]]
+
+_NUMBER = (float, int, torch.SymFloat, torch.SymInt, Real)
+# A tracer passes sizes as tensors.
+_INTEGER = (int, torch.SymInt, Integral, Tensor, torch.fx.Proxy)
+
+
+def _refuse(name: str, accepted: str, value: Any) -> None:
+    raise TypeError(f"gridwarp: {name} must be {accepted}, but got {type(value).__name__}")
+
+
+def _check_items(name: str, accepted: str, values: Any, kinds: Any) -> None:
+    for value in values if isinstance(values, (list, tuple)) else (values,):
+        if not isinstance(value, kinds):
+            _refuse(name, accepted, value)
+
+
+def check_tensor(name: str, value: Any) -> None:
+    if type(value) is Tensor:
+        return
+    if not isinstance(value, (Tensor, torch.fx.Proxy)):
+        _refuse(name, "a Tensor", value)
+    if type(value).__name__ == "DTensor":
+        # Registers the sharding rules, which are too slow to import for everyone.
+        import gridwarp.distributed  # noqa: F401
+
+
+def check_name(name: str, value: Any) -> None:
+    if not isinstance(value, str):
+        _refuse(name, "a str", value)
+
+
+def check_flag(name: str, value: Any) -> None:
+    # NumPy's bool is no int.
+    if not (value is None or isinstance(value, int) or type(value).__name__ in ("bool", "bool_")):
+        _refuse(name, "a bool", value)
+
+
+def check_size(size: Any) -> None:
+    if not isinstance(size, (list, tuple, torch.fx.Proxy)):
+        _refuse("size", "a sequence of ints", size)
+    _check_items("size", "a sequence of ints", size, _INTEGER)
+
+
+def check_options(
+    mode: Any,
+    padding_mode: Any,
+    align_corners: Any,
+    pixel_coords: Any,
+    indexing: Any,
+    fill: Any,
+    cubic_coeff_a: Any,
+    channels_last: Any,
+) -> None:
+    # The usual types pass at once: on a tiny image the full checks would outlast the kernel.
+    if (
+        type(mode) is type(padding_mode) is type(indexing) is str
+        and type(fill) is type(cubic_coeff_a) is float
+        and type(pixel_coords) is type(channels_last) is bool
+        and (align_corners is None or type(align_corners) is bool)
+    ):
+        return
+    check_name("mode", mode)
+    _check_items("padding_mode", "a str or a list of str", padding_mode, str)
+    check_flag("align_corners", align_corners)
+    check_flag("pixel_coords", pixel_coords)
+    check_name("indexing", indexing)
+    _check_items("fill", "a real number or a list of them", fill, _NUMBER)
+    if not isinstance(cubic_coeff_a, _NUMBER):
+        _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)
+    check_flag("channels_last", channels_last)
+
+
+def joined_padding(padding_mode: Padding) -> str:
+    if isinstance(padding_mode, str):
+        return padding_mode
+    return ",".join(padding_mode)
+
+
+def listed_fill(fill: Fill) -> list[float]:
+    if isinstance(fill, float):
+        return [fill]
+    if isinstance(fill, int):
+        return [float(fill)]
+    if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
+        if isinstance(fill, _NUMBER):
+            return [float(fill)]
+    return [float(value) for value in fill]
+
+
+def is_exporting_to_onnx() -> bool:
+    # The last test is by far the slowest.
+    return (torch.compiler.is_compiling() or torch._C._is_tracing()) and (
+        torch.onnx.is_in_onnx_export()
+    )

@@ -1,0 +1,172 @@
+"""What the functions become in an ONNX export: stock operators that map to standard nodes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn, Optional
+
+import torch
+from torch import Tensor
+
+from ._arguments import Fill, Padding, joined_padding, listed_fill
+
+_MODES = {
+    "nearest": "nearest",
+    **dict.fromkeys(("linear", "bilinear", "trilinear"), "linear"),
+    **dict.fromkeys(("cubic", "bicubic", "tricubic"), "cubic"),
+}
+_STOCK_MODES = {"linear": 0, "nearest": 1, "cubic": 2}
+_STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
+# float32 holds these exactly.
+_SMALL_INTEGERS = (torch.uint8, torch.int8, torch.int16)
+
+
+class Options(NamedTuple):
+    mode: str
+    padding_mode: Padding
+    align_corners: Optional[bool]
+    pixel_coords: bool
+    indexing: str
+    fill: Fill
+    cubic_coeff_a: float
+
+
+def refuse(what: str) -> NoReturn:
+    raise NotImplementedError(f"gridwarp: ONNX cannot express {what}")
+
+
+def _expressible(input: Tensor, options: Options) -> tuple[int, int]:
+    """Stock's numbers for the mode and the padding."""
+    paddings = set(joined_padding(options.padding_mode).split(","))
+    mode = _MODES.get(options.mode)
+    if mode is None:
+        refuse(f"mode={options.mode!r}")
+    if len(paddings) > 1 or not paddings <= _STOCK_PADDINGS.keys():
+        refuse(f"padding_mode={options.padding_mode!r}")
+    if options.indexing not in ("xy", "ij"):
+        refuse(f"indexing={options.indexing!r}")
+    if any(listed_fill(options.fill)) and paddings != {"constant"}:
+        refuse(f"a fill with padding_mode={options.padding_mode!r}")
+    if mode == "cubic" and options.cubic_coeff_a != -0.75:
+        refuse(f"cubic_coeff_a={options.cubic_coeff_a}")
+    if mode == "cubic" and input.dim() == 5:
+        refuse(f"mode={options.mode!r} on a volume")
+    if not (input.is_floating_point() or input.dtype in (*_SMALL_INTEGERS, torch.bool)):
+        refuse(f"sampling an input of dtype {input.dtype}")
+    return _STOCK_MODES[mode], _STOCK_PADDINGS[paddings.pop()]
+
+
+def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
+    mode, padding = _expressible(input, options)
+    rank = input.dim() - 2
+    # GridSample wants one float type, equal batches and as many point axes as spatial ones.
+    wide = torch.float64 if input.dtype == torch.float64 else torch.float32
+    data, grid = input.to(wide), grid.to(wide)
+    if options.indexing == "ij":
+        grid = grid.flip(-1)
+    align = bool(options.align_corners)
+    if options.pixel_coords:
+        align = align and padding == _STOCK_PADDINGS["reflection"]
+        grid = _normalised(grid, input.shape[2:], align)
+    if data.shape[0] == 1 and grid.shape[0] != 1:
+        data = data.expand(grid.shape[0], *data.shape[1:])
+    elif grid.shape[0] == 1 and data.shape[0] != 1:
+        grid = grid.expand(data.shape[0], *grid.shape[1:])
+    points = grid.shape[1:-1]
+    if rank == 1:
+        data, grid = data.unsqueeze(2), torch.cat([grid, torch.zeros_like(grid)], -1)
+    reshapes = grid.dim() != data.dim()
+    if reshapes:
+        grid = grid.flatten(1, -2)[(slice(None), *[None] * (data.dim() - 3))]
+
+    result = torch.grid_sampler(data, grid, mode, padding, align)
+    fill = listed_fill(options.fill)
+    if any(fill):
+        if not all(value - value == 0 for value in fill):
+            refuse(f"fill={options.fill}")
+        inside = torch.grid_sampler(torch.ones_like(data[:, :1]), grid, mode, padding, align)
+        result = result + (1 - inside) * data.new_tensor(fill).view(-1, *[1] * (data.dim() - 2))
+    if reshapes or rank == 1:
+        result = result.reshape(*result.shape[:2], *points)
+    if input.dtype in _SMALL_INTEGERS:
+        result = result.round().clamp(torch.iinfo(input.dtype).min, torch.iinfo(input.dtype).max)
+    return result.to(input.dtype)
+
+
+def _normalised(pixels: Tensor, spatial: Sequence[int], align: bool) -> Tensor:
+    components = [
+        (2 * p + 1 - n) / torch.ones_like(p).mul(n - 1).clamp(min=1) if align else (2 * p + 1) / n - 1
+        for p, n in zip(pixels.unbind(-1), reversed(spatial), strict=True)
+    ]
+    return torch.stack(components, -1)
+
+
+def _pixel_lattice(size: Sequence[int], like: Tensor, indexing: str) -> Tensor:
+    """Each point's own index, as (*size, R)."""
+    axes = torch.meshgrid([torch.arange(n, device=like.device) for n in size], indexing="ij")
+    return torch.stack(axes if indexing == "ij" else axes[::-1], -1).to(like.dtype)
+
+
+def _at_least_float32(tensor: Tensor) -> Tensor:
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
+
+
+def warp_flow(input: Tensor, flow: Tensor, options: Options) -> Tensor:
+    offsets = _at_least_float32(flow).permute(0, *range(2, flow.dim()), 1)
+    lattice = _pixel_lattice(flow.shape[2:], offsets, options.indexing)
+    return grid_sample(input, offsets + lattice, options)
+
+
+def warp_affine(
+    input: Tensor, theta: Tensor, size: Optional[Sequence[int]], options: Options
+) -> Tensor:
+    rank = input.dim() - 2
+    size = input.shape[2:] if size is None else size
+    theta = _at_least_float32(theta)
+    align, affine = bool(options.align_corners), theta.shape[1] == rank
+    if affine and rank > 1 and options.indexing == "xy" and not options.pixel_coords:
+        grid = torch.affine_grid_generator(theta, [theta.shape[0], 1, *size], align)
+        return grid_sample(input, grid, options)
+
+    lattice = _pixel_lattice(size, theta, options.indexing)
+    if not options.pixel_coords:
+        lattice = _normalised(lattice, size if options.indexing == "xy" else size[::-1], align)
+    lattice = torch.cat([lattice, torch.ones_like(lattice[..., :1])], -1)
+    grid = (lattice.flatten(0, -2) @ theta.transpose(1, 2)).reshape(-1, *size, theta.shape[1])
+    return grid_sample(input, grid if affine else grid[..., :rank] / grid[..., rank:], options)
+
+
+class _TracedResize(torch.autograd.Function):
+    """The Resize node for the TorchScript-based exporter."""
+
+    @staticmethod
+    def forward(context: Any, input: Tensor, shape: Tensor, *names: str) -> Tensor:
+        result: Tensor = torch.ops.gridwarp.resize(input, shape.tolist()[2:], *names)
+        return result
+
+    @staticmethod
+    def symbolic(graph: Any, input: Any, shape: Any, *names: str) -> Any:
+        absent = graph.op("prim::Constant")
+        absent.setType(torch._C.OptionalType.ofTensor())
+        attributes = {f"{key}_s": value for key, value in _resize_attributes(*names).items()}
+        return graph.op("Resize", input, absent, absent, shape, **attributes)
+
+
+def _resize_attributes(mode: str, coordinate_mode: str, nearest_mode: str) -> dict[str, Any]:
+    return {
+        "mode": _MODES[mode],
+        "coordinate_transformation_mode": coordinate_mode,
+        "nearest_mode": nearest_mode,
+    }
+
+
+def resize(input: Tensor, size: Sequence[int], *names: str) -> Tensor:
+    lengths = [*input.shape[:2], *size]
+    one = torch.ones(1, dtype=torch.int64)
+    shape = torch.cat([one * length for length in lengths])
+    if torch.jit.is_tracing():
+        traced: Tensor = _TracedResize.apply(input, shape, *names)
+        return traced
+    # The operator itself checks the arguments; nothing uses its result.
+    torch.ops.gridwarp.resize(input, size, *names)
+    return torch.onnx.ops.symbolic(
+        "Resize", (input, None, None, shape), _resize_attributes(*names), dtype=input.dtype, shape=lengths
+    )

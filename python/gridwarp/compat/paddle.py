@@ -1,0 +1,32 @@
+"""paddle.nn.functional's grid_sample and affine_grid, which align corners by default."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from .. import _functional
+from ._checks import PADDINGS, check_choice, check_dims, check_grid, positive_ints
+
+__all__ = ["affine_grid", "grid_sample"]
+
+
+def grid_sample(
+    x: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    """`x` is (N, C, H, W) or (N, C, D, H, W), and `grid` is (N, *points, R)."""
+    check_dims("x", x, (4, 5))
+    check_grid("grid", grid, x)
+    check_choice("mode", mode, ("bilinear", "nearest"))
+    check_choice("padding_mode", padding_mode, PADDINGS)
+    return _functional.grid_sample(x, grid, mode, padding_mode, align_corners)
+
+
+def affine_grid(
+    theta: Tensor, out_shape: Sequence[int] | Tensor, align_corners: bool = True
+) -> Tensor:
+    """`out_shape` is (N, C, H, W) or (N, C, D, H, W)."""
+    return _functional.affine_grid(theta, positive_ints("out_shape", out_shape, (4, 5)), align_corners)

@@ -1,0 +1,68 @@
+"""NHWC sampling, and TensorFlow's nearest resize with its gradient."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from .. import _functional, _primitives
+from .._arguments import Padding
+from ._checks import check_dims, check_grid, positive_ints
+
+__all__ = ["grid_sample", "resize_nearest_neighbor", "resize_nearest_neighbor_grad"]
+
+
+def grid_sample(
+    images: Tensor,
+    coords: Tensor,
+    mode: str = "bilinear",
+    padding_mode: Padding = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    """From `images` (N, H, W, C) and `coords` (N, h, w, 2), x first, to (N, h, w, C)."""
+    check_dims("images", images, [4])
+    check_grid("coords", coords, images)
+    return _functional.grid_sample(
+        images.permute(0, 3, 1, 2), coords, mode, padding_mode, align_corners, channels_last=True
+    ).permute(0, 2, 3, 1)
+
+
+def _modes(align_corners: bool, half_pixel_centers: bool, legacy_floor: bool) -> tuple[str, str]:
+    if align_corners and half_pixel_centers:
+        raise ValueError("gridwarp: align_corners and half_pixel_centers cannot both be true")
+    if align_corners:
+        return "align_corners", "floor" if legacy_floor else "round_prefer_ceil"
+    return ("half_pixel", "round_prefer_ceil") if half_pixel_centers else ("asymmetric", "floor")
+
+
+def resize_nearest_neighbor(
+    images: Tensor,
+    size: Sequence[int] | Tensor,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    legacy_floor: bool = False,
+) -> Tensor:
+    """Resizes (N, H, W, C) to `size`. `legacy_floor` gives align_corners as it was in 2015."""
+    check_dims("images", images, [4])
+    modes = _modes(align_corners, half_pixel_centers, legacy_floor)
+    return _functional.resize(
+        images.permute(0, 3, 1, 2), positive_ints("size", size, [2]), "nearest", *modes
+    ).permute(0, 2, 3, 1)
+
+
+def resize_nearest_neighbor_grad(
+    grads: Tensor,
+    size: Sequence[int] | Tensor,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    legacy_floor: bool = False,
+) -> Tensor:
+    """Adds each pixel of `grads` into its source in an image of the original `size`."""
+    check_dims("grads", grads, [4])
+    modes = _modes(align_corners, half_pixel_centers, legacy_floor)
+    result: Tensor = torch.ops.gridwarp._resize(
+        grads.permute(0, 3, 1, 2),
+        positive_ints("size", size, [2]),
+        _primitives.nearest_adjoint_options(*modes),
+    )
+    return result.permute(0, 2, 3, 1)

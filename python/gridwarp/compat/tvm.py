@@ -1,0 +1,35 @@
+"""The grid_sample and affine_grid of TVM's Relay, whose grids are channel-first."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from .. import _functional
+from ._checks import PADDINGS, check_choice, check_dims, check_grid, positive_ints
+
+__all__ = ["affine_grid", "grid_sample"]
+
+
+def grid_sample(
+    data: Tensor,
+    grid: Tensor,
+    method: str = "bilinear",
+    layout: str = "NCHW",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Tensor:
+    """`grid` is (N, 2, H, W) or (N, 3, D, H, W), with x first."""
+    check_choice("layout", layout, ("NCHW", "NCDHW"))
+    check_dims(f"data in layout {layout}", data, [len(layout)])
+    check_grid("grid", grid, data, component_dim=1)
+    methods = ("nearest", "bilinear", "bicubic") if layout == "NCHW" else ("nearest", "bilinear")
+    check_choice(f"method in layout {layout}", method, methods)
+    check_choice("padding_mode", padding_mode, PADDINGS)
+    return _functional.grid_sample(data, grid.movedim(1, -1), method, padding_mode, align_corners)
+
+
+def affine_grid(data: Tensor, target_shape: Sequence[int] | Tensor) -> Tensor:
+    """From (N, 2, 3) matrices to a corner-aligned (N, 2, H, W) grid."""
+    check_dims("data", data, [3])
+    size = [data.shape[0], 1, *positive_ints("target_shape", target_shape, [2])]
+    return _functional.affine_grid(data, size, True).permute(0, 3, 1, 2)

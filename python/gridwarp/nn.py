@@ -1,0 +1,99 @@
+"""Modules that hold the options of the functions of the same names."""
+
+from typing import Optional
+
+import torch
+from torch import Tensor
+
+from ._arguments import Fill, Padding, check_options, check_size, joined_padding, listed_fill
+from ._functional import grid_sample, warp_affine, warp_flow
+
+__all__ = ["GridSample", "WarpAffine", "WarpFlow"]
+
+
+class _Sampler(torch.nn.Module):
+    def __init__(
+        self,
+        mode: str = "bilinear",
+        padding_mode: Padding = "zeros",
+        align_corners: Optional[bool] = None,
+        pixel_coords: bool = False,
+        indexing: str = "xy",
+        fill: Fill = 0.0,
+        cubic_coeff_a: float = -0.75,
+        channels_last: bool = False,
+    ) -> None:
+        super().__init__()
+        check_options(
+            mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a, channels_last
+        )
+        self.mode = mode
+        self.padding_mode = joined_padding(padding_mode)
+        self.align_corners = bool(align_corners)
+        self.pixel_coords = bool(pixel_coords)
+        self.indexing = indexing
+        self.fill = listed_fill(fill)
+        self.cubic_coeff_a = float(cubic_coeff_a)
+        self.channels_last = bool(channels_last)
+
+    def extra_repr(self) -> str:
+        options = {k: v for k, v in vars(self).items() if k[0] != "_" and k != "training"}
+        return ", ".join(f"{name}={value!r}" for name, value in options.items())
+
+
+class GridSample(_Sampler):
+    def forward(self, input: Tensor, grid: Tensor) -> Tensor:
+        return grid_sample(
+            input, grid, self.mode, self.padding_mode, self.align_corners, self.pixel_coords,
+            self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
+        )  # fmt: skip
+
+
+class WarpAffine(_Sampler):
+    size: Optional[list[int]]
+
+    def __init__(
+        self,
+        size: Optional[list[int]] = None,
+        mode: str = "bilinear",
+        padding_mode: Padding = "zeros",
+        align_corners: Optional[bool] = None,
+        pixel_coords: bool = False,
+        indexing: str = "xy",
+        fill: Fill = 0.0,
+        cubic_coeff_a: float = -0.75,
+        channels_last: bool = False,
+    ) -> None:
+        super().__init__(
+            mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a, channels_last
+        )
+        check_size([] if size is None else size)
+        self.size = None if size is None else list(size)
+
+    def forward(self, input: Tensor, theta: Tensor) -> Tensor:
+        return warp_affine(
+            input, theta, self.size, self.mode, self.padding_mode, self.align_corners,
+            self.pixel_coords, self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
+        )  # fmt: skip
+
+
+class WarpFlow(_Sampler):
+    def __init__(
+        self,
+        mode: str = "bilinear",
+        padding_mode: Padding = "zeros",
+        align_corners: Optional[bool] = None,
+        indexing: str = "xy",
+        fill: Fill = 0.0,
+        cubic_coeff_a: float = -0.75,
+        channels_last: bool = False,
+    ) -> None:
+        super().__init__(
+            mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a, channels_last
+        )
+
+    def forward(self, input: Tensor, flow: Tensor) -> Tensor:
+        return warp_flow(
+            input, flow, self.mode, self.padding_mode, self.align_corners, self.indexing,
+            self.fill, self.cubic_coeff_a, self.channels_last,
+        )  # fmt: skip

@@ -1,0 +1,235 @@
+"""Random calls of the samplers, and the check of their results against the reference."""
+
+import math
+import random
+from dataclasses import dataclass
+
+import torch
+
+import reference
+
+MODES = ["nearest", "bilinear", "bicubic"]
+STOCK_PADDINGS = ["zeros", "border", "reflection"]
+PADDINGS = [*STOCK_PADDINGS, "circular", "constant"]
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+LAYOUTS = ["contiguous", "channels_last", "strided", "cropped", "reversed", "expanded"]
+COORDINATE_MODES = ["asymmetric", "half_pixel", "align_corners"]
+NEAREST_MODES = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+HOSTILE = [math.nan, math.inf, -math.inf, 3e38, -3e38, 1e10, -(2.0**31), 2.0**24 + 2, 4194304.5]
+
+
+def in_layout(tensor, layout):
+    """The tensor with other strides. Only "expanded" changes its values."""
+    if layout == "channels_last":
+        return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
+    if layout == "strided":
+        return torch.stack([tensor, tensor], -1)[..., 1]
+    if layout == "cropped":
+        return torch.cat([tensor, tensor], -1)[..., tensor.shape[-1] :]
+    if layout == "reversed":
+        order = list(reversed(range(tensor.dim())))
+        return tensor.permute(order).contiguous().permute(order)
+    if layout == "expanded":
+        return tensor[..., :1].expand_as(tensor)
+    return tensor.contiguous()
+
+
+def random_data(shape, dtype):
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=torch.float64).to(dtype)
+    info = torch.iinfo(dtype)
+    return torch.randint(max(info.min, -(2**40)), min(info.max, 2**40), shape).to(dtype)
+
+
+def assert_matches(actual, expected, precision=None, slack=16):
+    """`actual` is `expected` rounded once, but for `slack` roundings in `precision` on the way."""
+    dtype = actual.dtype
+    precision = precision or (torch.float64 if dtype.itemsize == 8 else torch.float32)
+    expected = expected.detach().double()
+    finite = expected[expected.isfinite()].abs()
+    scale = max(finite.max().item() if finite.numel() else 0, 1)
+    atol = slack * torch.finfo(precision).eps * scale
+    if dtype.is_floating_point:
+        rtol = torch.finfo(dtype).eps / 2
+        expected = torch.where(expected.to(dtype).isinf(), expected.to(dtype).double(), expected)
+    else:
+        rtol, atol = 0, atol + 0.5
+        expected = expected.clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    torch.testing.assert_close(actual.cpu().double(), expected, rtol=rtol, atol=atol, equal_nan=True)
+
+
+@dataclass
+class Case:
+    function: str
+    input: torch.Tensor
+    coords: torch.Tensor
+    grad: torch.Tensor
+    options: dict
+    wanted: tuple
+
+    def __repr__(self):
+        tensors = {k: (*v.shape, v.stride(), v.dtype) for k, v in vars(self).items() if torch.is_tensor(v)}
+        return f"Case({self.function}, {tensors}, {self.options}, wanted={self.wanted})"
+
+    def run(self, module, device="cpu"):
+        """The result and the wanted gradients. The reference gets float64 data."""
+        input, coords, grad = (to_device(t, device) for t in (self.input, self.coords, self.grad))
+        if module is reference:
+            input, grad = input.double(), grad.double()
+        leaves = [t.requires_grad_(w) for t, w in zip((input, coords), self.wanted, strict=True)]
+        output = getattr(module, self.function)(*leaves, **self.options)
+        wanted = [leaf for leaf in leaves if leaf.requires_grad]
+        return [output, *(torch.autograd.grad(output, wanted, grad) if wanted else ())]
+
+    def check(self, results):
+        output, *grads = results
+        expected, *expected_grads = self.run(reference)
+        assert output.dtype == self.input.dtype
+        assert_matches(output, expected)
+        if self.wanted[0]:
+            # Roundings add up like a random walk over the terms of one pixel.
+            assert_matches(grads[0], expected_grads[0], slack=16 + 2 * math.sqrt(self.grad[:, 0].numel()))
+        if self.wanted[1]:
+            self.check_coords_gradient(grads[-1], expected_grads[-1])
+
+    def check_coords_gradient(self, actual, expected):
+        both_double = self.input.dtype == self.coords.dtype == torch.float64
+        # Rounding errors follow the size and number of the terms, however small their sum.
+        scale = 1 if self.options.get("pixel_coords", True) else max(self.input.shape[2:])
+        positions = self.coords.numel() / (self.input.dim() - 2)
+        if self.function == "warp_affine":
+            positions = self.coords.shape[0]
+            scale *= max(self.grad.shape[2:]) if self.options["pixel_coords"] else 1
+        terms = self.grad.numel() / positions
+        fill = torch.tensor(self.options["fill"]).abs().max().item()
+        size = scale * math.sqrt(terms) * max(fill, 1)
+        eps = torch.finfo(torch.float64 if both_double else torch.float32).eps
+        expected = expected.double()
+        torch.testing.assert_close(
+            actual.cpu().double(),
+            expected,
+            rtol=2 * torch.finfo(actual.dtype).eps,
+            atol=32 * eps * max(size, expected.abs().max().item()),
+        )
+
+
+def to_device(tensor, device):
+    """A leaf on `device` with the same strides, which Tensor.to would not keep."""
+    whole = tensor.new_empty(0).set_(tensor.untyped_storage()).to(device)
+    return whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).detach()
+
+
+def random_positions(rng, batch, points, spatial):
+    """Pixel positions in tensor order."""
+    shape, n = (batch, *points, len(spatial)), torch.tensor(spatial, dtype=torch.float64)
+    kind = rng.choice(["smooth", "smooth", "scattered", "far", "halves", "hostile"])
+    if kind == "smooth":
+        step = torch.arange(math.prod(points), dtype=torch.float64).view(*points, 1)
+        step = step * rng.choice([1, 1, math.prod(spatial) / math.prod(points)])
+        inner = torch.tensor([math.prod(spatial[i + 1 :]) for i in range(len(spatial))])
+        return (step / inner).floor().remainder(n) + 3 * torch.rand(batch, *[1] * len(points), len(spatial)) - 1.5 + 0.2 * torch.rand(shape)
+    reach = 3 * n + 5 if kind in ("far", "halves") else 2
+    positions = torch.rand(shape, dtype=torch.float64) * (n + 2 * reach) - reach
+    if kind == "halves":
+        return (positions * 2).round() / 2
+    if kind == "hostile":
+        hostile = torch.tensor(HOSTILE, dtype=torch.float64)[torch.randint(len(HOSTILE), shape)]
+        return torch.where(torch.rand(shape) < 0.3, hostile, positions)
+    return positions
+
+
+def random_matrix(rng, batch, spatial, options):
+    rank = len(spatial)
+    theta = torch.eye(rank + 1) + 0.3 * torch.randn(batch, rank + 1, rank + 1)
+    # The horizon stays outside the picture, where gradients would be ill-conditioned.
+    theta[:, rank] = torch.eye(rank + 1)[rank] + 0.2 * torch.rand(batch, rank + 1)
+    if options["pixel_coords"]:
+        theta[:, rank, :rank] /= max(spatial)
+    return theta if rng.random() < 0.4 else theta[:, :rank]
+
+
+def random_case(seed, budget=60_000):
+    """`budget` roughly bounds the number of taps that the call reads."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    function = rng.choice(["grid_sample", "grid_sample", "warp_flow", "warp_affine"])
+    rank, mode = rng.choice([1, 2, 2, 2, 3]), rng.choice([*MODES, "bilinear"])
+    channels = rng.choice([1, 1, 2, 3, 3, 4, 5, 8, 12, 16, 19, 32, 77])
+    batch = rng.choice([1, 1, 2, 3, 5])
+    most_points = max(budget // (batch * channels * reference.TAPS[mode] ** rank), 2)
+
+    def lengths(count):
+        longest = max(round(1.3 * min(most_points, 6000) ** (1 / count)), 4)
+        return [rng.choice([rng.randint(1, 4), *[rng.randint(longest // 2, longest)] * 3]) for _ in range(count)]
+
+    spatial = lengths(rank)
+    points = spatial if function == "warp_flow" else lengths(rank if function == "warp_affine" else rng.randint(1, 3))
+    dtype = rng.choice([*[torch.float32] * 8, *FLOATS, *FLOATS, *INTEGERS, torch.uint8])
+    paddings = [rng.choice(PADDINGS) for _ in spatial]
+    options = {
+        "mode": mode,
+        "padding_mode": paddings if rng.random() < 0.3 else paddings[0],
+        "align_corners": rng.random() < 0.5,
+        "pixel_coords": rng.random() < 0.5 or function == "warp_flow",
+        "indexing": rng.choice(["xy", "ij"]),
+        "fill": 0.0,
+        "cubic_coeff_a": rng.choice([-0.75, -0.5]),
+        "channels_last": rng.random() < 0.4,
+    }
+    if "constant" in options["padding_mode"]:
+        options["fill"] = rng.choice([2.5, [rng.uniform(-3, 3) for _ in range(channels)]])
+
+    image_batch, coords_batch = rng.choice([(batch, batch), (batch, batch), (1, batch), (batch, 1)])
+    if function == "warp_affine":
+        coords = random_matrix(rng, coords_batch, spatial, options)
+        options["size"] = points
+    else:
+        coords = random_positions(rng, coords_batch, points, spatial)
+        if function == "warp_flow":
+            coords = coords - torch.stack(reference.lattice(spatial, coords), -1)
+            del options["pixel_coords"]
+        elif not options["pixel_coords"]:
+            coords = (2 * coords + 1) / torch.tensor(spatial) - 1
+        coords = coords if options["indexing"] == "ij" else coords.flip(-1)
+        coords = coords.movedim(-1, 1) if function == "warp_flow" else coords
+    # A float16 gradient of a whole matrix overflows.
+    coords_types = [t for t in FLOATS if function != "warp_affine" or t != torch.float16]
+    coords = coords.to(rng.choice([*[torch.float32] * 3, *coords_types]))
+
+    def laid_out(tensor, layouts=LAYOUTS):
+        return in_layout(tensor, rng.choice([*layouts[:2] * 3, *layouts]))
+
+    return Case(
+        function,
+        laid_out(random_data((image_batch, channels, *spatial), dtype)),
+        laid_out(coords, LAYOUTS[:-1]),
+        laid_out(random_data((batch, channels, *points), dtype)),
+        options,
+        rng.choice([(True, True), (True, True), (True, False), (False, True)])
+        if dtype.is_floating_point
+        else (False, False),
+    )
+
+
+def random_resize(seed):
+    """An input, and the other arguments of resize."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    rank, mode = rng.randint(1, 3), rng.choice(MODES)
+    longest = (300, 50, 12)[rank - 1]
+    spatial, size = ([rng.choice([1, 2, *[rng.randint(3, longest)] * 4]) for _ in range(rank)] for _ in range(2))
+    dtype = rng.choice([torch.float32] * 3 + FLOATS + (INTEGERS if mode == "nearest" else []))
+    data = random_data((rng.randint(1, 2), rng.choice([1, 2, 3, 4, 11, 16]), *spatial), dtype)
+    input = in_layout(data, rng.choice([*LAYOUTS[:2] * 2, *LAYOUTS]))
+    return input, (size, mode, rng.choice(COORDINATE_MODES), rng.choice(NEAREST_MODES))
+
+
+def resize_adjoint(input, arguments, grad):
+    """The reference's gradient of `input`."""
+    wide = input.dtype == torch.float64 and arguments[1] != "nearest"
+    result = grad.double()
+    for n, m in zip(input.shape[2:], arguments[0], strict=True):
+        matrix = reference.resize_matrix(n, m, *arguments[1:], torch.float64 if wide else torch.float32)
+        result = torch.tensordot(result, matrix, ([2], [0]))
+    return result

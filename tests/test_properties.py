@@ -1,0 +1,96 @@
+"""Random calls, with every option and their combinations, on each set of kernels."""
+
+import math
+
+import torch
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
+
+import gridwarp
+import reference
+from cases import LAYOUTS, MODES, PADDINGS, assert_matches, in_layout, random_case, to_device
+
+seeds = st.integers(0, 2**31)
+fewer = settings(max_examples=settings.default.max_examples // 4)
+
+
+@given(seeds)
+def test_values_and_gradients_match_the_reference(kernels, seed):
+    case = random_case(seed)
+    note(repr(case))
+    case.check(case.run(gridwarp, kernels))
+
+
+@fewer
+@given(seeds, st.integers(1, 7))
+def test_calls_large_enough_for_threads_match_the_reference(kernels, seed, threads):
+    torch.set_num_threads(threads)
+    case = random_case(seed, budget=800_000)
+    note(repr(case))
+    case.check(case.run(gridwarp, kernels))
+
+
+@given(
+    st.lists(st.floats(width=32) | st.integers(-40, 40).map(lambda i: i / 2), min_size=1, max_size=20),
+    st.integers(1, 9),
+    st.sampled_from(MODES),
+    st.sampled_from(PADDINGS),
+    st.booleans(),
+)
+def test_any_float_is_a_valid_coordinate(kernels, positions, length, mode, padding, align):
+    row = torch.arange(1.0, length + 1).square().view(1, 1, length)
+    grid = torch.tensor(positions).view(1, -1, 1)
+    options = {"mode": mode, "padding_mode": padding, "align_corners": align, "pixel_coords": True}
+    actual = gridwarp.grid_sample(row.to(kernels), grid.to(kernels), **options)
+    assert_matches(actual, reference.grid_sample(row, grid, **options), slack=4 * length**2)
+
+
+@fewer
+@given(seeds)
+def test_layout_changes_no_bit_of_the_result(kernels, seed):
+    case = random_case(seed)
+    note(repr(case))
+    function, coords = getattr(gridwarp, case.function), to_device(case.coords, kernels)
+    clean = function(case.input.contiguous().to(kernels), coords.contiguous(), **case.options)
+    for layout in LAYOUTS[1:-1]:
+        input = to_device(in_layout(case.input, layout), kernels)
+        assert torch.equal(function(input, coords, **case.options), clean), layout
+
+
+@fewer
+@given(seeds, st.integers(2, 5))
+def test_gradients_repeat_bit_for_bit(device, deterministic, seed, threads):
+    torch.set_num_threads(threads)
+    case = random_case(seed, budget=800_000)
+    first, second = case.run(gridwarp, device), case.run(gridwarp, device)
+    assert all(map(torch.equal, first, second))
+
+
+@fewer
+@given(seeds, st.sampled_from([math.nan, math.inf]))
+def test_non_finite_data_spreads_only_through_real_taps(kernels, seed, poison):
+    case = random_case(seed)
+    if not case.input.is_floating_point():
+        return
+    note(repr(case))
+    for name in ("input", "grad"):
+        clean = getattr(case, name)
+        setattr(case, name, clean.masked_fill(torch.rand(clean.shape) < 0.03, poison))
+    case.wanted = (True, False)
+    for actual, expected in zip(case.run(gridwarp, kernels), case.run(reference), strict=True):
+        assert torch.equal(actual.isfinite().cpu(), expected.isfinite())
+        assert_matches(actual.nan_to_num(0, 0, 0), expected.nan_to_num(0, 0, 0), slack=200)
+
+
+@fewer
+@given(seeds)
+def test_splat_is_the_adjoint_of_grid_sample(kernels, seed):
+    case = random_case(seed)
+    if case.function != "grid_sample":
+        return
+    options = {k: v for k, v in case.options.items() if k != "fill"}
+    image, values = (torch.randn_like(t, dtype=torch.float64).to(kernels) for t in (case.input, case.grad))
+    grid = to_device(case.coords, kernels)
+    forward = (gridwarp.grid_sample(image, grid, **options) * values).sum()
+    adjoint = (gridwarp.splat(values, grid, image.shape[2:], **options) * image).sum()
+    torch.testing.assert_close(forward, adjoint, rtol=1e-11, atol=1e-10)
