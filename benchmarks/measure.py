@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -81,13 +81,13 @@ def with_backward(
     return call
 
 
-def compare(name: str, calls: Mapping[str, Call], tolerance: float = 2e-3) -> dict[str, Timing]:
+def compare(name: str, calls: Mapping[str, Call], tolerance: float = 2e-3, **timing: Any) -> dict[str, Timing]:
     """Checks gridwarp's results against stock's, then times both."""
     actual, expected = (calls[key]() for key in ("gridwarp", "stock"))
     for ours, theirs in zip(as_tuple(actual), as_tuple(expected), strict=True):
         check(name, ours, theirs, tolerance)
     del actual, expected
-    return interleave(calls)
+    return interleave(calls, **timing)
 
 
 def as_tuple(result: object) -> tuple[Tensor, ...]:

@@ -31,8 +31,8 @@ GRIDWARP_INLINE void for_each_tap(const Body& body, int tap = 0) {
   if constexpr (Top < Bottom) {
     body(tap);
   } else {
-    for_taps<Top, T>(
-        [&](int k) GRIDWARP_LAMBDA { for_each_tap<Top - 1, Bottom, T>(body, tap * T + k); });
+    for_taps<Top, T>([&](int k)
+                         GRIDWARP_LAMBDA { for_each_tap<Top - 1, Bottom, T>(body, tap * T + k); });
   }
 }
 

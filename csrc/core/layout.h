@@ -33,8 +33,10 @@ inline int64_t plane_extent(const Sampling& s, const Image& image) {
 
 // Whether the pixels are evenly spaced, so that as_view() describes the image.
 inline bool is_flat(const Sampling& s, const Image& image) {
+  int64_t expected = image.stride[0];
   for (int a = 1; a < s.coords.rank; ++a) {
-    if (s.size[a] > 1 && image.stride[a] != image.stride[a - 1] * s.size[a - 1]) return false;
+    expected *= s.size[a - 1];
+    if (s.size[a] > 1 && image.stride[a] != expected) return false;
   }
   return true;
 }

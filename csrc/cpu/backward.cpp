@@ -12,12 +12,12 @@ inline namespace GRIDWARP_TARGET {
 namespace {
 
 template <class F>
-Walk walk_for(const Sampling& s, const Backward& b) {
-  const bool across_channels =
-      (b.grad_coords.data != nullptr &&
-       choose_differentiate<F>(s, b.input).across == Across::channels) ||
-      (b.grad_input.data != nullptr && choose_scatter<F>(s, b.grad_input).across == Across::channels);
-  return {s.coords, tile_points_for(across_channels ? Across::channels : Across::points)};
+Walk walk_for(const Sampling& s, const Backward& b, Spread spread) {
+  const bool across_channels = (b.grad_coords.data != nullptr &&
+                                choose_differentiate<F>(s, b.input).across == Across::channels) ||
+                               (b.grad_input.data != nullptr &&
+                                choose_scatter<F>(s, b.grad_input).across == Across::channels);
+  return {s.coords, tile_points_for(across_channels ? Across::channels : Across::points), spread};
 }
 
 int64_t sample_count(const Sampling& s) { return s.batch * s.coords.points * (s.channels + 1); }
@@ -28,9 +28,9 @@ MatrixSums* matrix_sums_for(const Sampling& s, const Backward& b, int64_t parts,
 }
 
 template <class F>
-void differentiate_only(const Sampling& s, const Backward& b, double spread, Runtime& runtime) {
+void differentiate_only(const Sampling& s, const Backward& b, Spread spread, Runtime& runtime) {
   const Coordinates& c = s.coords;
-  const Walk walk = walk_for<F>(s, b);
+  const Walk walk = walk_for<F>(s, b, spread);
   const int workers = workers_for(runtime, sample_count(s));
   const int64_t parts = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, c.batch));
   MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
@@ -40,7 +40,7 @@ void differentiate_only(const Sampling& s, const Backward& b, double spread, Run
       const int64_t item = task / parts;
       const Range tiles = share(walk.tiles(), task % parts, parts);
       for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-        worker.read(item, walk.span(tile));
+        worker.read(item, walk, tile);
         worker.differentiate({item, c.batch == 1 ? s.batch : item + 1},
                              sums == nullptr ? nullptr : sums + task);
       }
@@ -100,7 +100,7 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
   parallel_ranges(runtime, workers, count, [&](Range range) {
     Locator<F> locator(s);
     for (int64_t i = range.begin; i < range.end; ++i) {
-      locator.read(i / walk.tiles(), walk.span(i % walk.tiles()));
+      locator.read(i / walk.tiles(), walk, i % walk.tiles());
       reaches[i] = locator.reach();
     }
   });
@@ -109,8 +109,8 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
 
 // Also differentiates, if asked to; each item must then have its own coordinates.
 template <class F>
-void scatter(const Sampling& s, const Backward& b, double spread, Runtime& runtime) {
-  const Walk walk = walk_for<F>(s, b);
+void scatter(const Sampling& s, const Backward& b, Spread spread, Runtime& runtime) {
+  const Walk walk = walk_for<F>(s, b, spread);
   const int workers =
       workers_for(runtime, sample_count(s) + s.image_batch * s.channels * pixel_count(s) / 16);
   const Division division = divide(s, b.grad_input, workers);
@@ -141,7 +141,7 @@ void scatter(const Sampling& s, const Backward& b, double spread, Runtime& runti
         const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
                             smaller(reach.end + kMaxTaps, division.length)};
         zero_up_to(smaller(covered.end, band.end));
-        worker.read(item, walk.span(tile));
+        worker.read(item, walk, tile);
         const bool differentiates =
             b.grad_coords.data != nullptr && division.differentiating_part(number, reach) == part;
         if (differentiates) {
@@ -173,7 +173,7 @@ struct Copies {
 
 template <class F>
 void run_waves(const Sampling& s, const Backward& b, int64_t items, const Copies<F>& copies,
-               double spread, Runtime& runtime) {
+               Spread spread, Runtime& runtime) {
   for_waves(s, items, [&](const Sampling& wave, int64_t first) {
     Backward part = b;
     part.grad_output = starting_at(b.grad_output, first, 0, 0);
@@ -194,7 +194,7 @@ void run_waves(const Sampling& s, const Backward& b, int64_t items, const Copies
 
 template <class F>
 void backward_in(const Sampling& s, const Backward& b, Runtime& runtime) {
-  const double spread = estimate_spread(s);
+  const Spread spread = estimate_spread(s);
   const bool wants_input = b.grad_input.data != nullptr;
   const bool wants_coords = b.grad_coords.data != nullptr;
   const bool shared_coords = wants_coords && s.coords.batch < s.batch;
@@ -220,7 +220,8 @@ void backward_in(const Sampling& s, const Backward& b, Runtime& runtime) {
 
   run_waves<F>(s, {b.grad_output, b.input, {}, b.grad_coords},
                shared_coords ? s.image_batch : items, copies, spread, runtime);
-  if (wants_input) run_waves<F>(s, {b.grad_output, {}, b.grad_input, {}}, items, copies, spread, runtime);
+  if (wants_input)
+    run_waves<F>(s, {b.grad_output, {}, b.grad_input, {}}, items, copies, spread, runtime);
 }
 
 }  // namespace

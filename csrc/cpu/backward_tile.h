@@ -12,17 +12,17 @@ inline namespace GRIDWARP_TARGET {
 template <class F>
 class TileBackward {
  public:
-  TileBackward(const Sampling& s, const Backward& b, double spread) : s_(s), b_(b), locator_(s) {
-    tile_.scattered = spread > kScatteredSpread;
+  TileBackward(const Sampling& s, const Backward& b, Spread spread) : s_(s), b_(b), locator_(s) {
+    tile_.scattered = spread == Spread::scattered;
     if (b.grad_input.data != nullptr) scatter_ = choose_scatter<F>(s, b.grad_input);
     if (b.grad_coords.data == nullptr) return;
     differentiate_ = choose_differentiate<F>(s, b.input);
     input_window_ = window_of(s, b.input, whole_band(s));
   }
 
-  void read(int64_t item, Span span) {
-    span_ = span;
-    locator_.read(item, span);
+  void read(int64_t item, const Walk& walk, int64_t tile) {
+    locator_.read(item, walk, tile);
+    span_ = locator_.span();
   }
 
   // The gradient of the coordinates that `items` share. A matrix's goes to `sums`.
@@ -74,7 +74,8 @@ class TileBackward {
 
   void differentiate_item(int64_t item, Positions<F>& gradient) {
     const int rank = s_.coords.rank;
-    for (int a = 0; a < rank; ++a) memset(gradient.axis[a], 0, (span_.count + kMaxLanes) * sizeof(F));
+    for (int a = 0; a < rank; ++a)
+      memset(gradient.axis[a], 0, (span_.count + kMaxLanes) * sizeof(F));
     const auto differentiate_block = [&](int64_t first, int count, Block<F> block) {
       differentiate_.run(
           {tile_, input_window_, starting_at(b_.input, item, first).data, count, block}, gradient);

@@ -1,6 +1,7 @@
 #include "cpu/block.h"
 
 #include "cpu/memory.h"
+#include "cpu/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -25,13 +26,17 @@ void convert_rows(Block<From> from, Block<To> to, int64_t rows, int64_t count) {
     const From* source = from.at(row, 0);
     To* target = to.at(row, 0);
     if (count < kLanes<F>) {
-      for (int64_t i = 0; i < count; ++i) store(target + i, load<F>(source + i * from.point_stride));
+      for (int64_t i = 0; i < count; ++i)
+        store(target + i, load<F>(source + i * from.point_stride));
     } else if (from.point_stride == 0) {
       const V value = splat<V>(load<F>(source));
       cover<kLanes<F>>(count, [&](int64_t i) GRIDWARP_LAMBDA { store(target + i, value); });
     } else {
-      cover<kLanes<F>>(count,
-                       [&](int64_t i) GRIDWARP_LAMBDA { store(target + i, load<V>(source + i)); });
+      cover<kLanes<F>>(count, [&](int64_t i) GRIDWARP_LAMBDA {
+        if (sizeof(To) < sizeof(From)) prefetch(target + i, count);
+        if (sizeof(From) < sizeof(To)) prefetch(source + i, count);
+        store(target + i, load<V>(source + i));
+      });
     }
   }
 }
@@ -44,6 +49,13 @@ void transpose_channels(Block<F> planes, Block<F> pixels, int64_t points) {
   const int64_t step = K == 4 ? pixels.point_stride : 4;
   cover<kLanes<F>>(points, [&](int64_t i) GRIDWARP_LAMBDA {
     F* first = pixels.at(0, i);
+    // The next call usually continues where this one ends.
+    GRIDWARP_UNROLL
+    for (int k = 0; k < K; ++k) prefetch(planes.at(k, 0) + i, points);
+    if (pixels.point_stride == K) {
+      prefetch(first, 2 * kStreamAhead);
+      if (K > 2) prefetch(first, 2 * kStreamAhead + kCacheLine / sizeof(F));
+    }
     Pack<V, K> values;
     if constexpr (ToPixels) {
       GRIDWARP_UNROLL

@@ -86,7 +86,7 @@ class Staging {
     for (int64_t first = channels.begin; first < channels.end;) {
       const int64_t rest = channels.end - first;
       // A last block across channels takes the remainder along, so that it has a full vector.
-      const int count = static_cast<int>(planar                         ? smaller<int64_t>(rest, kPlanes)
+      const int count = static_cast<int>(planar ? smaller<int64_t>(rest, kPlanes)
                                          : rest < kChannels + kLanes<F> ? rest
                                                                         : kChannels);
       body(first, count,

@@ -24,6 +24,8 @@ void differentiate_across_points(const TileWork<F> work, Positions<F>& gradient)
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA { dots[tap] = V{}; });
     for (int c = 0; c < (G > 1 ? 1 : channels); ++c) {
       const S* plane = static_cast<const S*>(work.pixels) + c * window.channel_stride;
+      prefetch_rows<R, T, N>(plane, tile, window, i);
+      prefetch(values.at(c, 0) + i, kStreamAhead);
       for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
         const auto taps = load_row<S, T, G>(plane, window, row, offsets);
         GRIDWARP_UNROLL
@@ -58,9 +60,7 @@ void differentiate_across_channels(const TileWork<F> work, Positions<F>& gradien
   const int remainder = (channels - 1) % N + 1;
   const auto leading = lane_numbers<V>() < static_cast<F>(remainder);
   for (int i = 0; i < tile.count; ++i) {
-    if (tile.scattered && i + kPrefetchDistance < tile.count) {
-      prefetch_window<R, T>(image + tile.offset[i + kPrefetchDistance], window, channels);
-    }
+    prefetch_pixels<R, T>(image, tile, window, channels, i);
     if (tile.skipped.has(i)) continue;
     const S* first = image + tile.offset[i];
     const F* grad = values.at(0, i);

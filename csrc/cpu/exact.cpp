@@ -72,18 +72,19 @@ void gradient(const Sampling& s, const Points& points, const Image& input, const
 
 void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
              Range channels, Range band) {
-  for_stencils(s, points, [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t point, int) {
-    for (int tap = 0; tap < power(T, R); ++tap) {
-      const int64_t outer = stencil.index[R - 1][digit_of<T>(tap, R - 1)];
-      if (!stencil.is_inside(tap) || outer < band.begin || outer >= band.end) continue;
-      const auto offset = stencil.template offset<int64_t>(tap, sums);
-      for (int64_t c = channels.begin; c < channels.end; ++c) {
-        const int64_t index = index_of(sums, points.item, c) + offset;
-        const double term = stencil.tap_weight(tap) * read(grad_output, points.item, c, point);
-        write_float(sums.data, sums.dtype, index, read(sums, index) + term);
-      }
-    }
-  });
+  for_stencils(
+      s, points, [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t point, int) {
+        for (int tap = 0; tap < power(T, R); ++tap) {
+          const int64_t outer = stencil.index[R - 1][digit_of<T>(tap, R - 1)];
+          if (!stencil.is_inside(tap) || outer < band.begin || outer >= band.end) continue;
+          const auto offset = stencil.template offset<int64_t>(tap, sums);
+          for (int64_t c = channels.begin; c < channels.end; ++c) {
+            const int64_t index = index_of(sums, points.item, c) + offset;
+            const double term = stencil.tap_weight(tap) * read(grad_output, points.item, c, point);
+            write_float(sums.data, sums.dtype, index, read(sums, index) + term);
+          }
+        }
+      });
 }
 
 }  // namespace gridwarp::exact

@@ -7,26 +7,20 @@ inline namespace GRIDWARP_TARGET {
 namespace {
 
 template <class S, int R, int T, int G, class F>
-void gather_across_points(const TileWork<F> work) {
+__attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& window,
+                                            const S* plane, Block<F> values) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
   constexpr int kGroup = G > 0 ? G : 1;
-  const Tile<F>& tile = work.tile;
-  const Window& window = work.window;
-  const int channels = work.channels;
-  const Block<F> values = work.values;
-  for (int i = 0; i < tile.count; i += N) {
+  for (int64_t i = 0; i < tile.count; i += N) {
     const uint32_t skipped = tile.skipped.template lanes<V>(i);
-    if (skipped == kAllLanes<V>) {
-      for (int c = 0; c < channels; ++c) store(values.at(c, 0) + i, V{});
-      continue;
-    }
-    const auto alive = lanes_without<V>(skipped);
-    const auto offsets = load_offsets<N>(tile.offset + i);
-    const auto weight = [&](int a, int k) GRIDWARP_LAMBDA { return load<V>(tile.weight[a][k] + i); };
-    for (int c = 0; c < (G > 1 ? 1 : channels); ++c) {
-      const S* plane = static_cast<const S*>(work.pixels) + c * window.channel_stride;
-      const auto sums = blend<R - 1, 1, T, V, kGroup>(weight, [&](int row) GRIDWARP_LAMBDA {
+    Pack<V, kGroup> sums{};
+    if (skipped != kAllLanes<V>) [[likely]] {
+      prefetch_rows<R, T, N>(plane, tile, window, i);
+      const auto offsets = load_offsets<N>(tile.offset + i);
+      const auto weight = [&](int a, int k)
+                              GRIDWARP_LAMBDA { return load<V>(tile.weight[a][k] + i); };
+      sums = blend<R - 1, 1, T, V, kGroup>(weight, [&](int row) GRIDWARP_LAMBDA {
         const auto taps = load_row<S, T, G>(plane, window, row, offsets);
         return blend<0, 0, T, V, kGroup>(weight, [&](int k) GRIDWARP_LAMBDA {
           Pack<V, kGroup> pixel;
@@ -35,9 +29,24 @@ void gather_across_points(const TileWork<F> work) {
           return pixel;
         });
       });
-      GRIDWARP_UNROLL
-      for (int g = 0; g < kGroup; ++g) store(values.at(c + g, 0) + i, zero_unless(alive, sums[g]));
+      if (skipped != 0) [[unlikely]] {
+        GRIDWARP_UNROLL
+        for (int g = 0; g < kGroup; ++g) sums[g] = zero_unless(lanes_without<V>(skipped), sums[g]);
+      }
     }
+    GRIDWARP_UNROLL
+    for (int g = 0; g < kGroup; ++g) {
+      prefetch(values.at(g, 0) + i, kStreamAhead);
+      store(values.at(g, 0) + i, sums[g]);
+    }
+  }
+}
+
+template <class S, int R, int T, int G, class F>
+void gather_across_points(const TileWork<F> work) {
+  for (int c = 0; c < (G > 1 ? 1 : work.channels); ++c) {
+    const S* plane = static_cast<const S*>(work.pixels) + c * work.window.channel_stride;
+    gather_plane<S, R, T, G>(work.tile, work.window, plane, work.values.from(c, 0));
   }
 }
 
@@ -51,9 +60,7 @@ void gather_across_channels(const TileWork<F> work) {
   const Block<F> values = work.values;
   const S* image = static_cast<const S*>(work.pixels);
   for (int i = 0; i < tile.count; ++i) {
-    if (tile.scattered && i + kPrefetchDistance < tile.count) {
-      prefetch_window<R, T>(image + tile.offset[i + kPrefetchDistance], window, channels);
-    }
+    prefetch_pixels<R, T>(image, tile, window, channels, i);
     F* out = values.at(0, i);
     if (tile.skipped.has(i)) {
       for (int c = 0; c < channels; c += N) store(out + smaller(c, channels - N), V{});

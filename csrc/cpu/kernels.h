@@ -3,6 +3,7 @@
 
 #include "cpu/block.h"
 #include "cpu/positions.h"
+#include "cpu/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -41,8 +42,8 @@ template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums);
 
 // Nearest copies bits, straight to the output. `input` and `output` start at the tile's item.
-void copy_nearest(const Sampling& s, const Tile<float>& tile, const Image& input,
-                  const View& output);
+void copy_nearest(const Sampling& s, const Tile<float>& tile, const Window& window,
+                  const Image& input, const View& output);
 
 template <class F>
 bool has_channel_vectors(const Sampling& s, const Image& image) {
@@ -56,19 +57,6 @@ GRIDWARP_INLINE auto broadcast_taps(const F (&rows)[kMaxRank][kMaxTaps][kTileRow
   GRIDWARP_UNROLL
   for (int j = 0; j < R * T; ++j) taps[j] = splat<Lanes<F>>(rows[j / T][j % T][i]);
   return [taps](int a, int k) GRIDWARP_LAMBDA { return taps[a * T + k]; };
-}
-
-// How many points ahead the kernels across channels ask for a window.
-constexpr int kPrefetchDistance = 8;
-
-template <int R, int T, class S>
-GRIDWARP_INLINE void prefetch_window(const S* first, const Window& window, int channels) {
-  const int64_t bytes = (window.tap[T - 1] + channels) * static_cast<int64_t>(sizeof(S));
-  for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
-    const char* start = reinterpret_cast<const char*>(first + window.tap[row * T]);
-    for (int64_t at = 0; at < smaller<int64_t>(bytes, 256); at += 64) __builtin_prefetch(start + at);
-    __builtin_prefetch(start + bytes - 1);
-  });
 }
 
 }  // namespace GRIDWARP_TARGET

@@ -1,10 +1,23 @@
 #include "cpu/locate.h"
 
 #include "cpu/memory.h"
+#include "cpu/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
+
+struct Stream {
+  const char* start;
+  int64_t bytes_per_point;
+};
+
+// One axis's share of the next tile's coordinates, to prefetch while memory is otherwise idle.
+Stream upcoming_coordinates(const Coordinates& c, const View& next, int axis, int count) {
+  const int64_t bytes = is_matrix(c.source) ? 0 : element_bytes(next.dtype);
+  const int64_t skip = next.point_stride == 1 ? next.channel_stride : count;
+  return {static_cast<const char*>(next.data) + axis * skip * bytes, bytes};
+}
 
 // One axis of a tile, and the pixels from `low` to `high` that its windows may cover.
 template <class Q>
@@ -16,6 +29,7 @@ struct AxisJob {
   Q low, high;
   int32_t stride;
   bool with_slopes, with_fill;
+  Stream upcoming;
 };
 
 // Strictly inside [low + margin, high - margin] no tap is padded or dropped.
@@ -88,6 +102,25 @@ __attribute__((noinline)) void locate_near_edge(const AxisJob<Q>& job, Lanes<Q> 
   }
 }
 
+// A window of one tap never slides, so padding every point costs less than testing for the edge.
+template <class Q, class F>
+void locate_nearest(const AxisJob<Q> job, Tile<F>& tile) {
+  using V = Lanes<Q>;
+  const V low = splat<V>(job.low);
+  const V high = splat<V>(job.high);
+  for (int i = 0, count = tile.count; i < count; i += kLanes<Q>) {
+    prefetch(job.upcoming.start, i * job.upcoming.bytes_per_point);
+    const auto taps = find_taps<1>(job.units.to_pixel(load<V>(job.position + i)), job.axis);
+    const V index = clamp(taps.index[0], low, high);
+    add_offset(index, job.stride, job.number == 0, i, tile);
+    tile.skipped.add(i, mask_bits(index != taps.index[0]));
+    if (job.with_fill) {
+      store(tile.fill_weight + i,
+            load<V>(tile.fill_weight + i) * unfilled_weight(taps, {splat<V>(1)}, job.axis, 0));
+    }
+  }
+}
+
 template <int T, bool WithSlopes, class Q, class F>
 void locate_axis(const AxisJob<Q>& job, Tile<F>& tile) {
   using V = Lanes<Q>;
@@ -96,7 +129,9 @@ void locate_axis(const AxisJob<Q>& job, Tile<F>& tile) {
   const Units<Q> units = job.units;
   const int32_t stride = job.stride;
   const int number = job.number;
-  const int count = tile.count;
+  // Spare lanes get finite weights too.
+  const int count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
+  const Stream upcoming = job.upcoming;
   Axis<Q> axis{};
   axis.gain = 1;
   axis.cubic_a = job.axis.cubic_a;
@@ -105,12 +140,13 @@ void locate_axis(const AxisJob<Q>& job, Tile<F>& tile) {
   const Q high = job.axis.order == 0 ? job.high - kInteriorMargin<T, Q> : low;
 
   for (int i = 0; i < count; i += kLanes<Q>) {
+    prefetch(upcoming.start, i * upcoming.bytes_per_point);
     const V p = units.to_pixel(load<V>(position + i));
     if (mask_bits((p > low) & (p < high)) != kAllLanes<V>) [[unlikely]] {
       locate_near_edge<T>(job, p, i, tile);
       continue;
     }
-    const V whole = T == 1 ? Math<V>::round_even(p) : Math<V>::floor(p);
+    const V whole = Math<V>::floor(p);
     add_offset(T == 4 ? whole - 1 : whole, stride, number == 0, i, tile);
     store_taps(tile.weight[number], i, tap_weights<T>(p - whole, splat<V>(1), axis, 0));
     if constexpr (WithSlopes) {
@@ -140,7 +176,8 @@ Range reach_of(const Q* position, int count, Units<Q> units, const Axis<Q>& axis
   for (int i = 0; i < count; i += kLanes<Q>) {
     V coordinate = load<V>(position + i);
     if (count - i < kLanes<Q>) {
-      coordinate = lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : splat<V>(position[i]);
+      coordinate =
+          lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : splat<V>(position[i]);
     }
     include(units.to_pixel(coordinate));
   }
@@ -175,14 +212,16 @@ auto Locator<F>::with_precision(const Body& body) const {
 }
 
 template <class F>
-void Locator<F>::read(int64_t item, Span span) {
+void Locator<F>::read(int64_t item, const Walk& walk, int64_t tile) {
   const Coordinates& c = sampling_.coords;
-  count_ = span.count;
-  if (!narrow_.float_coordinates) return read_positions(c, wide_.lattice, item, span, wide_positions_);
+  const Span span = span_ = walk.span(tile);
+  next_ = is_matrix(c.source) ? c.view : starting_at(c.view, item, 0, walk.span(tile + 1).first);
+  if (!narrow_.float_coordinates)
+    return read_positions(c, wide_.lattice, item, span, wide_positions_);
   read_positions(c, narrow_.lattice, item, span, narrow_positions_);
   if (!in_double_) return;
   for (int a = 0; a < c.rank; ++a) {
-    for (int i = 0; i < count_; i += kLanes<double>) {
+    for (int i = 0; i < span_.count; i += kLanes<double>) {
       const auto coordinate = load<Vec<float, kLanes<double>>>(narrow_positions_.axis[a] + i);
       store(wide_positions_.axis[a] + i, narrow_.units[a].to_pixel(coordinate));
     }
@@ -195,13 +234,13 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) c
   const Sampling& s = sampling_;
   const int rank = s.coords.rank;
   const bool with_fill = s.fill != nullptr;
-  tile.count = count_;
+  tile.count = span_.count;
   tile.edge = tile.skipped = tile.exact = {};
-  if (const int used = count_ % kLanes<F>; used != 0) {
-    tile.skipped.add(count_ - used, kAllLanes<V> >> used << used);
+  if (const int used = span_.count % kLanes<F>; used != 0) {
+    tile.skipped.add(span_.count - used, kAllLanes<V> >> used << used);
   }
   if (with_fill) {
-    for (int i = 0; i < count_; i += kLanes<F>) store(tile.fill_weight + i, splat<V>(1));
+    for (int i = 0; i < span_.count; i += kLanes<F>) store(tile.fill_weight + i, splat<V>(1));
   }
 
   F total = 1;
@@ -216,23 +255,24 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) c
                            static_cast<Q>(range.end - 1),
                            window.addressable ? static_cast<int32_t>(window.stride[a]) : 0,
                            with_slopes,
-                           with_fill};
-      if (s.taps == 1) locate_axis<1, false>(job, tile);
+                           with_fill,
+                           upcoming_coordinates(s.coords, next_, a, span_.count)};
+      if (s.taps == 1) locate_nearest(job, tile);
       with_constant<2, 4>(s.taps, [&](auto taps) {
         with_slopes ? locate_axis<taps, true>(job, tile) : locate_axis<taps, false>(job, tile);
       });
       total *= static_cast<F>(total_weight(job.axis, 0));
     }
   });
-  // Spare lanes may not have been located, and must still point into the image.
-  store(tile.offset + count_, Vec<int32_t, kLanes<F>>{} + tile.offset[0]);
+  // Spare lanes read a pixel that is wanted anyway.
+  store(tile.offset + span_.count, Vec<int32_t, kLanes<F>>{} + tile.offset[0]);
 
   if (!window.addressable) {
-    for (int i = 0; i < count_; ++i) tile.exact.add(i);
+    for (int i = 0; i < span_.count; ++i) tile.exact.add(i);
   }
   tile.skipped = tile.skipped | tile.exact;
   if (with_fill) {
-    for (int i = 0; i < count_; i += kLanes<F>) {
+    for (int i = 0; i < span_.count; i += kLanes<F>) {
       store(tile.fill_weight + i, total - load<V>(tile.fill_weight + i));
     }
   }
@@ -244,7 +284,7 @@ Range Locator<F>::reach() const {
   Range range{};
   with_precision([&](const auto& geometry, const auto& positions) {
     with_constant<1, 2, 4>(sampling_.taps, [&](auto taps) {
-      range = reach_of<taps>(positions.axis[outer], count_, geometry.units[outer],
+      range = reach_of<taps>(positions.axis[outer], span_.count, geometry.units[outer],
                              geometry.axes[outer]);
     });
   });
@@ -254,11 +294,11 @@ Range Locator<F>::reach() const {
 template class Locator<float>;
 template class Locator<double>;
 
-double estimate_spread(const Sampling& s) {
+Spread estimate_spread(const Sampling& s) {
   constexpr int kProbes = 16;
   constexpr double kPixelsPerLine = 16;
   const int64_t points = s.coords.points;
-  if (points < 2 || s.batch * s.channels * points < (1 << 14)) return 0;
+  if (points < 2 || s.batch * s.channels * points < (1 << 14)) return Spread::along_rows;
   const auto geometry = geometry_of<double>(s);
   double sum = 0;
   with_constant<1, 2, 3>(s.coords.rank, [&](auto rank) {
@@ -266,7 +306,7 @@ double estimate_spread(const Sampling& s) {
       const int64_t item = s.batch * probe / kProbes;
       // Steps of the golden ratio fall into step with no line length.
       const auto point = static_cast<int64_t>(__builtin_fmod(0.3 + probe * 0.618034, 1) *
- static_cast<double>(points - 1));
+                                              static_cast<double>(points - 1));
       const auto here = geometry.template pixel_position<rank>(item, point);
       const auto next = geometry.template pixel_position<rank>(item, point + 1);
       double lines = __builtin_fabs(next[0] - here[0]) / kPixelsPerLine;
@@ -274,7 +314,9 @@ double estimate_spread(const Sampling& s) {
       sum += smaller(lines, 2.0);
     }
   });
-  return sum / kProbes;
+  // The new cache lines per point: 0.06 for the identity, and 0.4 for a turn of 20 degrees.
+  const double lines = sum / kProbes;
+  return lines > 1.25 ? Spread::scattered : lines > 0.2 ? Spread::slanted : Spread::along_rows;
 }
 
 }  // namespace GRIDWARP_TARGET

@@ -3,6 +3,7 @@
 
 #include "core/stencil.h"
 #include "cpu/positions.h"
+#include "cpu/schedule.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -14,7 +15,8 @@ class Locator {
   explicit Locator(const Sampling& s);
 
   // Chooses the points that the other members work on.
-  void read(int64_t item, Span span);
+  void read(int64_t item, const Walk& walk, int64_t tile);
+  Span span() const { return span_; }
   void locate(const Window& window, bool with_slopes, Tile<F>& tile) const;
   // Covers the outermost index of every tap, and is never empty.
   Range reach() const;
@@ -25,18 +27,16 @@ class Locator {
 
   const Sampling& sampling_;
   bool in_double_;
-  int count_ = 0;
+  Span span_{};
+  View next_{};  // the coordinates that follow
   Geometry<float> narrow_;
   Geometry<double> wide_;
   Positions<float> narrow_positions_;
   Positions<double> wide_positions_;
 };
 
-// About how many new cache lines of a plane each point touches: near 0 for a smooth warp, a half
-// for a turn of 30 degrees, and 2 for scattered points. Small problems are not probed, and get 0.
-double estimate_spread(const Sampling& s);
-
-constexpr double kScatteredSpread = 1.25;
+// Looks at a few pairs of points. It steers only the choice of path, never the result.
+Spread estimate_spread(const Sampling& s);
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

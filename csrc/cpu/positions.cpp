@@ -53,7 +53,8 @@ GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice,
     V x = lane_numbers<V>() + static_cast<P>(index[0]);
     const P y = lattice.at(1, static_cast<P>(index[1]));
     const P z = lattice.at(2, static_cast<P>(index[2]));
-    for (int i = begin; i < end; i += kLanes<P>, x += kLanes<P>) body(i, end, lattice.at(0, x), y, z);
+    for (int i = begin; i < end; i += kLanes<P>, x += kLanes<P>)
+      body(i, end, lattice.at(0, x), y, z);
   });
 }
 
@@ -93,7 +94,8 @@ void sum_matrix_gradient(const Coordinates& c, int64_t item, Span span, const Po
   });
   GRIDWARP_UNROLL
   for (int i = 0; i < kMatrixEntries; ++i) {
-    sums.entry[i / kMatrixSide][i % kMatrixSide] += sum_lanes(total[i / kMatrixSide][i % kMatrixSide]);
+    sums.entry[i / kMatrixSide][i % kMatrixSide] +=
+        sum_lanes(total[i / kMatrixSide][i % kMatrixSide]);
   }
 }
 
@@ -139,7 +141,8 @@ void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_
       const int column = i % kMatrixSide;
       if (!has_entry(c, row, column)) continue;
       double sum = 0;
-      for (int64_t part = 0; part < parts; ++part) sum += sums[item * parts + part].entry[row][column];
+      for (int64_t part = 0; part < parts; ++part)
+        sum += sums[item * parts + part].entry[row][column];
       write_float(grad_matrix.data, grad_matrix.dtype,
                   entry_index(c, grad_matrix, item, row, column), sum);
     }

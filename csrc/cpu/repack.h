@@ -13,7 +13,7 @@ constexpr int64_t kWaveBytesPerThread = 2 << 20;
 
 // Compares estimated cycles per channel. `row_cycles` is the cost of one row of a window in place.
 template <class F>
-bool worth_repacking(const Sampling& s, const Image& image, double spread, double row_cycles) {
+bool worth_repacking(const Sampling& s, const Image& image, Spread spread, double row_cycles) {
   if (s.channels < larger(kLanes<F>, 8) || image.channel_stride == 1 || !is_flat(s, image) ||
       pixel_count(s) * s.channels > INT32_MAX) {
     return false;
@@ -21,16 +21,16 @@ bool worth_repacking(const Sampling& s, const Image& image, double spread, doubl
   const double rows = power(s.taps, s.coords.rank - 1);
   const auto points = static_cast<double>(s.batch * s.coords.points);
   const auto pixels = static_cast<double>(s.image_batch * pixel_count(s));
-  const double in_place = points * rows * (row_cycles + spread);
-  const double repacked = pixels + points * (0.6 + 0.1 * rows * s.taps);
+  const double in_place = points * rows * (row_cycles + (spread == Spread::scattered ? 2 : 0));
+  const double repacked = 0.5 * pixels + points * (0.45 + 0.1 * rows * s.taps);
   return repacked < in_place;
 }
 
 template <class F>
 int64_t items_per_wave(const Sampling& s, const Runtime& runtime) {
   const int64_t item_bytes = pixel_count(s) * s.channels * static_cast<int64_t>(sizeof(F));
-  return clamp<int64_t>(runtime.processors * larger<int64_t>(1, kWaveBytesPerThread / item_bytes), 1,
-                        s.image_batch);
+  return clamp<int64_t>(runtime.processors * larger<int64_t>(1, kWaveBytesPerThread / item_bytes),
+                        1, s.image_batch);
 }
 
 // Calls body(wave, first_item) with the sampling of each wave of at most `items` images.

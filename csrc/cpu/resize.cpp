@@ -84,9 +84,11 @@ LineTable<F> line_table_of(const Plan<F>& plan, Runtime& runtime) {
   for (int64_t i = 0, x = 0, c = 0; i < length; ++i) {
     const Run run = table.runs[x];
     // Unused terms point at a neighbour, so that a vector's reads stay close together.
-    const int64_t last = smaller<int64_t>(run.first + larger(run.count, 1), plan.from_line / inner) - 1;
+    const int64_t last =
+        smaller<int64_t>(run.first + larger(run.count, 1), plan.from_line / inner) - 1;
     for (int k = 0; k < depth; ++k) {
-      line.index[k * length + i] = static_cast<int32_t>(smaller<int64_t>(run.first + k, last) * inner + c);
+      line.index[k * length + i] =
+          static_cast<int32_t>(smaller<int64_t>(run.first + k, last) * inner + c);
       line.weight[k * length + i] = k < run.count ? table.weight(x, k) : static_cast<F>(NAN);
     }
     if (i + 1 < plan.to_line && ++c == inner) {
@@ -169,12 +171,59 @@ class Lines {
       : stride_(ceil_div(length, kMaxLanes) * kMaxLanes + kMaxLanes),
         count_(count),
         data_(scratch_array<F>(runtime, plan.workers * count * stride_)) {}
-  F* at(int64_t worker, int64_t line = 0) const { return data_ + (worker * count_ + line) * stride_; }
+  F* at(int64_t worker, int64_t line = 0) const {
+    return data_ + (worker * count_ + line) * stride_;
+  }
 
  private:
   int64_t stride_, count_;
   F* data_;
 };
+
+// For pixels of at least a vector and few terms each: sums them in registers, in memory order.
+template <class S, class F>
+bool resize_line_directly(const Plan<F>& plan, int64_t line) {
+  using V = Lanes<F>;
+  constexpr int kMostLines = 4;
+  const Resizing& r = plan.resizing;
+  const int64_t inner = r.inner;
+  if (inner < kLanes<F> || r.taps > 2) return false;
+  const S* sources[kMostLines];
+  F weights[kMostLines];
+  int64_t lines = 0;
+  plan.for_sources(line, [&](int64_t source, F weight) {
+    if (lines < kMostLines) {
+      sources[lines] = static_cast<const S*>(r.from) + source * plan.from_line;
+      weights[lines] = weight;
+    }
+    ++lines;
+  });
+  if (lines > kMostLines) return false;
+
+  const ResizeTable<F> table = plan.tables[0];
+  S* out = static_cast<S*>(r.to) + line * plan.to_line;
+  for (int64_t x = 0, width = to_size(r)[0]; x < width; ++x, out += inner) {
+    const Run run = table.runs[x];
+    const auto sum_vectors = [&]<int N>(int64_t c, Constant<N>) GRIDWARP_LAMBDA {
+      Pack<V, N> sums{};
+      for (int j = 0; j < lines; ++j) {
+        for (int k = 0; k < run.count; ++k) {
+          const S* pixel = sources[j] + (run.first + k) * inner + c;
+          const V weight = splat<V>(weights[j] * table.weight(x, k));
+          GRIDWARP_UNROLL
+          for (int v = 0; v < N; ++v)
+            sums[v] = mul_add(weight, load<V>(pixel + v * kLanes<F>), sums[v]);
+        }
+      }
+      GRIDWARP_UNROLL
+      for (int v = 0; v < N; ++v) store(out + c + v * kLanes<F>, sums[v]);
+    };
+    int64_t c = 0;
+    for (; c + 8 * kLanes<F> <= inner; c += 8 * kLanes<F>) sum_vectors(c, Constant<8>{});
+    for (; c < inner; c += kLanes<F>) sum_vectors(smaller(c, inner - kLanes<F>), Constant<1>{});
+  }
+  return true;
+}
 
 template <class S>
 void resize_blended(const Resizing& r, Runtime& runtime) {
@@ -201,6 +250,7 @@ void resize_blended(const Resizing& r, Runtime& runtime) {
     for (int64_t& line : cached) line = -1;
 
     for (int64_t line = lines.begin; line < lines.end; ++line) {
+      if (resize_line_directly<S>(plan, line)) continue;
       S* out = static_cast<S*>(r.to) + line * plan.to_line;
       F* sum = resized.at(worker, slots);
       if constexpr (std::is_same_v<S, F>) {
@@ -212,7 +262,8 @@ void resize_blended(const Resizing& r, Runtime& runtime) {
           resize_line(plan, table, widened(source_line), sum, started);
         } else if (caches) {
           const int64_t height = from_size(r)[1];
-          const int64_t slot = (source_line / height * r.taps + source_line % height % r.taps) % slots;
+          const int64_t slot =
+              (source_line / height * r.taps + source_line % height % r.taps) % slots;
           if (cached[slot] != source_line) {
             resize_line(plan, table, widened(source_line), resized.at(worker, slot), false);
             cached[slot] = source_line;

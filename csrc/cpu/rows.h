@@ -15,6 +15,13 @@ GRIDWARP_INLINE Pack<int64_t, N> load_offsets(const int32_t* from) {
   return offsets;
 }
 
+// Keeps a row's address in one register, so that each read is a single indexed load.
+template <class T>
+GRIDWARP_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 // Result k holds, for each point, the k-th 32-bit word from address(point).
 template <int Words, class Address>
 GRIDWARP_INLINE Pack<Lanes<float>, Words> load_words(const Address& address) {
@@ -77,9 +84,10 @@ GRIDWARP_INLINE auto load_row(const S* plane, const Window& window, int row,
   if constexpr (G == 0) {
     GRIDWARP_UNROLL
     for (int k = 0; k < T; ++k) {
-      const S* base = plane + window.tap[row * T + k];
+      const S* base = opaque(plane + window.tap[row * T + k]);
       if constexpr (std::is_same_v<S, F>) {
-        taps[k] = load_pieces<V, sizeof(S)>([&](int i) GRIDWARP_LAMBDA { return base + offsets[i]; });
+        taps[k] =
+            load_pieces<V, sizeof(S)>([&](int i) GRIDWARP_LAMBDA { return base + offsets[i]; });
       } else {
         S elements[N];
         for (int i = 0; i < N; ++i) elements[i] = base[offsets[i]];
@@ -91,7 +99,7 @@ GRIDWARP_INLINE auto load_row(const S* plane, const Window& window, int row,
     constexpr int kWords = (kBytes + 3) / 4;
     // A row that is no whole number of words reads its spare bytes towards the window's other row.
     const int lead = row % T == 0 ? 0 : 4 * kWords - kBytes;
-    const S* base = plane + window.tap[row * T];
+    const S* base = opaque(plane + window.tap[row * T]);
     const auto words = load_words<kWords>([&](int i) GRIDWARP_LAMBDA {
       return reinterpret_cast<const char*>(base + offsets[i]) - lead;
     });

@@ -7,22 +7,34 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// Calls make_body() once per range of tiles, and its result with (item, span, tile) for each.
+// Calls body(item, span, tile, staging) for every tile.
 template <class F, class Body>
-void for_located_tiles(const Sampling& s, const Window& window, const Walk& walk, double spread,
-                       Runtime& runtime, const Body& body) {
+void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
+                       Spread spread, Runtime& runtime, const Body& body) {
+  const Walk walk(s.coords, tile_points_for(across), spread);
+  // The kernels prefetch within a plane. An item of one tile is over too soon for that, so the
+  // next one is located, and its pixels asked for, a turn early.
+  const bool looks_ahead = walk.tiles() == 1 && across == Across::points && s.image_batch > 1;
   const int workers = workers_for(runtime, s.batch * s.coords.points * (s.channels + 1));
   parallel_ranges(runtime, workers, s.batch * walk.tiles(), [&](Range range) {
     Locator<F> locator(s);
     Staging<F> staging;
-    Tile<F> tile;
-    tile.scattered = spread > kScatteredSpread;
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      const int64_t item = i / walk.tiles();
-      const Span span = walk.span(i % walk.tiles());
-      locator.read(item, span);
+    Tile<F> tiles[2];
+    const auto locate = [&](int64_t i, Tile<F>& tile) {
+      locator.read(i / walk.tiles(), walk, i % walk.tiles());
       locator.locate(window, false, tile);
-      body(item, span, tile, staging);
+      tile.scattered = spread == Spread::scattered;
+    };
+    if (looks_ahead) locate(range.begin, tiles[range.begin % 2]);
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      Tile<F>& tile = tiles[looks_ahead ? i % 2 : 0];
+      if (!looks_ahead) {
+        locate(i, tile);
+      } else if (i + 1 < range.end) {
+        locate(i + 1, tiles[1 - i % 2]);
+        prefetch_tile(s, starting_at(input, i + 1, 0), tiles[1 - i % 2], window);
+      }
+      body(i / walk.tiles(), locator.span(), tile, staging);
     }
   });
 }
@@ -32,7 +44,9 @@ void add_fill_to_block(const Sampling& s, const Tile<F>& tile, int64_t first_cha
                        Block<F> block, Across across) {
   using V = Lanes<F>;
   const PointSet outside = tile.edge | tile.skipped;
-  const auto fill = [&](int c) { return static_cast<F>(s.fill[(first_channel + c) * s.fill_stride]); };
+  const auto fill = [&](int c) {
+    return static_cast<F>(s.fill[(first_channel + c) * s.fill_stride]);
+  };
   if (across == Across::channels) {
     outside.for_each(tile.count, [&](int i) {
       F* sums = block.at(0, i);
@@ -50,13 +64,13 @@ void add_fill_to_block(const Sampling& s, const Tile<F>& tile, int64_t first_cha
 }
 
 template <class F>
-void sample_in_place(const Sampling& s, const Image& input, const View& output, double spread,
+void sample_in_place(const Sampling& s, const Image& input, const View& output, Spread spread,
                      Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s));
   const Gather<F> gather = choose_gather<F>(s, input);
-  const Walk walk(s.coords, tile_points_for(gather.across));
   const auto sample_tile = [&](int64_t item, Span span, const Tile<F>& tile, Staging<F>& staging) {
-    const PointSet suspects = is_floating(input.dtype) ? tile.edge.without(tile.skipped) : PointSet{};
+    const PointSet suspects =
+        is_floating(input.dtype) ? tile.edge.without(tile.skipped) : PointSet{};
     PointSet redo = tile.exact;
     const auto sample_block = [&](int64_t first, int count, Block<F> block) {
       gather.run({tile, window, starting_at(input, item, first).data, count, block});
@@ -65,14 +79,15 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
     };
     staging.write(starting_at(output, item, 0, span.first), {0, s.channels}, span.count,
                   gather.across, sample_block);
-    with_exact_points(redo, item, span, [&](auto points) { exact::sample(s, points, input, output); });
+    with_exact_points(redo, item, span,
+                      [&](auto points) { exact::sample(s, points, input, output); });
   };
-  for_located_tiles<F>(s, window, walk, spread, runtime, sample_tile);
+  for_located_tiles<F>(s, input, window, gather.across, spread, runtime, sample_tile);
 }
 
 template <class F>
 void sample_blended(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  const double spread = estimate_spread(s);
+  const Spread spread = estimate_spread(s);
   // Integer images are promised no float copy.
   if (!is_floating(input.dtype) || !worth_repacking<F>(s, input, spread, 0.7)) {
     return sample_in_place<F>(s, input, output, spread, runtime);
@@ -86,13 +101,15 @@ void sample_blended(const Sampling& s, const Image& input, const View& output, R
 }
 
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+  const Window window = window_of(s, input, whole_band(s));
   const auto copy_tile = [&](int64_t item, Span span, const Tile<float>& tile, Staging<float>&) {
-    copy_nearest(s, tile, starting_at(input, item, 0), starting_at(output, item, 0, span.first));
+    copy_nearest(s, tile, window, starting_at(input, item, 0),
+                 starting_at(output, item, 0, span.first));
     with_exact_points(tile.exact, item, span,
                       [&](auto points) { exact::sample(s, points, input, output); });
   };
-  for_located_tiles<float>(s, window_of(s, input, whole_band(s)), Walk(s.coords, kTilePoints), 0,
-                           runtime, copy_tile);
+  for_located_tiles<float>(s, input, window, Across::points, estimate_spread(s), runtime,
+                           copy_tile);
 }
 
 }  // namespace

@@ -9,17 +9,80 @@ namespace {
 // The product of point i's weights on the axes from `First` up.
 template <int First, int R, int T, class V, class F>
 GRIDWARP_INLINE V tap_product(const Tile<F>& tile, int i, int tap, V product) {
+  if constexpr (T == 1) return product;  // nearest stores no weights
   GRIDWARP_UNROLL
   for (int a = R - 1; a >= First; --a) product *= tile.weight[a][digit_of<T>(tap, a - First)][i];
   return product;
 }
 
-// For planar sums: one update per row of a window.
+// Neighbouring points overlap in part, and a load cannot be forwarded from part of a recent store.
+// So the two planar kernels visit neighbours far apart in time.
+
+// For planar linear sums: works out a quad of terms per point in vectors, then adds each quad to
+// the two pairs of pixels that it belongs to.
+template <int R, class F>
+void scatter_quads(const TileWork<F> work, const PointSet& omitted) {
+  using V = Lanes<F>;
+  using Pair = Vec<F, 2>;
+  constexpr int N = kLanes<F>;
+  const Tile<F>& tile = work.tile;
+  const Window& window = work.window;
+  int live[kTilePoints / N];
+  int vectors = 0;
+  for (int i = 0; i < tile.count; i += N) {
+    if (omitted.lanes<V>(i) != kAllLanes<V>) live[vectors++] = i;
+  }
+  // Lane-major, so that the second loop reads them in order.
+  alignas(64) F quads[N][kTilePoints / N + 1][4];
+  int32_t offsets[N][kTilePoints / N];
+  for (int v = 0; v < vectors; ++v) {
+    GRIDWARP_UNROLL
+    for (int lane = 0; lane < N; ++lane) offsets[lane][v] = tile.offset[live[v] + lane];
+  }
+
+  for (int job = 0; job < work.channels * (R - 1); ++job) {
+    const int c = job / (R - 1);
+    const int z = job % (R - 1);
+    F* plane = static_cast<F*>(work.pixels) + c * window.channel_stride;
+    const F* values = work.values.at(c, 0);
+    for (int v = 0; v < vectors; ++v) {
+      const int i = live[v];
+      const auto weight = [&](int a, int k)
+                              GRIDWARP_LAMBDA { return load<V>(tile.weight[a][k] + i); };
+      prefetch(plane + tile.offset[i], window.ahead[z]);
+      prefetch(values + i, kStreamAhead);
+      V value = zero_unless(lanes_without<V>(omitted.lanes<V>(i)), load<V>(values + i));
+      if (R == 3) value *= weight(2, z);
+      const V upper = value * weight(1, 0);
+      const V lower = value * weight(1, 1);
+      const auto terms = interleave_quads(Pack<V, 4>{upper * weight(0, 0), upper * weight(0, 1),
+                                                     lower * weight(0, 0), lower * weight(0, 1)});
+      GRIDWARP_UNROLL
+      for (int k = 0; k < 4; ++k)
+        store_quads(quads[k][v], 4 * sizeof(quads[0]) / sizeof(F), terms[k]);
+    }
+    F* upper = plane + window.tap[4 * z];
+    F* lower = plane + window.tap[4 * z + 2];
+    for (int lane = 0; lane < N; ++lane) {
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) {
+        const int64_t offset = offsets[lane][v];
+        const auto address = [&](int row)
+                                 GRIDWARP_LAMBDA { return (row == 0 ? upper : lower) + offset; };
+        const auto sums =
+            load<Vec<F, 4>>(quads[lane][v]) + load_pieces<Vec<F, 4>, sizeof(Pair)>(address);
+        // In an image of one row the two coincide, and the upper has the term.
+        store_lanes(address(1), slice<2, 2>(sums));
+        store_lanes(address(0), slice<0, 2>(sums));
+      }
+    }
+  }
+}
+
+// For other planar sums: one update per row of a window.
 template <int R, int T, class F>
 void scatter_rows(const TileWork<F> work, const PointSet& omitted) {
   using Row = std::conditional_t<T == 1, F, Vec<F, T == 1 ? 2 : T>>;
-  // Neighbouring points overlap in part, and a load cannot be forwarded from part of a recent
-  // store. So neighbours are visited far apart.
   constexpr int kStride = T == 1 ? 1 : 8;
   const Tile<F>& tile = work.tile;
   const Window& window = work.window;
@@ -32,15 +95,17 @@ void scatter_rows(const TileWork<F> work, const PointSet& omitted) {
       if (omits && omitted.has(i)) continue;
       Row along_x;
       if constexpr (T == 1) {
-        along_x = tile.weight[0][0][i];
+        along_x = 1;
       } else {
         along_x = generate<Row>([&](int k) GRIDWARP_LAMBDA { return tile.weight[0][k][i]; });
       }
       Pack<Row, power(T, R - 1)> weights;
-      for_each_tap<R - 1, 1, T>(
-          [&](int row) GRIDWARP_LAMBDA { weights[row] = tap_product<1, R, T>(tile, i, row, along_x); });
+      for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
+        weights[row] = tap_product<1, R, T>(tile, i, row, along_x);
+      });
       F* first = static_cast<F*>(work.pixels) + tile.offset[i];
       for (int c = 0; c < channels; ++c, first += window.channel_stride) {
+        if (phase % 4 == 0 && (T > 1 || i % 8 == 0)) prefetch(first, window.ahead[R == 3 ? 1 : 0]);
         const Row value = splat<Row>(values.at(c, 0)[i]);
         for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
           F* sum = first + window.tap[row * T];
@@ -60,9 +125,7 @@ void scatter_taps(const TileWork<F> work, const PointSet& omitted) {
   const Block<F> values = work.values;
   F* image = static_cast<F*>(work.pixels);
   for (int i = 0; i < tile.count; ++i) {
-    if (Vectors && tile.scattered && i + kPrefetchDistance < tile.count) {
-      prefetch_window<R, T>(image + tile.offset[i + kPrefetchDistance], window, channels);
-    }
+    if constexpr (Vectors) prefetch_pixels<R, T>(image, tile, window, channels, i);
     if (omitted.has(i)) continue;
     F* first = image + tile.offset[i];
     Pack<F, power(T, R)> weights;
@@ -93,7 +156,11 @@ Scatter<F> choose_scatter(const Sampling& s, const Image& sums) {
   Scatter<F> kernel{};
   with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     if (sums.stride[0] == 1 && s.size[0] >= T) {
-      kernel = {scatter_rows<R, T, F>, Across::points};
+      if constexpr (T == 2 && R > 1) {
+        kernel = {scatter_quads<R, F>, Across::points};
+      } else {
+        kernel = {scatter_rows<R, T, F>, Across::points};
+      }
     } else if (sums.channel_stride == 1) {
       kernel = {scatter_taps<R, T, true, F>, Across::channels};
     } else {

@@ -24,9 +24,12 @@ class PointSet {
   // The bits of the vector that starts at `first`.
   template <class V>
   GRIDWARP_INLINE uint32_t lanes(unsigned first) const {
+    if constexpr (kWidth<V> == 8) return reinterpret_cast<const uint8_t*>(words_)[first / 8];
     return (words_[first / 64] >> (first % 64)) & kAllLanes<V>;
   }
-  GRIDWARP_INLINE bool has(unsigned point) const { return (words_[point / 64] >> (point % 64)) & 1; }
+  GRIDWARP_INLINE bool has(unsigned point) const {
+    return (words_[point / 64] >> (point % 64)) & 1;
+  }
   GRIDWARP_INLINE void add(unsigned first, uint64_t bits = 1) {
     words_[first / 64] |= bits << (first % 64);
   }
@@ -59,6 +62,9 @@ class PointSet {
   uint64_t words_[kWords] = {};
 };
 
+// How consecutive points move through the image.
+enum class Spread : uint8_t { along_rows, slanted, scattered };
+
 struct Span {
   int64_t first;
   int count;
@@ -71,7 +77,7 @@ struct Tile {
   F slope[kMaxRank][kMaxTaps][kTileRow];  // only for the coordinates' gradient
   F fill_weight[kTileRow];                // only with a fill
   int count;
-  bool scattered;  // worth prefetching
+  bool scattered;    // consecutive points lie far apart
   PointSet edge;     // the window has an unused slot
   PointSet skipped;  // kernels give zero: wholly outside, past `count`, or in `exact`
   PointSet exact;
@@ -82,6 +88,7 @@ struct Window {
   int64_t tap[power(kMaxTaps, kMaxRank)];  // offsets from the window's first pixel
   int64_t stride[kMaxRank];
   int64_t channel_stride;
+  int64_t ahead[2];  // offsets to where a smooth warp will be in a few lines, and a few slices
   Range band;        // along the outermost axis
   bool addressable;  // by 32-bit offsets; if not, every point is exact
 };
@@ -103,6 +110,10 @@ inline Window window_of(const Sampling& s, const Image& image, Range band) {
       for (int i = 0; i < known; ++i) window.tap[k * known + i] = window.tap[i] + step;
     }
   }
+  // With few points, the lines further on will not be visited.
+  const int64_t lead = 8 * s.coords.points >= pixel_count(s) ? 1 : 0;
+  window.ahead[0] = lead * (s.coords.rank == 1 ? 256 * image.stride[0] : 8 * image.stride[1]);
+  window.ahead[1] = window.ahead[0] + lead * 2 * image.stride[2];
   return window;
 }
 

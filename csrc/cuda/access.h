@@ -5,6 +5,17 @@
 
 namespace gridwarp::cuda {
 
+GRIDWARP_DEVICE void add_four(float* to, float4 terms) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
+  atomicAdd(to, terms.x);
+  atomicAdd(to + 1, terms.y);
+  atomicAdd(to + 2, terms.z);
+  atomicAdd(to + 3, terms.w);
+#else
+  atomicAdd(reinterpret_cast<float4*>(to), terms);
+#endif
+}
+
 // The element of the wide kernels, whose type is looked up at run time.
 struct AnyElement {};
 
@@ -41,10 +52,13 @@ struct Access {
   }
 
   static GRIDWARP_DEVICE Values read_point(const View& view, int64_t index, bool as_vector) {
-    if (N == 1 || as_vector) return read(view, index);
+    if constexpr (N > 1) {
+      if (as_vector) return read(view, index);
+    }
     Values values;
     GRIDWARP_UNROLL
-    for (int i = 0; i < N; ++i) values[i] = Access<S, 1>::read(view, index + i * view.channel_stride)[0];
+    for (int i = 0; i < N; ++i)
+      values[i] = Access<S, 1>::read(view, index + i * view.channel_stride)[0];
     return values;
   }
 
@@ -69,19 +83,15 @@ struct Access {
   }
 
   static GRIDWARP_DEVICE void add(Sum* to, F weight, const Values& values) {
-#if __CUDA_ARCH__ >= 900 || !defined(__CUDA_ARCH__)
-    if constexpr (N > 1) {
+    if constexpr (N == 1) {
+      atomicAdd(to, static_cast<Sum>(weight * values[0]));
+    } else {
       GRIDWARP_UNROLL
       for (int i = 0; i < N; i += 4) {
-        atomicAdd(reinterpret_cast<float4*>(to + i),
-                  float4{weight * values[i], weight * values[i + 1], weight * values[i + 2],
-                         weight * values[i + 3]});
+        add_four(to + i, {weight * values[i], weight * values[i + 1], weight * values[i + 2],
+                          weight * values[i + 3]});
       }
-      return;
     }
-#endif
-    GRIDWARP_UNROLL
-    for (int i = 0; i < N; ++i) atomicAdd(to + i, static_cast<Sum>(weight * values[i]));
   }
 };
 

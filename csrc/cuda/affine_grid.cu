@@ -14,7 +14,9 @@ struct GridJob {
   P* partials;
 
   GRIDWARP_DEVICE int64_t item() const { return blockIdx.x / runs; }
-  GRIDWARP_DEVICE int64_t point() const { return int64_t{blockIdx.x % runs} * kBlockThreads + threadIdx.x; }
+  GRIDWARP_DEVICE int64_t point() const {
+    return int64_t{blockIdx.x % runs} * kBlockThreads + threadIdx.x;
+  }
 };
 
 template <class P, int R>
@@ -24,7 +26,8 @@ GRIDWARP_KERNEL grid_kernel(const __grid_constant__ GridJob<P> job) {
   const auto position = position_of<R>(job.coords, job.lattice, job.item(), point);
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) {
-    write_float(job.grid.data, job.grid.dtype, index_of(job.grid, job.item(), a, point), position[a]);
+    write_float(job.grid.data, job.grid.dtype, index_of(job.grid, job.item(), a, point),
+                position[a]);
   }
 }
 
@@ -35,7 +38,9 @@ GRIDWARP_KERNEL grid_adjoint_kernel(const __grid_constant__ GridJob<P> job) {
   Pack<P, R> grad{};
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) {
-    if (active) grad[a] = read_float<P>(job.grid.data, job.grid.dtype, index_of(job.grid, job.item(), a, point));
+    if (active)
+      grad[a] =
+          read_float<P>(job.grid.data, job.grid.dtype, index_of(job.grid, job.item(), a, point));
   }
   write_matrix_partial<R>(job.coords, job.lattice, job.item(), point, grad,
                           job.partials + int64_t{blockIdx.x} * kMatrixEntries);

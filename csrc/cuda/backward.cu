@@ -16,10 +16,15 @@ void launch_backward(const Sampling& s, const Backward& b, Runtime& runtime) {
   const int64_t runs = m.blocks() / m.slices;
   F* partials = nullptr;
   if (matrix || (differentiates && parts > 1)) {
-    partials = scratch_array<F>(runtime, parts * c.batch * (matrix ? runs * kMatrixEntries : c.rank * c.points));
+    partials = scratch_array<F>(
+        runtime, parts * c.batch * (matrix ? runs * kMatrixEntries : c.rank * c.points));
   }
-  const BackwardJob<F> job{geometry_of<F>(s), m, b, differentiates ? upload_fill<F>(s, runtime) : Fill<F>{},
-                           partials, has_vectors(s, b.grad_output)};
+  const BackwardJob<F> job{geometry_of<F>(s),
+                           m,
+                           b,
+                           differentiates ? upload_fill<F>(s, runtime) : Fill<F>{},
+                           partials,
+                           has_vectors(s, b.grad_output)};
   with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(backward_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
   });
@@ -30,7 +35,8 @@ void backward_with_atomics(const Sampling& s, const Backward& b, Runtime& runtim
   const DType dtype = b.grad_output.dtype;
   const bool scatters = b.grad_input.data != nullptr;
   const bool differentiates = b.grad_coords.data != nullptr;
-  const bool wide = (scatters && needs_wide(s, b.grad_input)) || (differentiates && needs_wide(s, b.input));
+  const bool wide =
+      (scatters && needs_wide(s, b.grad_input)) || (differentiates && needs_wide(s, b.input));
   const auto takes_vectors = [&](const Image& image) {
     return has_vectors(s, image) || worth_repacking(s, image);
   };
@@ -50,14 +56,17 @@ void backward_with_atomics(const Sampling& s, const Backward& b, Runtime& runtim
     }
     zero(staged.grad_input.data, bytes, runtime);
   }
-  with_float_access(dtype, wide, vectors, [&]<class A>(A) { launch_backward<A>(s, staged, runtime); });
-  if (staged.grad_input.data != b.grad_input.data) copy_image(s, staged.grad_input, b.grad_input, runtime);
+  with_float_access(dtype, wide, vectors,
+                    [&]<class A>(A) { launch_backward<A>(s, staged, runtime); });
+  if (staged.grad_input.data != b.grad_input.data)
+    copy_image(s, staged.grad_input, b.grad_input, runtime);
 }
 
 }  // namespace
 
 void backward(const Sampling& s, const Backward& b, Runtime& runtime) {
-  if (!runtime.deterministic || b.grad_input.data == nullptr) return backward_with_atomics(s, b, runtime);
+  if (!runtime.deterministic || b.grad_input.data == nullptr)
+    return backward_with_atomics(s, b, runtime);
   scatter_deterministically(s, b.grad_output, b.grad_input, runtime);
   if (b.grad_coords.data == nullptr) return;
   backward_with_atomics(s, {b.grad_output, b.input, {}, b.grad_coords}, runtime);

@@ -24,7 +24,8 @@ struct Handover {
 };
 
 template <int R, class F>
-GRIDWARP_DEVICE Handover find_handover(const Stencil<R, 2, F>& stencil, int64_t slice, bool active) {
+GRIDWARP_DEVICE Handover find_handover(const Stencil<R, 2, F>& stencil, int64_t slice,
+                                       bool active) {
   const auto follows = [](int32_t previous, int32_t own) {
     return static_cast<int>(__shfl_up_sync(kWholeWarp, previous, 1) == own);
   };
@@ -32,7 +33,8 @@ GRIDWARP_DEVICE Handover find_handover(const Stencil<R, 2, F>& stencil, int64_t 
   const int32_t item = active ? static_cast<int32_t>(slice & INT32_MAX) : -1;
   int takes = follows(item, item) & follows(stencil.index[0][1], stencil.index[0][0]);
   GRIDWARP_UNROLL
-  for (int i = 2; i < 2 * R; ++i) takes &= follows(stencil.index[i / 2][i % 2], stencil.index[i / 2][i % 2]);
+  for (int i = 2; i < 2 * R; ++i)
+    takes &= follows(stencil.index[i / 2][i % 2], stencil.index[i / 2][i % 2]);
   if (lane == 0) takes = 0;
   const int gives = __shfl_down_sync(kWholeWarp, takes, 1);
   return {takes != 0, gives != 0 && lane != kWarpThreads - 1};
@@ -77,7 +79,8 @@ GRIDWARP_DEVICE void differentiate(const BackwardJob<F>& job, const Stencil<R, T
   };
   stencil.add_gradient(
       [&](int tap) {
-        const auto pixel = A::read(input, plane, stencil.template offset<typename A::Index>(tap, input));
+        const auto pixel =
+            A::read(input, plane, stencil.template offset<typename A::Index>(tap, input));
         return dot([&](int i) { return pixel[i]; });
       },
       job.fill.used ? dot([&](int i) { return job.fill.of(channel + i); }) : F{}, gradient);
@@ -104,7 +107,8 @@ GRIDWARP_DEVICE void write_gradient(const BackwardJob<F>& job, const Place<I>& a
     if (job.partials != nullptr) {
       job.partials[((blockIdx.y * m.slices + at.slice) * R + a) * m.points + at.point] = sum;
     } else {
-      write_float(result.data, result.dtype, index_of(result, at.slice, component_of(c, a), at.point), sum);
+      write_float(result.data, result.dtype,
+                  index_of(result, at.slice, component_of(c, a), at.point), sum);
     }
   }
 }
@@ -129,10 +133,13 @@ GRIDWARP_KERNEL backward_kernel(const __grid_constant__ BackwardJob<typename A::
     const bool active = at.active && item < m.batch;
     for (int64_t c = at.channel; c < at.channel_end; c += m.channel_step()) {
       typename A::Values grad{};
-      if (active) grad = A::read_point(b.grad_output, index_of(b.grad_output, item, c, at.point), job.vector_grad);
+      if (active)
+        grad = A::read_point(b.grad_output, index_of(b.grad_output, item, c, at.point),
+                             job.vector_grad);
       if (differentiates && active) differentiate<A>(job, stencil, item, c, grad, gradient);
       if (scatters) {
-        scatter<A>(stencil, handover, b.grad_input, index_of(b.grad_input, active ? item : 0, c), grad, active);
+        scatter<A>(stencil, handover, b.grad_input, index_of(b.grad_input, active ? item : 0, c),
+                   grad, active);
       }
     }
   }

@@ -52,15 +52,19 @@ GRIDWARP_DEVICE void add_term(const FixedSums& sums, int64_t index, F term) {
   if (exponent == Format<F>::kNonFinite) {
     // NaN sets both flags, as do opposite infinities.
     if (!is_finite(term)) {
-      atomicOr(sums.high + index, (term < 0 ? 0 : kPositiveInfinity) | (term > 0 ? 0 : kNegativeInfinity));
+      atomicOr(sums.high + index,
+               (term < 0 ? 0 : kPositiveInfinity) | (term > 0 ? 0 : kNegativeInfinity));
     }
     return;
   }
-  const auto add = [](Limb* to, F whole) { atomicAdd(to, static_cast<Limb>(static_cast<int64_t>(whole))); };
+  const auto add = [](Limb* to, F whole) {
+    atomicAdd(to, static_cast<Limb>(static_cast<int64_t>(whole)));
+  };
   const F scaled = std::scalbn(term, sums.bits - (exponent - Format<F>::kBias));
   const F whole = Math<F>::round_even(scaled);
   add(sums.high + index, whole);
-  if (sums.low != nullptr) add(sums.low + index, Math<F>::round_even(std::scalbn(scaled - whole, sums.bits)));
+  if (sums.low != nullptr)
+    add(sums.low + index, Math<F>::round_even(std::scalbn(scaled - whole, sums.bits)));
 }
 
 template <class F, int R, int T>
@@ -70,7 +74,8 @@ GRIDWARP_KERNEL fixed_scatter_kernel(const __grid_constant__ ScatterJob<F> job) 
   if (!at.active) return;
   const Stencil<R, T, F> stencil(job.geometry, at.slice, at.point);
   for (int64_t c = at.channel; c < at.channel_end; ++c) {
-    const F value = read_float<F>(job.values.data, job.values.dtype, index_of(job.values, at.slice, c, at.point));
+    const F value = read_float<F>(job.values.data, job.values.dtype,
+                                  index_of(job.values, at.slice, c, at.point));
     const int64_t plane = index_of(job.image, at.slice, c);
     for_each_tap<R - 1, 0, T>([&](int tap) {
       const F term = stencil.tap_weight(tap) * value;
@@ -112,7 +117,8 @@ GRIDWARP_KERNEL fixed_finish_kernel(const __grid_constant__ FinishJob job) {
 template <class F>
 void scatter_in(const Sampling& s, const View& values, const Image& image, Runtime& runtime) {
   constexpr int kGuardBits = 10;
-  const int64_t most_terms = s.batch / s.image_batch * s.coords.points * power(s.taps, s.coords.rank);
+  const int64_t most_terms =
+      s.batch / s.image_batch * s.coords.points * power(s.taps, s.coords.rank);
   const int bits = 62 - (64 - __builtin_clzll(most_terms));
   const int limbs = bits >= Format<F>::kFractionBits + kGuardBits ? 1 : 2;
   const int64_t count = s.image_batch * s.channels * pixel_count(s);
@@ -136,7 +142,8 @@ void scatter_in(const Sampling& s, const View& values, const Image& image, Runti
 
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
                                Runtime& runtime) {
-  if (image.dtype == DType::f64 || needs_wide(s, image)) return scatter_in<double>(s, values, image, runtime);
+  if (image.dtype == DType::f64 || needs_wide(s, image))
+    return scatter_in<double>(s, values, image, runtime);
   scatter_in<float>(s, values, image, runtime);
 }
 

@@ -36,7 +36,8 @@ Fill<T> upload_fill(const Sampling& s, Runtime& runtime, const Convert& convert)
   T* device = scratch_array<T>(runtime, s.channels);
   for (int64_t first = 0; first < s.channels; first += kBlockThreads) {
     FillUpload<T> job{device + first, smaller<int64_t>(kBlockThreads, s.channels - first), {}};
-    for (int64_t i = 0; i < job.count; ++i) job.values[i] = static_cast<T>(convert(s.fill[first + i]));
+    for (int64_t i = 0; i < job.count; ++i)
+      job.values[i] = static_cast<T>(convert(s.fill[first + i]));
     launch(upload_kernel<T>, job, 1, 1, runtime);
   }
   return {device, {}, true};

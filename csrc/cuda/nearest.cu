@@ -45,7 +45,10 @@ void launch_nearest(const Sampling& s, const Image& input, const View& output, R
   const auto as_bits = [&](double value) { return element_bits(input.dtype, value); };
   const NearestJob<F> job{geometry_of<F>(s),
                           map_threads(s, output, {vectors ? kVectorBytes / bytes : 1}, runtime),
-                          input, output, upload_fill<uint64_t>(s, runtime, as_bits), bytes};
+                          input,
+                          output,
+                          upload_fill<uint64_t>(s, runtime, as_bits),
+                          bytes};
   const auto run = [&]<class Bits>(Bits) {
     with_constant<1, 2, 3>(s.coords.rank, [&]<int R>(Constant<R>) {
       launch(nearest_kernel<Bits, R, F>, job, job.mapping.blocks(), job.mapping.chunks, runtime);

@@ -38,8 +38,10 @@ void force_variant(const std::string& layout, int chunks) {
     forced_chunks = chunks;
     return;
   }
-  throw std::invalid_argument("gridwarp: expected layout 'auto', 'scalar', 'vector' or 'wide' and "
-                              "chunks >= 0, but got '" + layout + "' and " + std::to_string(chunks));
+  throw std::invalid_argument(
+      "gridwarp: expected layout 'auto', 'scalar', 'vector' or 'wide' and "
+      "chunks >= 0, but got '" +
+      layout + "' and " + std::to_string(chunks));
 }
 
 bool needs_wide(const Sampling& s, const Image& image) {

@@ -39,7 +39,9 @@ struct Mapping {
 
   int64_t blocks() const { return ceil_div(slices * pitch << lane_bits, kBlockThreads); }
   GRIDWARP_INLINE int channel_step() const { return width << lane_bits; }
-  GRIDWARP_DEVICE int lane() const { return static_cast<int>(threadIdx.x) & ((1 << lane_bits) - 1); }
+  GRIDWARP_DEVICE int lane() const {
+    return static_cast<int>(threadIdx.x) & ((1 << lane_bits) - 1);
+  }
 
   template <class I>
   GRIDWARP_DEVICE Place<I> place() const {

@@ -28,8 +28,8 @@ GRIDWARP_KERNEL sum_matrix_kernel(const __grid_constant__ SumJob<F> job) {
   sum_matrix_across_block<double>(
       c, [&](int row, int column) { return sums[row * kMatrixSide + column]; },
       [&](int row, int column, double total) {
-        write_float(job.result.data, job.result.dtype, entry_index(c, job.result, item, row, column),
-                    total);
+        write_float(job.result.data, job.result.dtype,
+                    entry_index(c, job.result, item, row, column), total);
       });
 }
 

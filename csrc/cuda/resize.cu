@@ -46,8 +46,10 @@ GRIDWARP_KERNEL resize_kernel(const __grid_constant__ ResizeJob<F> job) {
   const Run rows = job.tables[1].runs[y];
   const Run planes = job.tables[2].runs[z];
   const auto read = [&](int i, int j, int k) {
-    const int64_t line = (rest * job.from_size[2] + planes.first + k) * job.from_size[1] + rows.first + j;
-    return static_cast<const S*>(job.from)[(line * job.from_size[0] + columns.first + i) * job.inner + channel];
+    const int64_t line =
+        (rest * job.from_size[2] + planes.first + k) * job.from_size[1] + rows.first + j;
+    return static_cast<const S*>(
+        job.from)[(line * job.from_size[0] + columns.first + i) * job.inner + channel];
   };
 
   S& result = static_cast<S*>(job.to)[thread_number()];
@@ -88,7 +90,8 @@ void launch_resize(const Resizing& r, int64_t inner, Runtime& runtime) {
     job.to_size[a] = to_size(r)[a];
     job.count *= job.to_size[a];
   }
-  launch_over(job.count <= INT32_MAX ? resize_kernel<S, Copies, uint32_t, F> : resize_kernel<S, Copies, int64_t, F>,
+  launch_over(job.count <= INT32_MAX ? resize_kernel<S, Copies, uint32_t, F>
+                                     : resize_kernel<S, Copies, int64_t, F>,
               job, job.count, runtime);
 }
 

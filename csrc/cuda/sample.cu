@@ -29,17 +29,23 @@ GRIDWARP_KERNEL sample_kernel(const __grid_constant__ SampleJob<typename A::F> j
     });
     if (job.fill.used) {
       GRIDWARP_UNROLL
-      for (int i = 0; i < N; ++i) sums[i] = add_fill(sums[i], stencil.fill_weight, job.fill.of(c + i));
+      for (int i = 0; i < N; ++i)
+        sums[i] = add_fill(sums[i], stencil.fill_weight, job.fill.of(c + i));
     }
-    A::write_point(job.output, index_of(job.output, at.slice, c, at.point), job.vector_output, sums);
+    A::write_point(job.output, index_of(job.output, at.slice, c, at.point), job.vector_output,
+                   sums);
   }
 }
 
 template <class A>
 void launch_sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   using F = typename A::F;
-  const SampleJob<F> job{geometry_of<F>(s), map_threads(s, output, {A::kWidth}, runtime), input,
-                         output, upload_fill<F>(s, runtime), has_vectors(s, output)};
+  const SampleJob<F> job{geometry_of<F>(s),
+                         map_threads(s, output, {A::kWidth}, runtime),
+                         input,
+                         output,
+                         upload_fill<F>(s, runtime),
+                         has_vectors(s, output)};
   with_stencil_shape<2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(sample_kernel<A, R, T>, job, job.mapping.blocks(), job.mapping.chunks, runtime);
   });
@@ -53,7 +59,8 @@ void sample(const Sampling& s, const Image& input, const View& output, Runtime& 
   const Image image =
       !wide && worth_repacking(s, input) ? channels_last_copy(s, input, runtime) : input;
   const auto run = [&]<class A>(A) { launch_sample<A>(s, image, output, runtime); };
-  if (is_floating(input.dtype)) return with_float_access(input.dtype, wide, has_vectors(s, image), run);
+  if (is_floating(input.dtype))
+    return with_float_access(input.dtype, wide, has_vectors(s, image), run);
   if (!wide && input.dtype == DType::u8) return run(Access<uint8_t, 1>{});
   if (!wide && input.dtype == DType::i16) return run(Access<int16_t, 1>{});
   run(Access<AnyElement, 1>{});

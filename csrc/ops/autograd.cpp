@@ -23,7 +23,9 @@ bool has_tangent(const Tensors&... tensors) {
   return (tensors._fw_grad(kLevel).defined() || ...);
 }
 
-Tensor primal(const Tensor& tensor) { return has_tangent(tensor) ? tensor._fw_primal(kLevel) : tensor; }
+Tensor primal(const Tensor& tensor) {
+  return has_tangent(tensor) ? tensor._fw_primal(kLevel) : tensor;
+}
 
 void set_tangent(const Tensor& output, const Tensor& tangent) {
   output._set_fw_grad(tangent, kLevel, /*is_inplace_op=*/false);
@@ -35,7 +37,8 @@ auto below_autograd(const Op& op, const Args&... args) {
   return op(args...);
 }
 
-std::vector<Tensor> sample_formula(const Tensor& grad, const Saved& saved, std::array<bool, 2> wanted) {
+std::vector<Tensor> sample_formula(const Tensor& grad, const Saved& saved,
+                                   std::array<bool, 2> wanted) {
   auto [grad_input, grad_coords] = sample_backward(grad, saved.tensors[0], saved.tensors[1],
                                                    saved.options, saved.constants, wanted);
   return {wanted[0] ? grad_input : Tensor(), wanted[1] ? grad_coords : Tensor()};
@@ -47,7 +50,8 @@ Tensor with_batch(const Tensor& tensor, const c10::SymInt& batch) {
   return tensor.expand_symint(shape);
 }
 
-std::vector<Tensor> splat_formula(const Tensor& grad, const Saved& saved, std::array<bool, 2> wanted) {
+std::vector<Tensor> splat_formula(const Tensor& grad, const Saved& saved,
+                                  std::array<bool, 2> wanted) {
   const Tensor& values = saved.tensors[0];
   const Tensor& coords = saved.tensors[1];
   const c10::SymInt batch = common_batch(values, "values", coords, "coords");
@@ -87,9 +91,9 @@ Tensor with_rules(const Tensor& data, const Tensor& coords, Sizes size, at::IntA
            {{data, coords}, {}, options.vec(), constants.vec()});
   }
   if (has_tangent(data, coords)) {
-    set_tangent(output,
-                kRules.tangent({primal(data), primal(coords), size, Options::unpack(options), constants},
-                               data._fw_grad(kLevel), coords._fw_grad(kLevel)));
+    set_tangent(output, kRules.tangent({primal(data), primal(coords), size,
+                                        Options::unpack(options), constants},
+                                       data._fw_grad(kLevel), coords._fw_grad(kLevel)));
   }
   return output;
 }
@@ -100,18 +104,21 @@ constexpr Rules kSplatRules{splat, "GridwarpSplatBackward", splat_formula, splat
 // The fused kernel serves first-order training. To be differentiated itself, it is taken apart.
 std::tuple<Tensor, Tensor> sample_backward_autograd(const Tensor& grad, const Tensor& input,
                                                     const Tensor& coords, at::IntArrayRef options,
-                                                    Constants constants, std::array<bool, 2> wanted) {
+                                                    Constants constants,
+                                                    std::array<bool, 2> wanted) {
   if (!needs_history(grad, input, coords) && !has_tangent(grad, input, coords)) {
     return below_autograd(sample_backward, grad, input, coords, options, constants, wanted);
   }
   check_image(input, "input");
   return sample_cotangents(
-      {input, coords, grad.sym_sizes().slice(2), Options::unpack(options), constants}, grad, wanted);
+      {input, coords, grad.sym_sizes().slice(2), Options::unpack(options), constants}, grad,
+      wanted);
 }
 
 // A linear operator is its own tangent, and save() gives what its adjoint needs.
 template <class Op, class Save>
-Tensor linear(const Tensor& input, const Op& op, const char* name, const Save& save, Formula adjoint) {
+Tensor linear(const Tensor& input, const Op& op, const char* name, const Save& save,
+              Formula adjoint) {
   Tensor output = below_autograd(op, input);
   if (needs_history(input)) record(output, input, name, adjoint, save());
   if (has_tangent(input)) set_tangent(output, op(input._fw_grad(kLevel)));
@@ -132,7 +139,8 @@ Tensor affine_grid_adjoint_autograd(const Tensor& grid, bool align_corners) {
       grid, [&](const Tensor& x) { return affine_grid_adjoint(x, align_corners); },
       "GridwarpAffineGridAdjointBackward",
       [&] {
-        return Saved{{}, grid.sym_sizes().slice(1, grid.dim() - 2).vec(), {align_corners ? 1 : 0}, {}};
+        return Saved{
+            {}, grid.sym_sizes().slice(1, grid.dim() - 2).vec(), {align_corners ? 1 : 0}, {}};
       },
       [](const Tensor& grad, const Saved& saved, std::array<bool, 2>) {
         return std::vector{affine_grid(grad, saved.size, saved.options[0] != 0)};

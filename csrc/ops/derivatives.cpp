@@ -133,7 +133,8 @@ std::tuple<Tensor, Tensor> sample_cotangents(const Operands& call, const Tensor&
     Options layout = options;
     layout.channels_last = has_channels_innermost(input);
     layout.sums_batch = input.sym_size(0) != grad.sym_size(0);
-    grad_input = splat(grad, coords, input.sym_sizes().slice(2), layout.pack(), constants.slice(0, 1));
+    grad_input =
+        splat(grad, coords, input.sym_sizes().slice(2), layout.pack(), constants.slice(0, 1));
   }
   if (wanted[1] && options.taps == 1) {
     grad_coords = at::zeros_like(coords, {}, at::MemoryFormat::Contiguous);
@@ -144,7 +145,8 @@ std::tuple<Tensor, Tensor> sample_cotangents(const Operands& call, const Tensor&
       components.push_back(
           (sample(wide, coords, size, along(options, k, rank), constants) * grad).sum(1));
     }
-    grad_coords = coords_cotangent(call, at::stack(components, 1)).to(coords.scalar_type()).contiguous();
+    grad_coords =
+        coords_cotangent(call, at::stack(components, 1)).to(coords.scalar_type()).contiguous();
   }
   return {grad_input, grad_coords};
 }

@@ -26,7 +26,8 @@ DeviceCall::DeviceCall(c10::Device device) : guard_(device), kernels_(&cpu_kerne
   kernels_ = &cuda::kKernels;
   stream = c10::cuda::getCurrentCUDAStream(device.index()).stream();
   deterministic = at::globalContext().deterministicAlgorithms();
-  C10_CUDA_CHECK(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device.index()));
+  C10_CUDA_CHECK(
+      cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device.index()));
 #else
   TORCH_CHECK(false,
               "gridwarp: this build has no CUDA kernels. With a CUDA build of torch installed and "

@@ -100,7 +100,8 @@ struct SamplingCall {
   SamplingCall(const Tensor& image, const Tensor& coords, const Tensor& values,
                const Options& options, Constants constants)
       : held_coords(points_of_coords(coords, options.source)), call(image.device()) {
-    s.coords = coordinates_of(coords, held_coords, image.dim() - 2, values.sizes().slice(2), options);
+    s.coords =
+        coordinates_of(coords, held_coords, image.dim() - 2, values.sizes().slice(2), options);
     s.taps = options.taps;
     s.batch = std::max(values.size(0), coords.size(0));
     s.channels = image.size(1);

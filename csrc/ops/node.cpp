@@ -67,16 +67,18 @@ class FormulaNode final : public autograd::Node {
     arguments.add(saved.size);
     // The cache key fixes the rest, so the function can hold it.
     const auto function = [formula = formula_, inputs = num_outputs(), wanted = wanted(),
-                           options = saved.options, constants = saved.constants](
-                              const variable_list& incoming, const std::vector<c10::IValue>& given) {
+                           options = saved.options,
+                           constants = saved.constants](const variable_list& incoming,
+                                                        const std::vector<c10::IValue>& given) {
       const Saved now{compiled::IValuePacker<variable_list>::unpack(given[0]),
                       compiled::IValuePacker<std::vector<c10::SymInt>>::unpack(given[1]), options,
                       constants};
       return evaluate(formula, inputs, incoming, now, wanted);
     };
     const auto& python = compiled::getPyCompilerInterface();
-    const auto bound = python->bind_function(swap.get_py_compiler(), name(), function, arguments.types,
-                                             /*is_custom_function=*/true, /*is_traceable=*/true);
+    const auto bound =
+        python->bind_function(swap.get_py_compiler(), name(), function, arguments.types,
+                              /*is_custom_function=*/true, /*is_traceable=*/true);
     const auto metadata =
         compiled::IValuePacker<std::vector<std::optional<autograd::InputMetadata>>>::pack(
             compiled::get_input_metadata(next_edges()));

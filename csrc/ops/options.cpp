@@ -79,13 +79,16 @@ ResizeOptions ResizeOptions::unpack(c10::ArrayRef<int64_t> packed) {
 int parse_taps(std::string_view mode) {
   constexpr int kTaps[] = {1, 2, 4, 2, 2, 4, 4};
   return kTaps[position_of(
-      "mode", mode, {"nearest", "bilinear", "bicubic", "linear", "trilinear", "cubic", "tricubic"})];
+      "mode", mode,
+      {"nearest", "bilinear", "bicubic", "linear", "trilinear", "cubic", "tricubic"})];
 }
 
 std::array<Padding, kMaxRank> parse_padding(std::string_view padding_mode, int64_t rank) {
   const int64_t count = std::count(padding_mode.begin(), padding_mode.end(), ',') + 1;
-  TORCH_CHECK_VALUE(count == 1 || count == rank, "gridwarp: padding_mode must name one mode, or one "
-                    "for each of the ", rank, " spatial axes, but got ", count, ": '", padding_mode, "'");
+  TORCH_CHECK_VALUE(count == 1 || count == rank,
+                    "gridwarp: padding_mode must name one mode, or one "
+                    "for each of the ",
+                    rank, " spatial axes, but got ", count, ": '", padding_mode, "'");
   std::array<Padding, kMaxRank> padding{};
   for (int64_t a = rank - 1; a >= 0; --a) {
     const size_t comma = padding_mode.find(',');

@@ -17,8 +17,8 @@ bool has_kernels(const Tensor& tensor) {
 }
 
 void require_kernels(const Tensor& tensor, const char* name) {
-  TORCH_CHECK(has_kernels(tensor), "gridwarp: ", name, " has no kernels for device ", tensor.device(),
-              "; it runs on CPU and CUDA");
+  TORCH_CHECK(has_kernels(tensor), "gridwarp: ", name, " has no kernels for device ",
+              tensor.device(), "; it runs on CPU and CUDA");
 }
 
 // Nothing is ever lowered, so autocast can only raise half precision to float32.
@@ -61,9 +61,11 @@ bool has_fill(const SampleOptions& given) {
 c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Options& options,
                                          const Tensor& input) {
   c10::SmallVector<double, 5> constants{given.cubic_coeff_a};
-  const bool used = std::count(options.padding.begin(), options.padding.end(), Padding::constant) > 0;
+  const bool used =
+      std::count(options.padding.begin(), options.padding.end(), Padding::constant) > 0;
   TORCH_CHECK_VALUE(used || !has_fill(given), "gridwarp: fill is ", at::ArrayRef(given.fill),
-                    ", but only padding_mode='constant' uses it, and got '", given.padding_mode, "'");
+                    ", but only padding_mode='constant' uses it, and got '", given.padding_mode,
+                    "'");
   // A list of zeros of the wrong length goes along too, to be refused.
   if (has_fill(given) || (given.fill.size() > 1 && input.sym_size(1) != std::ssize(given.fill))) {
     constants.append(given.fill.begin(), given.fill.end());
@@ -88,12 +90,13 @@ Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOp
   const int64_t rank = ops::check_image(input, "input");
   const Options options = parse(given, Source::grid, rank);
   const Padding padding = options.padding[0];
-  TORCH_CHECK(std::count(options.padding.begin(), options.padding.begin() + rank, padding) == rank &&
-                  padding <= Padding::reflection && !options.pixel_units && !options.tensor_order &&
-                  !has_fill(given) && given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a &&
-                  !options.channels_last,
-              "gridwarp: grid_sample has no kernels for device ", input.device(),
-              ", where it takes only the options of torch.nn.functional.grid_sample");
+  TORCH_CHECK(
+      std::count(options.padding.begin(), options.padding.begin() + rank, padding) == rank &&
+          padding <= Padding::reflection && !options.pixel_units && !options.tensor_order &&
+          !has_fill(given) && given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a &&
+          !options.channels_last,
+      "gridwarp: grid_sample has no kernels for device ", input.device(),
+      ", where it takes only the options of torch.nn.functional.grid_sample");
   constexpr int64_t kStockModeOfTaps[] = {0, 1, 0, 0, 2};
   return at::grid_sampler(input, grid, kStockModeOfTaps[options.taps],
                           static_cast<int64_t>(padding), options.align_corners);
@@ -110,7 +113,8 @@ Tensor warp_affine(const Tensor& input, const Tensor& theta, at::OptionalSymIntA
                    const SampleOptions& options) {
   require_kernels(input, "warp_affine");
   ops::check_image(input, "input");
-  return sample_from(Source::affine, input, theta, size.value_or(input.sym_sizes().slice(2)), options);
+  return sample_from(Source::affine, input, theta, size.value_or(input.sym_sizes().slice(2)),
+                     options);
 }
 
 Tensor warp_flow(const Tensor& input, const Tensor& flow, const SampleOptions& options) {
@@ -133,8 +137,8 @@ Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners) {
   TORCH_CHECK(size.size() == 4 || size.size() == 5,
               "gridwarp: size must be (N, C, H, W) or (N, C, D, H, W), but got ", size);
   TORCH_CHECK(theta.dim() == 3 && theta.sym_size(0) == size[0],
-              "gridwarp: theta must hold one matrix for each of the ", size[0],
-              " items of size ", size, ", but got shape ", theta.sym_sizes());
+              "gridwarp: theta must hold one matrix for each of the ", size[0], " items of size ",
+              size, ", but got shape ", theta.sym_sizes());
   if (!has_kernels(theta)) return at::affine_grid_generator_symint(theta, size, align_corners);
   return ops::affine_grid(raised_if(autocasts(theta), theta), size.slice(2), align_corners);
 }
@@ -142,11 +146,13 @@ Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners) {
 Tensor resize(const Tensor& input, Sizes size, std::string_view mode,
               std::string_view coordinate_mode, std::string_view nearest_mode) {
   require_kernels(input, "resize");
-  const ops::ResizeOptions options{ops::parse_taps(mode), ops::parse_coordinate_mode(coordinate_mode),
+  const ops::ResizeOptions options{ops::parse_taps(mode),
+                                   ops::parse_coordinate_mode(coordinate_mode),
                                    ops::parse_nearest_mode(nearest_mode)};
   // Autocast raises F.interpolate on CUDA only.
-  return by_parts(raised_if(input.is_cuda() && autocasts(input), input),
-                  [&](const Tensor& part, bool) { return ops::resize(part, size, options.pack()); });
+  return by_parts(
+      raised_if(input.is_cuda() && autocasts(input), input),
+      [&](const Tensor& part, bool) { return ops::resize(part, size, options.pack()); });
 }
 
 namespace {
@@ -158,15 +164,16 @@ using Fill = at::ArrayRef<double>;
 
 Tensor grid_sample_op(const Tensor& input, const Tensor& grid, Name mode, Name padding, Flag align,
                       bool pixels, Name indexing, Fill fill, double a, bool channels_last) {
-  return grid_sample(input, grid,
-                     {mode, padding, align == true, pixels, indexing, fill.vec(), a, channels_last});
+  return grid_sample(
+      input, grid, {mode, padding, align == true, pixels, indexing, fill.vec(), a, channels_last});
 }
 
 Tensor warp_affine_op(const Tensor& input, const Tensor& theta, at::OptionalSymIntArrayRef size,
                       Name mode, Name padding, Flag align, bool pixels, Name indexing, Fill fill,
                       double a, bool channels_last) {
-  return warp_affine(input, theta, size,
-                     {mode, padding, align == true, pixels, indexing, fill.vec(), a, channels_last});
+  return warp_affine(
+      input, theta, size,
+      {mode, padding, align == true, pixels, indexing, fill.vec(), a, channels_last});
 }
 
 Tensor warp_flow_op(const Tensor& input, const Tensor& flow, Name mode, Name padding, Flag align,

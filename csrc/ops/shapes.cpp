@@ -44,7 +44,8 @@ void check_data_type(const Tensor& input, int taps) {
                        type == at::kInt || type == at::kLong;
   TORCH_CHECK_TYPE(is_float(type) || integer || type == at::kBool,
                    "gridwarp: input must be float16, bfloat16, float32, float64, complex, uint8, "
-                   "int8, int16, int32, int64 or bool, but got ", input.dtype());
+                   "int8, int16, int32, int64 or bool, but got ",
+                   input.dtype());
   TORCH_CHECK_TYPE(type != at::kBool || taps == 1,
                    "gridwarp: a bool input cannot be interpolated; use mode='nearest'");
 }
@@ -55,19 +56,21 @@ Sizes check_coords(const Tensor& coords, const Options& options, Sizes spatial, 
   const Sizes shape = coords.sym_sizes();
   check_float(coords, options.coords_name());
   if (options.source == Source::grid) {
-    TORCH_CHECK(coords.dim() >= 3 && shape.back() == rank, "gridwarp: grid must have shape (N, *points, ",
-                rank, "), with at least one point axis, for ", rank, "-D data, but got ", shape);
+    TORCH_CHECK(coords.dim() >= 3 && shape.back() == rank,
+                "gridwarp: grid must have shape (N, *points, ", rank,
+                "), with at least one point axis, for ", rank, "-D data, but got ", shape);
     return shape.slice(1, shape.size() - 2);
   }
   if (options.source == Source::flow) {
     TORCH_CHECK(coords.dim() == rank + 2 && shape[1] == rank && shape.slice(2) == spatial,
-                "gridwarp: flow must have shape (N, ", rank, ", *spatial) with the input's spatial size ",
-                spatial, ", but got ", shape);
+                "gridwarp: flow must have shape (N, ", rank,
+                ", *spatial) with the input's spatial size ", spatial, ", but got ", shape);
     return spatial;
   }
-  TORCH_CHECK(coords.dim() == 3 && (shape[1] == rank || shape[1] == rank + 1) && shape[2] == rank + 1,
-              "gridwarp: theta must have shape (N, ", rank, ", ", rank + 1, ") or (N, ", rank + 1,
-              ", ", rank + 1, ") for ", rank, "-D data, but got ", shape);
+  TORCH_CHECK(
+      coords.dim() == 3 && (shape[1] == rank || shape[1] == rank + 1) && shape[2] == rank + 1,
+      "gridwarp: theta must have shape (N, ", rank, ", ", rank + 1, ") or (N, ", rank + 1, ", ",
+      rank + 1, ") for ", rank, "-D data, but got ", shape);
   check_size(size, rank, 0);
   return size;
 }
@@ -79,9 +82,10 @@ void check_constants(Constants constants, const Tensor& data, const Options& opt
   TORCH_CHECK(fill.size() <= 1 || data.sym_size(1) == std::ssize(fill),
               "gridwarp: fill must be one number or one for each of the ", data.sym_size(1),
               " channels, but got ", fill.size());
-  TORCH_CHECK_VALUE(data.is_floating_point() ||
-                        std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
-                    "gridwarp: fill must be finite for ", data.dtype(), " data, but got ", fill);
+  TORCH_CHECK_VALUE(
+      data.is_floating_point() ||
+          std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
+      "gridwarp: fill must be finite for ", data.dtype(), " data, but got ", fill);
   TORCH_CHECK_VALUE(options.taps > 1 || options.order == decltype(options.order){},
                     "gridwarp: options asks for a derivative of nearest, which is zero");
 }
@@ -165,8 +169,9 @@ Tensor allocate_splat(const Tensor& values, const Tensor& coords, Sizes size,
               values.sym_sizes(), " and ", coords.sym_sizes());
   check_constants(constants, values, parsed);
   const auto batch = common_batch(values, "values", coords, parsed.coords_name());
-  return allocate_dense(joined({parsed.sums_batch ? c10::SymInt(1) : batch, values.sym_size(1)}, size), values.options(),
-                        parsed.channels_last);
+  return allocate_dense(
+      joined({parsed.sums_batch ? c10::SymInt(1) : batch, values.sym_size(1)}, size),
+      values.options(), parsed.channels_last);
 }
 
 std::tuple<Tensor, Tensor> allocate_sample_backward(const Tensor& grad, const Tensor& input,

@@ -1,0 +1,69 @@
+"""One small call of each public function, for the tests of torch's toolchain."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pytest
+import torch
+
+import gridwarp
+
+
+class Call(NamedTuple):
+    function: Callable
+    shapes: Callable  # from a length n to the shapes of the tensors
+
+    def tensors(self, device="cpu", dtype=torch.float32, n=5):
+        return tuple(
+            (0.7 * torch.randn(shape, dtype=dtype, device=device)).requires_grad_()
+            for shape in self.shapes(n)
+        )
+
+
+def grid_sample(image, grid):
+    return gridwarp.grid_sample(image, grid, "bicubic", ["constant", "reflection"], fill=[1.0, 2.0, 3.0])
+
+
+def warp_affine(image, theta):
+    return gridwarp.warp_affine(image, theta, [image.shape[3], 4], padding_mode="border")
+
+
+def warp_flow(image, flow):
+    return gridwarp.warp_flow(image, flow, padding_mode="circular", channels_last=True)
+
+
+def splat(values, grid):
+    return gridwarp.splat(values, grid, [4, values.shape[2] + 1])
+
+
+def affine_grid(theta):
+    return gridwarp.affine_grid(theta, [theta.shape[0], 1, 4, theta.shape[0] + 2])
+
+
+def resize(image):
+    return gridwarp.resize(image, [2 * image.shape[2], 4], "bilinear", "half_pixel")
+
+
+CALLS = [
+    Call(grid_sample, lambda n: [(2, 3, n, n + 1), (2, n + 2, 4, 2)]),
+    Call(warp_affine, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
+    Call(warp_flow, lambda n: [(2, 3, n, n + 1), (2, 2, n, n + 1)]),
+    Call(splat, lambda n: [(2, 3, n), (2, n, 2)]),
+    Call(affine_grid, lambda n: [(n, 2, 3)]),
+    Call(resize, lambda n: [(2, 3, n, n + 1)]),
+]
+each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.function.__name__)
+
+
+class Wrapper(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *tensors):
+        return self.function(*tensors)
+
+
+def with_gradients(function, tensors):
+    output = function(*tensors)
+    return output, *torch.autograd.grad(output.square().sum(), tensors)

@@ -1,0 +1,152 @@
+// Runs one call of a back end under the sanitizers. driver.py describes the call on standard
+// input, and reads the tensors' memory back from standard output.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "core/problem.h"
+
+#ifdef GRIDWARP_CUDA_SHIM
+#include <cuda_runtime.h>
+
+#include "cuda/backend.h"
+#else
+#include "cpu/instruction_set.h"
+#endif
+
+namespace {
+
+using namespace gridwarp;
+
+template <class T = int64_t>
+T next() {
+  std::conditional_t<std::is_floating_point_v<T>, double, int64_t> value{};
+  if (!std::cin.read(reinterpret_cast<char*>(&value), sizeof(value))) abort();
+  return static_cast<T>(value);
+}
+
+template <class T>
+void read_array(T (&values)[kMaxRank]) {
+  for (T& value : values) value = next<T>();
+}
+
+// Every block has exactly the size asked for, so that AddressSanitizer sees a step past it.
+class Harness final : public Runtime {
+ public:
+  ~Harness() {
+    for (void* block : blocks_) free(block);
+  }
+
+  void* scratch(int64_t bytes) override {
+    void* block = nullptr;
+    if (posix_memalign(&block, 64, bytes) != 0) abort();
+    blocks_.push_back(block);
+    // All ones is NaN, so that nothing can count on fresh memory being zero.
+    return memset(block, 0xff, bytes);
+  }
+
+  void run(int workers, Worker worker, void* state) override {
+    for (int i = workers; i-- > 0;) worker(i, i + 1, state);
+  }
+
+  void* read_memory() {
+    const int64_t bytes = next();
+    if (bytes == 0) return nullptr;
+    const int64_t misalignment = next();
+    char* memory = static_cast<char*>(scratch(misalignment + bytes)) + misalignment;
+    std::cin.read(memory, bytes);
+    tensors_.emplace_back(memory, bytes);
+    return memory;
+  }
+
+  View read_view() { return {read_memory(), next<DType>(), next(), next(), next()}; }
+
+  Image read_image() {
+    return {read_memory(), next<DType>(), next(), next(), {next(), next(), next()}};
+  }
+
+  Coordinates read_coordinates() {
+    return {next<Source>(),           read_view(),  next<int>(),  next(),      next(),
+            {next(), next(), next()}, next<bool>(), next<bool>(), next<bool>()};
+  }
+
+  Sampling read_sampling() {
+    Sampling s{};
+    s.coords = read_coordinates();
+    s.taps = next<int>();
+    s.batch = next();
+    s.channels = next();
+    s.image_batch = next();
+    read_array(s.size);
+    read_array(s.padding);
+    read_array(s.order);
+    s.cubic_a = next<double>();
+    s.fill = static_cast<const double*>(read_memory());
+    s.fill_stride = next();
+    return s;
+  }
+
+  Resizing read_resizing() {
+    return {read_memory(),
+            read_memory(),
+            next<DType>(),
+            next<int>(),
+            next<int>(),
+            next(),
+            next(),
+            {next(), next(), next()},
+            {next(), next(), next()},
+            next<CoordinateMode>(),
+            next<NearestMode>(),
+            next<bool>()};
+  }
+
+  void write_tensors() const {
+    for (const auto& tensor : tensors_) std::cout << tensor;
+  }
+
+ private:
+  std::vector<void*> blocks_;
+  std::vector<std::string_view> tensors_;
+};
+
+}  // namespace
+
+// Arguments: operator, variant, chunks, processors, deterministic, seed.
+int main(int, char** argv) {
+  const std::string op = argv[1];
+  Harness harness;
+  harness.processors = std::stoi(argv[4]);
+  harness.deterministic = std::stoi(argv[5]) != 0;
+#ifdef GRIDWARP_CUDA_SHIM
+  cuda::force_variant(argv[2], std::stoi(argv[3]));
+  shim::seed(std::stoi(argv[6]));
+  const Kernels& kernels = cuda::kKernels;
+#else
+  set_instruction_set(argv[2]);
+  const Kernels& kernels = cpu_kernels();
+#endif
+
+  if (op == "resize") {
+    kernels.resize(harness.read_resizing(), harness);
+  } else if (op == "affine_grid") {
+    const Coordinates c = harness.read_coordinates();
+    kernels.affine_grid(c, harness.read_view(), harness);
+  } else if (op == "affine_grid_adjoint") {
+    const Coordinates c = harness.read_coordinates();
+    kernels.affine_grid_adjoint(c, harness.read_view(), c.view, harness);
+  } else if (op == "sample") {
+    const Sampling s = harness.read_sampling();
+    const Image input = harness.read_image();
+    kernels.sample(s, input, harness.read_view(), harness);
+  } else {
+    const Sampling s = harness.read_sampling();
+    kernels.backward(
+        s, {harness.read_view(), harness.read_image(), harness.read_image(), harness.read_view()},
+        harness);
+  }
+  harness.write_tensors();
+}
