@@ -48,6 +48,7 @@ class CMakeBuild(build_ext):
         settings = {
             "CMAKE_INSTALL_PREFIX": package,
             "GRIDWARP_CUDA": os.environ.get("GRIDWARP_CUDA", "ON"),
+            "GRIDWARP_KEEP_PTX": os.environ.get("GRIDWARP_KEEP_PTX", "OFF"),
             "GRIDWARP_PYTHON": "ON",
             "PYBIND11_INCLUDE": pybind11.get_include(),
             "Python_EXECUTABLE": sys.executable,

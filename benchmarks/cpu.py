@@ -54,7 +54,9 @@ def main() -> None:
         "sweep": sweep.sweep,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", default=["stock"], help=f"all, or of: {' '.join(suites)}")
+    parser.add_argument(
+        "suites", nargs="*", default=["stock"], help=f"all, or of: {' '.join(suites)}"
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--chart", type=Path, help="where to draw the table against stock")
     arguments = parser.parse_args()

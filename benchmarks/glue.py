@@ -103,7 +103,9 @@ def resizes() -> None:
             coordinates = "asymmetric" if mode == "nearest" else "half_pixel"
             pair = {
                 "stock": partial(F.interpolate, size=size, mode=mode),
-                "gridwarp": partial(gridwarp.resize, size=size, mode=mode, coordinate_mode=coordinates),
+                "gridwarp": partial(
+                    gridwarp.resize, size=size, mode=mode, coordinate_mode=coordinates
+                ),
             }
             grad = torch.randn_like(pair["stock"](image))
             forward = {key: partial(f, image) for key, f in pair.items()}

@@ -26,8 +26,12 @@ def growth() -> None:
     torch.manual_seed(0)
     image = torch.randn(1, 8, 256, 256)
     pairs = {
-        "points, 100,000 scattered on 8×256×256": [(image, scattered(1, 1, n, 2)) for n in (10**5, 10**6)],
-        "batch, 4 of 3×224×224": [(torch.randn(n, 3, 224, 224), flow(n, (224, 224), 3)) for n in (4, 40)],
+        "points, 100,000 scattered on 8×256×256": [
+            (image, scattered(1, 1, n, 2)) for n in (10**5, 10**6)
+        ],
+        "batch, 4 of 3×224×224": [
+            (torch.randn(n, 3, 224, 224), flow(n, (224, 224), 3)) for n in (4, 40)
+        ],
     }
     for name, pair in pairs.items():
         ratios = []
@@ -54,7 +58,9 @@ def scratch_megabytes(call: Call) -> str:
 
 
 def scratch(workloads: Sequence[Workload]) -> None:
-    table = Table("Peak memory beyond the results (MB)", "case", "input", "forward", "with backward")
+    table = Table(
+        "Peak memory beyond the results (MB)", "case", "input", "forward", "with backward"
+    )
     cases = [(w.name, samplers(w), w.tensors()) for w in workloads]
     for name, pair, tensors in (*cases, *warp_cases()):
         forward = partial(pair["gridwarp"], *tensors)

@@ -81,7 +81,9 @@ def with_backward(
     return call
 
 
-def compare(name: str, calls: Mapping[str, Call], tolerance: float = 2e-3, **timing: Any) -> dict[str, Timing]:
+def compare(
+    name: str, calls: Mapping[str, Call], tolerance: float = 2e-3, **timing: Any
+) -> dict[str, Timing]:
     """Checks gridwarp's results against stock's, then times both."""
     actual, expected = (calls[key]() for key in ("gridwarp", "stock"))
     for ours, theirs in zip(as_tuple(actual), as_tuple(expected), strict=True):

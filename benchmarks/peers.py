@@ -32,8 +32,12 @@ def onnx_model(workload: Workload, source: Tensor, grid: Tensor) -> bytes:
     mode = workload.mode if flat else workload.mode.removeprefix("bi")
     options = {**workload.options, "mode": mode, "align_corners": int(workload.align_corners)}
     shapes = {"x": source.shape, "grid": grid.shape, "y": None}
-    x, g, y = (helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s) for n, s in shapes.items())
-    graph = helper.make_graph([helper.make_node("GridSample", ["x", "grid"], ["y"], **options)], "g", [x, g], [y])
+    x, g, y = (
+        helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s) for n, s in shapes.items()
+    )
+    graph = helper.make_graph(
+        [helper.make_node("GridSample", ["x", "grid"], ["y"], **options)], "g", [x, g], [y]
+    )
     opsets = [helper.make_opsetid("", 16 if flat else 20)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
@@ -47,12 +51,18 @@ def peer_calls(workload: Workload, source: Tensor, grid: Tensor) -> dict[str, Ca
     session = onnxruntime.InferenceSession(model, settings)
     torch.compiler.reset()
     calls: dict[str, Call] = {
-        "torch.compile": partial(torch.compile(partial(F.grid_sample, **workload.options)), source, grid),
+        "torch.compile": partial(
+            torch.compile(partial(F.grid_sample, **workload.options)), source, grid
+        ),
         "ONNX Runtime": lambda: session.run(None, feed)[0],
     }
     if source.dim() == 4:
         core = openvino.Core()
-        config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        config = {
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",
+            "ENABLE_CPU_PINNING": False,
+        }
         request = core.compile_model(core.read_model(model), "CPU", config).create_infer_request()
         calls["OpenVINO"] = lambda: request.infer(feed, share_inputs=True, share_outputs=True)[0]
     return calls
@@ -73,7 +83,11 @@ def libraries(workloads: Sequence[Workload]) -> None:
         for name, call in calls.items():
             check(f"{workload.name}, {name}", torch.as_tensor(call()), expected)
         # Sparse points touch at most one pixel per tap.
-        touched = source if source.numel() <= 4 * expected.numel() else source.flatten()[: 4 * expected.numel()]
+        touched = (
+            source
+            if source.numel() <= 4 * expected.numel()
+            else source.flatten()[: 4 * expected.numel()]
+        )
         calls["floor"] = lambda a=touched, b=grid, c=expected: (a.sum(), b.sum(), c.fill_(1))
         timings = interleave(calls, rounds=7, pause=PAUSE)
         fastest = min((name for name in names if name in timings), key=timings.get)

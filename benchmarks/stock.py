@@ -67,9 +67,13 @@ def half_precision(workloads: Sequence[Workload]) -> None:
         ratios = []
         for make in (
             lambda data, f=sample, grid=grid: partial(f, data, grid),
-            lambda data, f=sample, grid=grid: with_backward(f, (data, grid), random_grad(data, grid)),
+            lambda data, f=sample, grid=grid: with_backward(
+                f, (data, grid), random_grad(data, grid)
+            ),
         ):
-            single, *halves = interleave({name: make(data) for name, data in inputs.items()}).values()
+            single, *halves = interleave(
+                {name: make(data) for name, data in inputs.items()}
+            ).values()
             ratios += [single.seconds / half.seconds for half in halves]
         table.add(workload.name, *ratios)
     table.add_means()

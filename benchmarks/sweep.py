@@ -48,7 +48,9 @@ def random_case(seed: int) -> tuple[str, tuple[Tensor, Tensor], dict[str, object
 
 
 def sweep(count: int = 300) -> None:
-    table = Table("Cases of over 50 µs slower than stock (ms)", "case", "stock", "gridwarp", "ratio")
+    table = Table(
+        "Cases of over 50 µs slower than stock (ms)", "case", "stock", "gridwarp", "ratio"
+    )
     ratios = []
     for seed in range(count):
         name, tensors, options = random_case(seed)
@@ -66,4 +68,6 @@ def sweep(count: int = 300) -> None:
                 if ratios[-1] < 1:
                     table.add(f"{name}, {way}", *timings.values(), ratios[-1])
     mean = math.exp(statistics.fmean(map(math.log, ratios)))
-    print(f"\n{len(ratios)} timings over 50 µs: geometric mean {mean:.2f}×, least {min(ratios):.2f}×")
+    print(
+        f"\n{len(ratios)} timings over 50 µs: geometric mean {mean:.2f}×, least {min(ratios):.2f}×"
+    )

@@ -21,7 +21,9 @@ class Call(NamedTuple):
 
 
 def grid_sample(image, grid):
-    return gridwarp.grid_sample(image, grid, "bicubic", ["constant", "reflection"], fill=[1.0, 2.0, 3.0])
+    return gridwarp.grid_sample(
+        image, grid, "bicubic", ["constant", "reflection"], fill=[1.0, 2.0, 3.0]
+    )
 
 
 def warp_affine(image, theta):

@@ -56,7 +56,9 @@ def assert_matches(actual, expected, precision=None, slack=16):
     else:
         rtol, atol = 0, atol + 0.5
         expected = expected.clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
-    torch.testing.assert_close(actual.cpu().double(), expected, rtol=rtol, atol=atol, equal_nan=True)
+    torch.testing.assert_close(
+        actual.cpu().double(), expected, rtol=rtol, atol=atol, equal_nan=True
+    )
 
 
 @dataclass
@@ -69,7 +71,9 @@ class Case:
     wanted: tuple
 
     def __repr__(self):
-        tensors = {k: (*v.shape, v.stride(), v.dtype) for k, v in vars(self).items() if torch.is_tensor(v)}
+        tensors = {
+            k: (*v.shape, v.stride(), v.dtype) for k, v in vars(self).items() if torch.is_tensor(v)
+        }
         return f"Case({self.function}, {tensors}, {self.options}, wanted={self.wanted})"
 
     def run(self, module, device="cpu"):
@@ -89,7 +93,9 @@ class Case:
         assert_matches(output, expected)
         if self.wanted[0]:
             # Roundings add up like a random walk over the terms of one pixel.
-            assert_matches(grads[0], expected_grads[0], slack=16 + 2 * math.sqrt(self.grad[:, 0].numel()))
+            assert_matches(
+                grads[0], expected_grads[0], slack=16 + 2 * math.sqrt(self.grad[:, 0].numel())
+            )
         if self.wanted[1]:
             self.check_coords_gradient(grads[-1], expected_grads[-1])
 
@@ -128,7 +134,12 @@ def random_positions(rng, batch, points, spatial):
         step = torch.arange(math.prod(points), dtype=torch.float64).view(*points, 1)
         step = step * rng.choice([1, 1, math.prod(spatial) / math.prod(points)])
         inner = torch.tensor([math.prod(spatial[i + 1 :]) for i in range(len(spatial))])
-        return (step / inner).floor().remainder(n) + 3 * torch.rand(batch, *[1] * len(points), len(spatial)) - 1.5 + 0.2 * torch.rand(shape)
+        return (
+            (step / inner).floor().remainder(n)
+            + 3 * torch.rand(batch, *[1] * len(points), len(spatial))
+            - 1.5
+            + 0.2 * torch.rand(shape)
+        )
     reach = 3 * n + 5 if kind in ("far", "halves") else 2
     positions = torch.rand(shape, dtype=torch.float64) * (n + 2 * reach) - reach
     if kind == "halves":
@@ -161,10 +172,17 @@ def random_case(seed, budget=60_000):
 
     def lengths(count):
         longest = max(round(1.3 * min(most_points, 6000) ** (1 / count)), 4)
-        return [rng.choice([rng.randint(1, 4), *[rng.randint(longest // 2, longest)] * 3]) for _ in range(count)]
+        return [
+            rng.choice([rng.randint(1, 4), *[rng.randint(longest // 2, longest)] * 3])
+            for _ in range(count)
+        ]
 
     spatial = lengths(rank)
-    points = spatial if function == "warp_flow" else lengths(rank if function == "warp_affine" else rng.randint(1, 3))
+    points = (
+        spatial
+        if function == "warp_flow"
+        else lengths(rank if function == "warp_affine" else rng.randint(1, 3))
+    )
     dtype = rng.choice([*[torch.float32] * 8, *FLOATS, *FLOATS, *INTEGERS, torch.uint8])
     paddings = [rng.choice(PADDINGS) for _ in spatial]
     options = {
@@ -218,7 +236,9 @@ def random_resize(seed):
     torch.manual_seed(seed)
     rank, mode = rng.randint(1, 3), rng.choice(MODES)
     longest = (300, 50, 12)[rank - 1]
-    spatial, size = ([rng.choice([1, 2, *[rng.randint(3, longest)] * 4]) for _ in range(rank)] for _ in range(2))
+    spatial, size = (
+        [rng.choice([1, 2, *[rng.randint(3, longest)] * 4]) for _ in range(rank)] for _ in range(2)
+    )
     dtype = rng.choice([torch.float32] * 3 + FLOATS + (INTEGERS if mode == "nearest" else []))
     data = random_data((rng.randint(1, 2), rng.choice([1, 2, 3, 4, 11, 16]), *spatial), dtype)
     input = in_layout(data, rng.choice([*LAYOUTS[:2] * 2, *LAYOUTS]))
@@ -230,6 +250,8 @@ def resize_adjoint(input, arguments, grad):
     wide = input.dtype == torch.float64 and arguments[1] != "nearest"
     result = grad.double()
     for n, m in zip(input.shape[2:], arguments[0], strict=True):
-        matrix = reference.resize_matrix(n, m, *arguments[1:], torch.float64 if wide else torch.float32)
+        matrix = reference.resize_matrix(
+            n, m, *arguments[1:], torch.float64 if wide else torch.float32
+        )
         result = torch.tensordot(result, matrix, ([2], [0]))
     return result

@@ -22,7 +22,14 @@ needs_cuda = pytest.mark.skipif(
     not (torch.cuda.is_available() and gridwarp.build_info()["cuda"]),
     reason="needs a GPU and a CUDA build of gridwarp",
 )
-CUDA_VARIANTS = [("auto", 0), ("scalar", 1), ("scalar", 3), ("vector", 1), ("vector", 2), ("wide", 0)]
+CUDA_VARIANTS = [
+    ("auto", 0),
+    ("scalar", 1),
+    ("scalar", 3),
+    ("vector", 1),
+    ("vector", 2),
+    ("wide", 0),
+]
 
 
 @pytest.fixture(autouse=True)

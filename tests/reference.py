@@ -177,7 +177,9 @@ def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, precision):
     p = ((j + 0.5) * scale - 0.5 if coordinate_mode == "half_pixel" else j * scale).double()
     whole, t = p.floor(), p - p.floor()
     if mode == "nearest":
-        up = {"floor": t > 1, "ceil": t > 0, "round_prefer_floor": t > 0.5}.get(nearest_mode, t >= 0.5)
+        up = {"floor": t > 1, "ceil": t > 0, "round_prefer_floor": t > 0.5}.get(
+            nearest_mode, t >= 0.5
+        )
         taps = [(whole + up, torch.ones_like(t))]
     elif mode == "bilinear":
         taps = [(whole, 1 - t), (whole + 1, t)]

@@ -21,8 +21,14 @@ pytestmark = pytest.mark.filterwarnings("error:There is a performance drop")
 
 def check_two_orders(function, *tensors):
     tensors = [tensor.requires_grad_() for tensor in tensors]
-    common = {"check_batched_grad": True, "fast_mode": True, "nondet_tol": 1e-12 * tensors[0].is_cuda}
-    assert gradcheck(function, tensors, check_forward_ad=True, check_batched_forward_grad=True, **common)
+    common = {
+        "check_batched_grad": True,
+        "fast_mode": True,
+        "nondet_tol": 1e-12 * tensors[0].is_cuda,
+    }
+    assert gradcheck(
+        function, tensors, check_forward_ad=True, check_batched_forward_grad=True, **common
+    )
     assert gradgradcheck(function, tensors, check_fwd_over_rev=True, **common)
 
 
@@ -107,7 +113,10 @@ def test_vmap_of_values_and_gradients(device, call, dims, single):
     samples = [[t.detach() for t in call.tensors(device, torch.float64)] for _ in range(3)]
     dims = dims if len(samples[0]) == 2 else (dims[0] or 0,)
     for sample in samples:
-        sample[:] = [first if dim is None else t for t, first, dim in zip(sample, samples[0], dims, strict=True)]
+        sample[:] = [
+            first if dim is None else t
+            for t, first, dim in zip(sample, samples[0], dims, strict=True)
+        ]
         sample[:] = [t[:1] if i == single else t for i, t in enumerate(sample)]
     stacked = [
         column[0] if dim is None else torch.stack(column, dim)
@@ -134,5 +143,8 @@ def test_changing_a_saved_input_is_noticed():
 
 
 def test_an_integer_result_has_no_gradient():
-    image, grid = torch.ones(1, 1, 3, 3, dtype=torch.uint8), torch.randn(1, 4, 2, requires_grad=True)
+    image, grid = (
+        torch.ones(1, 1, 3, 3, dtype=torch.uint8),
+        torch.randn(1, 4, 2, requires_grad=True),
+    )
     assert not gridwarp.grid_sample(image, grid).requires_grad

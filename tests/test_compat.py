@@ -18,7 +18,9 @@ def test_defaults_and_layouts():
     assert_close(onnx.grid_sample(IMAGE, GRID), loose)
     assert_close(paddle.grid_sample(IMAGE, GRID), aligned)
     assert_close(tvm.grid_sample(IMAGE, GRID.movedim(-1, 1).contiguous()), aligned)
-    assert_close(tensorflow.grid_sample(NHWC, GRID), loose.movedim(1, -1).contiguous(), check_stride=True)
+    assert_close(
+        tensorflow.grid_sample(NHWC, GRID), loose.movedim(1, -1).contiguous(), check_stride=True
+    )
     loose, aligned = (F.affine_grid(THETA, [2, 3, 6, 7], align_corners=a) for a in (False, True))
     assert_close(onnx.affine_grid(THETA, [2, 3, 6, 7]), loose)
     assert_close(paddle.affine_grid(THETA, torch.tensor([2, 3, 6, 7])), aligned)
@@ -30,7 +32,9 @@ def test_nothing_is_transposed_by_copying():
     with torch.profiler.profile() as profile:
         tvm.grid_sample(IMAGE, channel_first)
         tensorflow.grid_sample(NHWC, GRID)
-        tensorflow.resize_nearest_neighbor_grad(tensorflow.resize_nearest_neighbor(NHWC, [7, 7]), [4, 5])
+        tensorflow.resize_nearest_neighbor_grad(
+            tensorflow.resize_nearest_neighbor(NHWC, [7, 7]), [4, 5]
+        )
     assert "aten::copy_" not in {event.name for event in profile.events()}
 
 
@@ -60,7 +64,9 @@ def test_tensorflow_indices_are_float32(device):
 
 def test_the_tensorflow_gradient_is_differentiable():
     grads = torch.randn(1, 5, 7, 2, dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(lambda g: tensorflow.resize_nearest_neighbor_grad(g, [3, 9]), grads)
+    assert torch.autograd.gradcheck(
+        lambda g: tensorflow.resize_nearest_neighbor_grad(g, [3, 9]), grads
+    )
 
 
 def test_the_circulating_bilinear_sampler_in_pixels():
@@ -72,19 +78,43 @@ def test_the_circulating_bilinear_sampler_in_pixels():
 @pytest.mark.parametrize(
     ("error", "message", "call"),
     [
-        (ValueError, "mode must be one of 'bilinear', 'nearest'", lambda: paddle.grid_sample(IMAGE, GRID, "bicubic")),
-        (ValueError, "padding_mode .* got 'circular'", lambda: onnx.grid_sample(IMAGE, GRID, padding_mode="circular")),
-        (ValueError, "align_corners must be one of 0, 1", lambda: onnx.grid_sample(IMAGE, GRID, "linear")),
+        (
+            ValueError,
+            "mode must be one of 'bilinear', 'nearest'",
+            lambda: paddle.grid_sample(IMAGE, GRID, "bicubic"),
+        ),
+        (
+            ValueError,
+            "padding_mode .* got 'circular'",
+            lambda: onnx.grid_sample(IMAGE, GRID, padding_mode="circular"),
+        ),
+        (
+            ValueError,
+            "align_corners must be one of 0, 1",
+            lambda: onnx.grid_sample(IMAGE, GRID, "linear"),
+        ),
         (ValueError, "layout .* got 'NHWC'", lambda: tvm.grid_sample(IMAGE, GRID, layout="NHWC")),
-        (ValueError, "method in layout NCDHW", lambda: tvm.grid_sample(VOLUME, VOLUME, "bicubic", "NCDHW")),
-        (ValueError, "cannot both be true", lambda: tensorflow.resize_nearest_neighbor(NHWC, [2, 2], True, True)),
+        (
+            ValueError,
+            "method in layout NCDHW",
+            lambda: tvm.grid_sample(VOLUME, VOLUME, "bicubic", "NCDHW"),
+        ),
+        (
+            ValueError,
+            "cannot both be true",
+            lambda: tensorflow.resize_nearest_neighbor(NHWC, [2, 2], True, True),
+        ),
         (RuntimeError, "x must have 4 or 5 dimensions", lambda: paddle.grid_sample(IMAGE[0], GRID)),
         (RuntimeError, "data in layout NCHW must have 4", lambda: tvm.grid_sample(VOLUME, VOLUME)),
         (RuntimeError, "2 coordinates in dimension 1", lambda: tvm.grid_sample(IMAGE, GRID)),
         (RuntimeError, "must have batch size 2", lambda: onnx.grid_sample(IMAGE, GRID[:1])),
         (RuntimeError, "images must have 4", lambda: tensorflow.grid_sample(NHWC[0], GRID)),
         (TypeError, "images must be a Tensor", lambda: tensorflow.grid_sample(NHWC.numpy(), GRID)),
-        (TypeError, "gradient takes no input of dtype bool", lambda: tensorflow.resize_nearest_neighbor_grad(NHWC.bool(), [2, 2])),
+        (
+            TypeError,
+            "gradient takes no input of dtype bool",
+            lambda: tensorflow.resize_nearest_neighbor_grad(NHWC.bool(), [2, 2]),
+        ),
     ],
 )
 def test_refusals(error, message, call):
@@ -94,6 +124,10 @@ def test_refusals(error, message, call):
 
 @pytest.mark.parametrize("size", [4, [4], [4, 4, 4], [4, 0], [-1, 4], [4.0, 4], [True, 4], None])
 def test_a_size_must_be_two_positive_integers(size):
-    for function, tensor in [(tensorflow.resize_nearest_neighbor, NHWC), (tensorflow.resize_nearest_neighbor_grad, NHWC), (tvm.affine_grid, THETA)]:
+    for function, tensor in [
+        (tensorflow.resize_nearest_neighbor, NHWC),
+        (tensorflow.resize_nearest_neighbor_grad, NHWC),
+        (tvm.affine_grid, THETA),
+    ]:
         with pytest.raises(ValueError, match="must be 2 positive integers"):
             function(tensor, size)

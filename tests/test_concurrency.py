@@ -31,7 +31,9 @@ class Warps(torch.utils.data.Dataset):
 def test_data_loader_workers_after_the_parent_used_its_pool(method):
     torch.set_num_threads(2)
     expected = [warp(index) for index in range(4)]
-    loader = torch.utils.data.DataLoader(Warps(), None, num_workers=2, multiprocessing_context=method, timeout=120)
+    loader = torch.utils.data.DataLoader(
+        Warps(), None, num_workers=2, multiprocessing_context=method, timeout=120
+    )
     torch.testing.assert_close(list(loader), expected, rtol=0, atol=0)
 
 
@@ -47,7 +49,10 @@ def working_threads(threads):
     """How many threads of this process spend time in the kernels."""
 
     def ticks():
-        stats = {task: Path(f"/proc/self/task/{task}/stat").read_text() for task in os.listdir("/proc/self/task")}
+        stats = {
+            task: Path(f"/proc/self/task/{task}/stat").read_text()
+            for task in os.listdir("/proc/self/task")
+        }
         return {task: int(stat.rsplit(")", 1)[1].split()[11]) for task, stat in stats.items()}
 
     torch.set_num_threads(threads)
@@ -59,7 +64,9 @@ def working_threads(threads):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_batch_of_one_uses_as_many_threads_as_torch_is_set_to(threads):
-    output = subprocess.check_output([sys.executable, __file__, str(threads)], env={**os.environ, "OPENBLAS_NUM_THREADS": "1"})
+    output = subprocess.check_output(
+        [sys.executable, __file__, str(threads)], env={**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+    )
     assert int(output) == threads
 
 

@@ -18,7 +18,10 @@ WHOLE = Replicate()
 def check_sharded(mesh, function, shapes, placements, expected_placement):
     """With `expected_placement`, the forward pass must need no communication."""
     tensors = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
-    shards = [distribute_tensor(t.detach(), mesh, [p]).requires_grad_() for t, p in zip(tensors, placements, strict=True)]
+    shards = [
+        distribute_tensor(t.detach(), mesh, [p]).requires_grad_()
+        for t, p in zip(tensors, placements, strict=True)
+    ]
     with CommDebugMode() as communication:
         output = function(*shards)
     if expected_placement is not None:
@@ -27,7 +30,10 @@ def check_sharded(mesh, function, shapes, placements, expected_placement):
     expected = function(*tensors)
     assert_close(output.full_tensor(), expected)
     grads = torch.autograd.grad(output.full_tensor().square().sum(), shards)
-    assert_close([g.full_tensor() for g in grads], list(torch.autograd.grad(expected.square().sum(), tensors)))
+    assert_close(
+        [g.full_tensor() for g in grads],
+        list(torch.autograd.grad(expected.square().sum(), tensors)),
+    )
 
 
 def check_dtensor():
@@ -43,12 +49,22 @@ def check_dtensor():
     check(sample, [(1, *image[1:]), grid], [WHOLE, Shard(0)], Shard(0))
     check(sample, [image, (1, *grid[1:])], [Shard(0), WHOLE], Shard(0))
     check(sample, [image, grid], [Shard(2), Shard(3)], None)
-    check(partial(sample, padding_mode="constant", fill=[1, 2, 3, 4]), [image, grid], [Shard(1), WHOLE], None)
+    check(
+        partial(sample, padding_mode="constant", fill=[1, 2, 3, 4]),
+        [image, grid],
+        [Shard(1), WHOLE],
+        None,
+    )
     check(splat, [values, grid], [Shard(0), Shard(0)], Shard(0))
     check(splat, [values, grid], [Shard(2), Shard(1)], dist.tensor.Partial())
     check(gridwarp.warp_flow, [image, (3, 2, 5, 6)], [WHOLE, Shard(2)], None)
     for size, dim in itertools.product(([4, 4], [3, 9]), (0, 1)):
-        check(partial(gridwarp.warp_affine, size=size), [image, (3, 2, 3)], [Shard(dim), WHOLE if dim else Shard(0)], Shard(dim))
+        check(
+            partial(gridwarp.warp_affine, size=size),
+            [image, (3, 2, 3)],
+            [Shard(dim), WHOLE if dim else Shard(0)],
+            Shard(dim),
+        )
         check(partial(gridwarp.resize, size=size, mode="linear"), [image], [Shard(dim)], Shard(dim))
     check(partial(gridwarp.affine_grid, size=image), [(3, 2, 3)], [Shard(0)], Shard(0))
 

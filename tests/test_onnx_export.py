@@ -13,7 +13,9 @@ import gridwarp
 from calls import Wrapper
 from gridwarp import affine_grid, grid_sample, resize, warp_affine, warp_flow
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning"
+)
 each_exporter = pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"])
 IMAGE, GRID, VOLUME = (2, 3, 5, 6), (2, 4, 7, 2), (2, 3, 4, 5, 6)
 
@@ -21,7 +23,9 @@ IMAGE, GRID, VOLUME = (2, 3, 5, 6), (2, 4, 7, 2), (2, 3, 4, 5, 6)
 def export(function, tensors, dynamo, **settings):
     model = Wrapper(function).eval()
     if dynamo:
-        return torch.onnx.export(model, tensors, opset_version=20, verbose=False, **settings).model_proto
+        return torch.onnx.export(
+            model, tensors, opset_version=20, verbose=False, **settings
+        ).model_proto
     file = io.BytesIO()
     torch.onnx.export(model, tensors, file, opset_version=20, dynamo=False)
     return onnx.load_from_string(file.getvalue())
@@ -34,16 +38,54 @@ def run(model, tensors):
 
 
 CASES = {
-    "plain": ("GridSample", partial(grid_sample, mode="bicubic", padding_mode="reflection"), IMAGE, GRID),
-    "volume": ("GridSample", partial(grid_sample, mode="nearest", align_corners=True), VOLUME, (2, 2, 3, 4, 3)),
-    "pixels": ("GridSample", partial(grid_sample, padding_mode="border", pixel_coords=True, indexing="ij"), IMAGE, (1, 9, 2)),
-    "fill": ("GridSample", partial(grid_sample, padding_mode="constant", fill=[1, 2, 3]), (1, 3, 8), (2, 3, 4, 1)),
-    "flow": ("GridSample", partial(warp_flow, padding_mode="reflection", align_corners=True), IMAGE, (2, 2, 5, 6)),
+    "plain": (
+        "GridSample",
+        partial(grid_sample, mode="bicubic", padding_mode="reflection"),
+        IMAGE,
+        GRID,
+    ),
+    "volume": (
+        "GridSample",
+        partial(grid_sample, mode="nearest", align_corners=True),
+        VOLUME,
+        (2, 2, 3, 4, 3),
+    ),
+    "pixels": (
+        "GridSample",
+        partial(grid_sample, padding_mode="border", pixel_coords=True, indexing="ij"),
+        IMAGE,
+        (1, 9, 2),
+    ),
+    "fill": (
+        "GridSample",
+        partial(grid_sample, padding_mode="constant", fill=[1, 2, 3]),
+        (1, 3, 8),
+        (2, 3, 4, 1),
+    ),
+    "flow": (
+        "GridSample",
+        partial(warp_flow, padding_mode="reflection", align_corners=True),
+        IMAGE,
+        (2, 2, 5, 6),
+    ),
     "affine": ("AffineGrid", partial(warp_affine, size=[3, 4]), IMAGE, (2, 2, 3)),
-    "projective": ("GridSample", partial(warp_affine, indexing="ij", padding_mode="border"), IMAGE, (2, 3, 3)),
+    "projective": (
+        "GridSample",
+        partial(warp_affine, indexing="ij", padding_mode="border"),
+        IMAGE,
+        (2, 3, 3),
+    ),
     "affine_grid": ("AffineGrid", partial(affine_grid, size=VOLUME), (2, 3, 4)),
-    "nearest": ("Resize", partial(resize, size=[7, 9], coordinate_mode="align_corners", nearest_mode="ceil"), IMAGE),
-    "cubic": ("Resize", partial(resize, size=[9, 4], mode="bicubic", coordinate_mode="half_pixel"), IMAGE),
+    "nearest": (
+        "Resize",
+        partial(resize, size=[7, 9], coordinate_mode="align_corners", nearest_mode="ceil"),
+        IMAGE,
+    ),
+    "cubic": (
+        "Resize",
+        partial(resize, size=[9, 4], mode="bicubic", coordinate_mode="half_pixel"),
+        IMAGE,
+    ),
     "linear": ("Resize", partial(resize, size=[7, 3, 9], mode="linear"), VOLUME),
 }
 
@@ -69,7 +111,9 @@ def test_dynamic_shapes():
     def function(image, flow):
         return resize(warp_flow(image, flow), [2 * image.shape[2], 3], "linear")
 
-    tensors, others = ((torch.randn(n, 3, n + 1, n + 2), torch.randn(n, 2, n + 1, n + 2)) for n in (4, 7))
+    tensors, others = (
+        (torch.randn(n, 3, n + 1, n + 2), torch.randn(n, 2, n + 1, n + 2)) for n in (4, 7)
+    )
     shapes = dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC)
     model = export(function, tensors, True, dynamic_shapes=((shapes, shapes),))
     assert_close(run(model, others), function(*others), rtol=1e-4, atol=1e-4)
@@ -87,7 +131,10 @@ def test_patched_code_exports():
     ("message", "function"),
     [
         ("padding_mode='circular'", partial(grid_sample, padding_mode="circular")),
-        ("padding_mode=.'zeros', 'border'.", partial(grid_sample, padding_mode=["zeros", "border"])),
+        (
+            "padding_mode=.'zeros', 'border'.",
+            partial(grid_sample, padding_mode=["zeros", "border"]),
+        ),
         ("cubic_coeff_a=-0.5", partial(grid_sample, mode="cubic", cubic_coeff_a=-0.5)),
         ("splat", lambda x, g: gridwarp.splat(x, g, [3, 3])),
     ],

@@ -23,7 +23,10 @@ from cases import FLOATS, MODES
 )
 def test_a_row_in_pixels(device, position, options, expected):
     row = torch.tensor([[[10.0, 20, 30, 40]]], device=device)
-    assert gridwarp.grid_sample(row, row.new_tensor([[[position]]]), pixel_coords=True, **options) == expected
+    assert (
+        gridwarp.grid_sample(row, row.new_tensor([[[position]]]), pixel_coords=True, **options)
+        == expected
+    )
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -33,18 +36,25 @@ def test_identity_warps_keep_every_bit(kernels, dtype, mode):
     small = torch.bfloat16
     identity = torch.eye(2, 3, dtype=small, device=kernels)[None]
     assert torch.equal(gridwarp.warp_affine(image, identity, mode=mode, pixel_coords=True), image)
-    assert torch.equal(gridwarp.warp_flow(image, image.new_zeros(1, 2, 3, 4000, dtype=small), mode), image)
+    assert torch.equal(
+        gridwarp.warp_flow(image, image.new_zeros(1, 2, 3, 4000, dtype=small), mode), image
+    )
 
 
 def test_tensor_order(device):
     image = torch.tensor([[[[1.0, 2], [3, 4]]]], device=device)
-    assert gridwarp.grid_sample(image, image.new_tensor([[[0, 1]]]), pixel_coords=True, indexing="ij") == 2
+    assert (
+        gridwarp.grid_sample(image, image.new_tensor([[[0, 1]]]), pixel_coords=True, indexing="ij")
+        == 2
+    )
 
 
 @pytest.mark.parametrize("label", [2**24 + 1, 2**62 + 1])
 def test_nearest_keeps_a_label(device, label):
     labels = torch.full((1, 1, 2, 2), label, device=device)
-    assert gridwarp.grid_sample(labels, torch.zeros(1, 1, 2, device=device), "nearest").item() == label
+    assert (
+        gridwarp.grid_sample(labels, torch.zeros(1, 1, 2, device=device), "nearest").item() == label
+    )
 
 
 def test_bool_with_a_fill(device):
@@ -59,7 +69,9 @@ def test_complex_data_with_a_fill(device, conjugate):
     image = torch.randn(2, 3, 5, 6, dtype=torch.complex128)
     image, grid = image.conj() if conjugate else image, 1.5 * torch.randn(2, 7, 2)
     real = reference.grid_sample(image.real, grid, padding_mode="constant", fill=2.0)
-    actual = gridwarp.grid_sample(image.to(device), grid.to(device), padding_mode="constant", fill=2.0)
+    actual = gridwarp.grid_sample(
+        image.to(device), grid.to(device), padding_mode="constant", fill=2.0
+    )
     assert_close(actual.cpu(), torch.complex(real, reference.grid_sample(image.imag, grid)))
 
 
@@ -78,8 +90,14 @@ def test_warps_and_integer_images_allocate_only_their_results():
     theta, pixels = torch.eye(2, 3)[None].requires_grad_(), image.detach().byte()
     grad = torch.ones_like(image)
     for call, results in [
-        (lambda: torch.autograd.grad(gridwarp.warp_affine(image, theta), (image, theta), grad), 2 * image.nbytes),
-        (lambda: torch.autograd.grad(gridwarp.warp_flow(image, flow), image, grad), 2 * image.nbytes),
+        (
+            lambda: torch.autograd.grad(gridwarp.warp_affine(image, theta), (image, theta), grad),
+            2 * image.nbytes,
+        ),
+        (
+            lambda: torch.autograd.grad(gridwarp.warp_flow(image, flow), image, grad),
+            2 * image.nbytes,
+        ),
         (lambda: gridwarp.warp_flow(pixels, flow), pixels.nbytes),
     ]:
         with torch.profiler.profile(profile_memory=True) as profile:
@@ -93,10 +111,20 @@ def test_splat(device):
     assert gridwarp.splat(value, grid, [4], pixel_coords=True).flatten().tolist() == [0, 6, 2, 0]
 
 
-@pytest.mark.parametrize(("alias", "mode"), [("linear", "bilinear"), ("trilinear", "bilinear"), ("cubic", "bicubic"), ("tricubic", "bicubic")])
+@pytest.mark.parametrize(
+    ("alias", "mode"),
+    [
+        ("linear", "bilinear"),
+        ("trilinear", "bilinear"),
+        ("cubic", "bicubic"),
+        ("tricubic", "bicubic"),
+    ],
+)
 def test_mode_aliases(alias, mode):
     image, grid = torch.randn(1, 2, 5, 5), torch.randn(1, 9, 2)
-    assert torch.equal(gridwarp.grid_sample(image, grid, alias), gridwarp.grid_sample(image, grid, mode))
+    assert torch.equal(
+        gridwarp.grid_sample(image, grid, alias), gridwarp.grid_sample(image, grid, mode)
+    )
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
@@ -139,15 +167,26 @@ def test_modules_pass_their_options_on():
 def test_linear_against_scipy(rank, theirs, options):
     image = torch.randn([5, 6, 7][:rank], dtype=torch.float64)
     points = 40 * torch.rand(2000, rank, dtype=torch.float64) - 17
-    expected = scipy.ndimage.map_coordinates(image.numpy(), points.T.numpy(), order=1, mode=theirs, cval=1.5)
-    actual = gridwarp.grid_sample(image[None, None], points[None], pixel_coords=True, indexing="ij", **options)
+    expected = scipy.ndimage.map_coordinates(
+        image.numpy(), points.T.numpy(), order=1, mode=theirs, cval=1.5
+    )
+    actual = gridwarp.grid_sample(
+        image[None, None], points[None], pixel_coords=True, indexing="ij", **options
+    )
     np.testing.assert_allclose(actual[0, 0], expected, atol=1e-12)
 
 
-@pytest.mark.parametrize(("mode", "flag"), [("bilinear", cv2.INTER_LINEAR), ("bicubic", cv2.INTER_CUBIC)])
+@pytest.mark.parametrize(
+    ("mode", "flag"), [("bilinear", cv2.INTER_LINEAR), ("bicubic", cv2.INTER_CUBIC)]
+)
 @pytest.mark.parametrize(
     ("padding", "border"),
-    [("zeros", cv2.BORDER_CONSTANT), ("border", cv2.BORDER_REPLICATE), ("reflection", cv2.BORDER_REFLECT), ("circular", cv2.BORDER_WRAP)],
+    [
+        ("zeros", cv2.BORDER_CONSTANT),
+        ("border", cv2.BORDER_REPLICATE),
+        ("reflection", cv2.BORDER_REFLECT),
+        ("circular", cv2.BORDER_WRAP),
+    ],
 )
 def test_warps_against_opencv(padding, border, mode, flag):
     image, flow = torch.rand(1, 1, 40, 50), 4 * torch.randn(1, 2, 40, 50)
@@ -158,16 +197,30 @@ def test_warps_against_opencv(padding, border, mode, flag):
     # OpenCV 4 rounds each coordinate to 1/32 of a pixel, and OpenCV 5 works in float32.
     precision = 1e-4 if int(cv2.__version__.split(".")[0]) >= 5 else 2 / 32
     for actual, expected in [
-        (gridwarp.warp_affine(image, matrix[None, :2], **ours), cv2.warpAffine(pixels, matrix[:2].numpy(), (61, 33), **theirs)),
-        (gridwarp.warp_affine(image, matrix[None], **ours), cv2.warpPerspective(pixels, matrix.numpy(), (61, 33), **theirs)),
-        (gridwarp.warp_flow(image, flow, mode, padding), cv2.remap(pixels, maps, None, flag, borderMode=border)),
+        (
+            gridwarp.warp_affine(image, matrix[None, :2], **ours),
+            cv2.warpAffine(pixels, matrix[:2].numpy(), (61, 33), **theirs),
+        ),
+        (
+            gridwarp.warp_affine(image, matrix[None], **ours),
+            cv2.warpPerspective(pixels, matrix.numpy(), (61, 33), **theirs),
+        ),
+        (
+            gridwarp.warp_flow(image, flow, mode, padding),
+            cv2.remap(pixels, maps, None, flag, borderMode=border),
+        ),
     ]:
         np.testing.assert_allclose(actual[0, 0], expected, atol=precision)
 
 
 def test_points_on_the_horizon_leave_the_gradient_finite(kernels):
-    theta = torch.tensor([[[1.0, 0, 0], [0, 1, 0], [-0.25, 0, 1]]], device=kernels, requires_grad=True)
+    theta = torch.tensor(
+        [[[1.0, 0, 0], [0, 1, 0], [-0.25, 0, 1]]], device=kernels, requires_grad=True
+    )
     output = gridwarp.warp_affine(torch.randn(1, 1, 8, 8, device=kernels), theta, pixel_coords=True)
-    fused, composed = (torch.autograd.grad(output.sum(), theta, create_graph=c, retain_graph=True)[0] for c in (False, True))
+    fused, composed = (
+        torch.autograd.grad(output.sum(), theta, create_graph=c, retain_graph=True)[0]
+        for c in (False, True)
+    )
     assert fused.isfinite().all()
     assert_close(fused, composed, rtol=1e-4, atol=1e-4)

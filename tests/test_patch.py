@@ -20,7 +20,11 @@ def runs_gridwarp(function=model):
     with torch.profiler.profile() as profile:
         function(torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3))
     names = {event.name for event in profile.events()}
-    assert ("gridwarp::_sample" in names) == ("gridwarp::_affine_grid" in names) != ("aten::grid_sampler" in names)
+    assert (
+        ("gridwarp::_sample" in names)
+        == ("gridwarp::_affine_grid" in names)
+        != ("aten::grid_sampler" in names)
+    )
     return "gridwarp::_sample" in names
 
 
@@ -60,6 +64,9 @@ def test_patched_code_scripts_and_compiles():
     tensors = torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3)
     expected = model(*tensors)
     with gridwarp.patch():
-        for version in (torch.jit.script(model), torch.compile(model, backend="aot_eager", fullgraph=True)):
+        for version in (
+            torch.jit.script(model),
+            torch.compile(model, backend="aot_eager", fullgraph=True),
+        ):
             assert_close(version(*tensors), expected)
             assert runs_gridwarp(version)

@@ -31,7 +31,9 @@ def test_calls_large_enough_for_threads_match_the_reference(kernels, seed, threa
 
 
 @given(
-    st.lists(st.floats(width=32) | st.integers(-40, 40).map(lambda i: i / 2), min_size=1, max_size=20),
+    st.lists(
+        st.floats(width=32) | st.integers(-40, 40).map(lambda i: i / 2), min_size=1, max_size=20
+    ),
     st.integers(1, 9),
     st.sampled_from(MODES),
     st.sampled_from(PADDINGS),
@@ -89,7 +91,9 @@ def test_splat_is_the_adjoint_of_grid_sample(kernels, seed):
     if case.function != "grid_sample":
         return
     options = {k: v for k, v in case.options.items() if k != "fill"}
-    image, values = (torch.randn_like(t, dtype=torch.float64).to(kernels) for t in (case.input, case.grad))
+    image, values = (
+        torch.randn_like(t, dtype=torch.float64).to(kernels) for t in (case.input, case.grad)
+    )
     grid = to_device(case.coords, kernels)
     forward = (gridwarp.grid_sample(image, grid, **options) * values).sum()
     adjoint = (gridwarp.splat(values, grid, image.shape[2:], **options) * image).sum()

@@ -15,15 +15,21 @@ def test_values_and_gradients_match_the_reference(kernels, seed, threads):
     note(f"{input.shape} {input.stride()} {input.dtype} {arguments}")
     leaf = to_device(input, kernels).requires_grad_(input.is_floating_point())
     output = gridwarp.resize(leaf, *arguments)
-    assert_matches(output, reference.resize(input, *arguments), slack=0 if arguments[1] == "nearest" else 16)
+    assert_matches(
+        output, reference.resize(input, *arguments), slack=0 if arguments[1] == "nearest" else 16
+    )
     if leaf.requires_grad:
         grad = torch.randn_like(output)
         (actual,) = torch.autograd.grad(output, leaf, grad)
         terms = grad.numel() / input.numel() * max(input.shape[2:])
-        assert_matches(actual, resize_adjoint(input, arguments, grad.cpu()), slack=16 + 4 * terms**0.5)
+        assert_matches(
+            actual, resize_adjoint(input, arguments, grad.cpu()), slack=16 + 4 * terms**0.5
+        )
 
 
-@pytest.mark.parametrize("dtype", [torch.bool, torch.uint16, torch.uint64, torch.complex128], ids=str)
+@pytest.mark.parametrize(
+    "dtype", [torch.bool, torch.uint16, torch.uint64, torch.complex128], ids=str
+)
 def test_nearest_takes_every_dtype(device, dtype):
     image = torch.tensor([[[0, 1, 0]]]).to(dtype).to(device)
     assert gridwarp.resize(image, [6]).tolist() == [[[0, 0, 1, 1, 0, 0]]]

@@ -24,7 +24,9 @@ def assert_same(ours, stock, *tensors, tolerance):
 
 @each_alignment
 @pytest.mark.parametrize("padding", STOCK_PADDINGS)
-@pytest.mark.parametrize(("mode", "rank"), [(m, r) for m in MODES for r in (2, 3) if (m, r) != ("bicubic", 3)])
+@pytest.mark.parametrize(
+    ("mode", "rank"), [(m, r) for m in MODES for r in (2, 3) if (m, r) != ("bicubic", 3)]
+)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-12)])
 def test_grid_sample(device, dtype, tolerance, mode, rank, padding, align):
     image = torch.randn(2, 3, *[5, 7, 9][-rank:], dtype=dtype, device=device)
@@ -78,7 +80,9 @@ def test_affine_grid(kernels, dtype, tolerance, size, align):
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
-@pytest.mark.parametrize(("spatial", "size"), [((26,), (22,)), ((7, 26), (19, 11)), ((3, 6, 9), (7, 2, 9))])
+@pytest.mark.parametrize(
+    ("spatial", "size"), [((26,), (22,)), ((7, 26), (19, 11)), ((3, 6, 9), (7, 2, 9))]
+)
 @pytest.mark.parametrize(
     ("mode", "coordinate_mode"),
     [("nearest", "asymmetric"), ("nearest-exact", "half_pixel")]

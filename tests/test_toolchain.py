@@ -7,7 +7,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch._dynamo import compiled_autograd
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
@@ -32,9 +31,12 @@ def reloaded(program, module):
 
 @each_call
 def test_script_and_trace(device, call):
-    tensors = call.tensors(device)
-    for program in (torch.jit.script(call.function), torch.jit.trace(call.function, tensors)):
-        assert_close(with_gradients(reloaded(program, torch.jit), tensors), with_gradients(call.function, tensors))
+    example, tensors = call.tensors(device), call.tensors(device, n=7)
+    for program in (torch.jit.script(call.function), torch.jit.trace(call.function, example)):
+        assert_close(
+            with_gradients(reloaded(program, torch.jit), tensors),
+            with_gradients(call.function, tensors),
+        )
 
 
 def test_the_saved_program_still_runs():
@@ -45,14 +47,24 @@ def test_the_saved_program_still_runs():
     assert_close(program(program.image), program.expected)
 
 
+def described(arguments):
+    return [(a.name, str(a.real_type), a.N, a.default_value) for a in arguments]
+
+
 def test_released_schemas_only_gain_defaulted_arguments():
-    released = [torch._C.parse_schema(line) for line in (FIXTURES / "schemas.txt").read_text().splitlines()]
-    names = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("gridwarp::")}
+    released = [
+        torch._C.parse_schema(line) for line in (FIXTURES / "schemas.txt").read_text().splitlines()
+    ]
+    names = {
+        name for name in torch._C._dispatch_get_all_op_names() if name.startswith("gridwarp::")
+    }
     assert names == {schema.name for schema in released}
     for old in released:
         new = getattr(ops, old.name.split("::")[1]).default._schema
         count = len(old.arguments)
-        assert (new.arguments[:count], new.returns) == (old.arguments, old.returns)
+        assert described(new.arguments[:count] + new.returns) == described(
+            old.arguments + old.returns
+        )
         assert all(argument.has_default_value() for argument in new.arguments[count:])
 
 
@@ -88,7 +100,9 @@ def test_compiled_autograd(device, call):
 def test_export(device, call, strict):
     tensors, others = call.tensors(device), call.tensors(device, n=8)
     shapes = tuple([torch.export.Dim.AUTO] * tensor.dim() for tensor in tensors)
-    program = torch.export.export(Wrapper(call.function), tensors, dynamic_shapes=(shapes,), strict=strict)
+    program = torch.export.export(
+        Wrapper(call.function), tensors, dynamic_shapes=(shapes,), strict=strict
+    )
     for version in (program, program.run_decompositions()):
         assert_close(reloaded(version, torch.export).module()(*others), call.function(*others))
 
@@ -97,7 +111,10 @@ def test_export(device, call, strict):
 def test_checkpointing_inference_mode_meta_and_fx(device, call):
     tensors = call.tensors(device)
     expected = with_gradients(call.function, tensors)
-    assert_close(with_gradients(lambda *t: checkpoint(call.function, *t, use_reentrant=False), tensors), expected)
+    assert_close(
+        with_gradients(lambda *t: checkpoint(call.function, *t, use_reentrant=False), tensors),
+        expected,
+    )
     with torch.inference_mode():
         assert_close(call.function(*(t.clone() for t in tensors)), expected[0])
     on_meta = with_gradients(call.function, call.tensors("meta"))
@@ -106,7 +123,10 @@ def test_checkpointing_inference_mode_meta_and_fx(device, call):
 
 
 def operator_samples(device):
-    image, grid, theta = (torch.randn(*s, device=device, requires_grad=True) for s in [(2, 3, 4, 5), (2, 6, 2), (2, 2, 3)])
+    image, grid, theta = (
+        torch.randn(*s, device=device, requires_grad=True)
+        for s in [(2, 3, 4, 5), (2, 6, 2), (2, 2, 3)]
+    )
     last = image.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
     values = torch.randn(2, 3, 6, device=device, requires_grad=True)
     options, constants = [0, 2, *[0] * 11], [-0.75]
@@ -119,7 +139,14 @@ def operator_samples(device):
         "resize": (last, [7, 3]),
         "_sample": (last, grid, [], options, constants),
         "_splat": (values, grid, [4, 5], options, constants),
-        "_sample_backward": (values.detach(), last.detach(), grid.detach(), options, constants, [True, False]),
+        "_sample_backward": (
+            values.detach(),
+            last.detach(),
+            grid.detach(),
+            options,
+            constants,
+            [True, False],
+        ),
         "_affine_grid": (theta, [4, 5], True),
         "_affine_grid_adjoint": (torch.randn(2, 4, 5, 2, device=device, requires_grad=True), True),
         "_resize": (last, [7, 3], [2, 1, 0, 1]),
@@ -139,7 +166,10 @@ def test_autocast_gives_stocks_dtype(device, low, image_type, grid_type):
     image = torch.randn(1, 2, 4, 5, device=device).to(low if image_type == "low" else image_type)
     grid = torch.randn(1, 3, 3, 2, device=device).to(low if grid_type == "low" else grid_type)
     with torch.autocast(device, low):
-        assert gridwarp.grid_sample(image, grid).dtype == F.grid_sample(image, grid, align_corners=False).dtype
+        assert (
+            gridwarp.grid_sample(image, grid).dtype
+            == F.grid_sample(image, grid, align_corners=False).dtype
+        )
         assert gridwarp.resize(image, [2, 2]).dtype == F.interpolate(image, [2, 2]).dtype
 
 
@@ -158,14 +188,29 @@ def test_affine_grid_is_float32_under_autocast(device):
     assert_close(grid[0, 0, :, 0], torch.linspace(-1, 1, 1920, device=device))
 
 
+class OnMps(torch.Tensor):
+    """Claims to be on a device that this machine lacks, and notes what it is asked to run."""
+
+    asked = None
+
+    @staticmethod
+    def __new__(cls, *shape):
+        return torch.Tensor._make_wrapper_subclass(cls, shape, device="mps:0")
+
+    @classmethod
+    def __torch_dispatch__(cls, op, types, arguments, keywords=None):
+        cls.asked = (op.name(), *(a for a in arguments if not isinstance(a, cls)))
+        return cls(1)
+
+
 def test_other_devices_go_to_stock_or_are_refused():
-    with FakeTensorMode():
-        image, grid, theta = (torch.empty(s, device="mps") for s in [(2, 3, 4, 5), (2, 6, 7, 2), (2, 2, 3)])
-        with torch.profiler.profile() as profile:
-            assert gridwarp.grid_sample(image, grid, "nearest", "border").shape == (2, 3, 6, 7)
-            assert gridwarp.affine_grid(theta, [2, 3, 6, 7]).shape == grid.shape
-        assert {"aten::grid_sampler", "aten::affine_grid_generator"} <= {e.name for e in profile.events()}
-        with pytest.raises(RuntimeError, match="no kernels for device mps.*only the options"):
-            gridwarp.grid_sample(image, grid, pixel_coords=True)
-        with pytest.raises(RuntimeError, match="warp_affine has no kernels for device mps"):
-            gridwarp.warp_affine(image, theta)
+    image, grid, theta = OnMps(2, 3, 4, 5), OnMps(2, 6, 7, 2), OnMps(2, 2, 3)
+    for number, mode in enumerate(["bilinear", "nearest", "bicubic"]):
+        gridwarp.grid_sample(image, grid, mode, "reflection", True)
+        assert OnMps.asked == ("aten::grid_sampler_2d", number, 2, True)
+    gridwarp.affine_grid(theta, [2, 3, 6, 7])
+    assert OnMps.asked == ("aten::affine_grid_generator", [2, 3, 6, 7], False)
+    with pytest.raises(RuntimeError, match=r"no kernels for device mps.*only the options"):
+        gridwarp.grid_sample(image, grid, pixel_coords=True)
+    with pytest.raises(RuntimeError, match="warp_affine has no kernels for device mps"):
+        gridwarp.warp_affine(image, theta)

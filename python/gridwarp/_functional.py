@@ -5,7 +5,7 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import _onnx
+from . import _onnx, _tracing
 from ._arguments import (
     Fill,
     Padding,
@@ -90,6 +90,12 @@ def warp_affine(
         check_options(*options, channels_last)
         if is_exporting_to_onnx():
             return _onnx.warp_affine(input, theta, size, _onnx.Options(*options))
+        if torch.jit.is_tracing() and size is not None:
+            return _tracing.record(
+                _tracing.warp_affine, input, theta, _tracing.size_tensor(size), mode,
+                joined_padding(padding_mode), align_corners, pixel_coords, indexing,
+                listed_fill(fill), float(cubic_coeff_a), channels_last,
+            )  # fmt: skip
     result: Tensor = torch.ops.gridwarp.warp_affine(
         input, theta, size, mode, joined_padding(padding_mode), align_corners, pixel_coords,
         indexing, listed_fill(fill), cubic_coeff_a, channels_last,
@@ -147,6 +153,12 @@ def splat(
         check_options(*options, channels_last)
         if is_exporting_to_onnx():
             _onnx.refuse("splat")
+        if torch.jit.is_tracing():
+            return _tracing.record(
+                _tracing.splat, values, grid, _tracing.size_tensor(size), mode,
+                joined_padding(padding_mode), align_corners, pixel_coords, indexing,
+                float(cubic_coeff_a), channels_last,
+            )  # fmt: skip
     result: Tensor = torch.ops.gridwarp.splat(
         values, grid, size, mode, joined_padding(padding_mode), align_corners, pixel_coords,
         indexing, cubic_coeff_a, channels_last,
@@ -161,7 +173,10 @@ def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = 
         check_size(size)
         check_flag("align_corners", align_corners)
         if is_exporting_to_onnx():
-            return torch.affine_grid_generator(theta, size, bool(align_corners))
+            return _onnx.affine_grid(theta, size, bool(align_corners))
+        if torch.jit.is_tracing():
+            lengths = _tracing.size_tensor(size)
+            return _tracing.record(_tracing.affine_grid, theta, lengths, align_corners)
     result: Tensor = torch.ops.gridwarp.affine_grid(theta, size, align_corners)
     return result
 
@@ -191,5 +206,8 @@ def resize(
         check_name("nearest_mode", nearest_mode)
         if is_exporting_to_onnx():
             return _onnx.resize(input, size, mode, coordinate_mode, nearest_mode)
+        if torch.jit.is_tracing():
+            names = (mode, coordinate_mode, nearest_mode)
+            return _tracing.record(_tracing.resize, input, _tracing.size_tensor(size), *names)
     result: Tensor = torch.ops.gridwarp.resize(input, size, mode, coordinate_mode, nearest_mode)
     return result

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ._arguments import Fill, Padding, joined_padding, listed_fill
+from ._tracing import size_tensor
 
 _MODES = {
     "nearest": "nearest",
@@ -93,7 +94,9 @@ def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
 
 def _normalised(pixels: Tensor, spatial: Sequence[int], align: bool) -> Tensor:
     components = [
-        (2 * p + 1 - n) / torch.ones_like(p).mul(n - 1).clamp(min=1) if align else (2 * p + 1) / n - 1
+        (2 * p + 1 - n) / torch.ones_like(p).mul(n - 1).clamp(min=1)
+        if align
+        else (2 * p + 1) / n - 1
         for p, n in zip(pixels.unbind(-1), reversed(spatial), strict=True)
     ]
     return torch.stack(components, -1)
@@ -115,6 +118,17 @@ def warp_flow(input: Tensor, flow: Tensor, options: Options) -> Tensor:
     return grid_sample(input, offsets + lattice, options)
 
 
+def affine_grid(theta: Tensor, size: Sequence[int], align: bool) -> Tensor:
+    if torch.jit.is_tracing():
+        return torch.affine_grid_generator(theta, size, align)
+    # The newer exporter would take stock's operator apart.
+    shape = [size[0], *size[2:], len(size) - 2]
+    inputs, attributes = (theta, size_tensor(size)), {"align_corners": int(align)}
+    return torch.onnx.ops.symbolic(
+        "AffineGrid", inputs, {**attributes}, dtype=theta.dtype, shape=shape, version=20
+    )
+
+
 def warp_affine(
     input: Tensor, theta: Tensor, size: Optional[Sequence[int]], options: Options
 ) -> Tensor:
@@ -123,7 +137,7 @@ def warp_affine(
     theta = _at_least_float32(theta)
     align, affine = bool(options.align_corners), theta.shape[1] == rank
     if affine and rank > 1 and options.indexing == "xy" and not options.pixel_coords:
-        grid = torch.affine_grid_generator(theta, [theta.shape[0], 1, *size], align)
+        grid = affine_grid(theta, [theta.shape[0], 1, *size], align)
         return grid_sample(input, grid, options)
 
     lattice = _pixel_lattice(size, theta, options.indexing)
@@ -160,13 +174,16 @@ def _resize_attributes(mode: str, coordinate_mode: str, nearest_mode: str) -> di
 
 def resize(input: Tensor, size: Sequence[int], *names: str) -> Tensor:
     lengths = [*input.shape[:2], *size]
-    one = torch.ones(1, dtype=torch.int64)
-    shape = torch.cat([one * length for length in lengths])
+    shape = size_tensor(lengths)
     if torch.jit.is_tracing():
         traced: Tensor = _TracedResize.apply(input, shape, *names)
         return traced
     # The operator itself checks the arguments; nothing uses its result.
     torch.ops.gridwarp.resize(input, size, *names)
     return torch.onnx.ops.symbolic(
-        "Resize", (input, None, None, shape), _resize_attributes(*names), dtype=input.dtype, shape=lengths
+        "Resize",
+        (input, None, None, shape),
+        _resize_attributes(*names),
+        dtype=input.dtype,
+        shape=lengths,
     )

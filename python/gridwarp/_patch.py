@@ -48,7 +48,10 @@ def patch() -> ExitStack:
     `close()` on the result.
     """
     undo = ExitStack()
-    pairs: list[tuple[Function, Function]] = [(F.grid_sample, grid_sample), (F.affine_grid, affine_grid)]
+    pairs: list[tuple[Function, Function]] = [
+        (F.grid_sample, grid_sample),
+        (F.affine_grid, affine_grid),
+    ]
     for stock, ours in pairs:
         if stock is not ours:
             _replace_in_modules(stock, ours)

@@ -60,7 +60,11 @@ def _sample_backward(
     wanted = rest[-1]
     folding = _Folding(info, dims, grad, input, coords)
     # Each mapped index needs a gradient of its own, so what gets one cannot stay broadcast.
-    operands = (folding.fold(0, False), folding.fold(1, not wanted[0]), folding.fold(2, not wanted[1]))
+    operands = (
+        folding.fold(0, False),
+        folding.fold(1, not wanted[0]),
+        folding.fold(2, not wanted[1]),
+    )
     grads = torch.ops.gridwarp._sample_backward(*operands, *rest)
     results = tuple(
         folding.unfold(result, summed=source.shape[1] == 1) if is_wanted else result
@@ -82,4 +86,6 @@ def register() -> None:
     torch.library.register_vmap("gridwarp::_splat", _splat)
     torch.library.register_vmap("gridwarp::_sample_backward", _sample_backward)
     for name in ("_affine_grid", "_affine_grid_adjoint", "_resize"):
-        torch.library.register_vmap(f"gridwarp::{name}", _itemwise(getattr(torch.ops.gridwarp, name)))
+        torch.library.register_vmap(
+            f"gridwarp::{name}", _itemwise(getattr(torch.ops.gridwarp, name))
+        )

@@ -65,7 +65,12 @@ def _splat(
 
 
 def _sample_backward(
-    grad: Any, input: Any, coords: Any, options: list[int], constants: list[float], wanted: list[bool]
+    grad: Any,
+    input: Any,
+    coords: Any,
+    options: list[int],
+    constants: list[float],
+    wanted: list[bool],
 ) -> list[Strategy]:
     return [
         (

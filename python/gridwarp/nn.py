@@ -25,7 +25,14 @@ class _Sampler(torch.nn.Module):
     ) -> None:
         super().__init__()
         check_options(
-            mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a, channels_last
+            mode,
+            padding_mode,
+            align_corners,
+            pixel_coords,
+            indexing,
+            fill,
+            cubic_coeff_a,
+            channels_last,
         )
         self.mode = mode
         self.padding_mode = joined_padding(padding_mode)
@@ -65,7 +72,14 @@ class WarpAffine(_Sampler):
         channels_last: bool = False,
     ) -> None:
         super().__init__(
-            mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a, channels_last
+            mode,
+            padding_mode,
+            align_corners,
+            pixel_coords,
+            indexing,
+            fill,
+            cubic_coeff_a,
+            channels_last,
         )
         check_size([] if size is None else size)
         self.size = None if size is None else list(size)

@@ -15,7 +15,9 @@ from reference import TAPS
 
 def extent(tensor):
     """The bytes from a tensor's first element to its last, as a view."""
-    length = 1 + sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    length = 1 + sum(
+        (n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True)
+    )
     return tensor.detach().as_strided([length], [1]).view(torch.uint8)
 
 
@@ -32,7 +34,12 @@ def innermost_first(values, rest=1):
 
 
 def header(tensor):
-    return [tensor, [*FLOATS, *INTEGERS].index(tensor.dtype), tensor.stride(0) * (tensor.shape[0] > 1), tensor.stride(1)]
+    return [
+        tensor,
+        [*FLOATS, *INTEGERS].index(tensor.dtype),
+        tensor.stride(0) * (tensor.shape[0] > 1),
+        tensor.stride(1),
+    ]
 
 
 def view(tensor):
@@ -43,11 +50,15 @@ def view(tensor):
 
 
 def image(tensor):
-    return [0] * 7 if tensor is None else [*header(tensor), *innermost_first(tensor.stride()[2:], 0)]
+    return (
+        [0] * 7 if tensor is None else [*header(tensor), *innermost_first(tensor.stride()[2:], 0)]
+    )
 
 
 def coords_view(function, coords):
-    return view(coords.movedim(-1, 1) if function == "grid_sample" and coords is not None else coords)
+    return view(
+        coords.movedim(-1, 1) if function == "grid_sample" and coords is not None else coords
+    )
 
 
 def coordinates(function, coords, rank, points, options):
@@ -88,7 +99,10 @@ class Driver:
         for field in fields:
             if torch.is_tensor(field):
                 memories.append(memory := extent(field))
-                message += [struct.pack("qq", len(memory), memory.data_ptr() % 16), memory.numpy().tobytes()]
+                message += [
+                    struct.pack("qq", len(memory), memory.data_ptr() % 16),
+                    memory.numpy().tobytes(),
+                ]
             else:
                 message.append(struct.pack("d" if isinstance(field, float) else "q", field))
         settings = (self.chunks, self.processors, int(self.deterministic), self.seed)
@@ -112,13 +126,20 @@ class Driver:
         input, coords = case.input, case.coords
         grad_input = grad_coords = computed = None
         if case.wanted[0]:
-            grad_input = poisoned(input.shape, input.dtype, input.shape[1] > 1 and input.stride(1) == 1)
+            grad_input = poisoned(
+                input.shape, input.dtype, input.shape[1] > 1 and input.stride(1) == 1
+            )
         if case.wanted[1] and case.options["mode"] == "nearest":
             grad_coords = torch.zeros_like(coords)
         elif case.wanted[1]:
             grad_coords = computed = poisoned(coords.shape, coords.dtype)
         if grad_input is not None or computed is not None:
-            tensors = [*view(case.grad), *image(input), *image(grad_input), *coords_view(case.function, computed)]
+            tensors = [
+                *view(case.grad),
+                *image(input),
+                *image(grad_input),
+                *coords_view(case.function, computed),
+            ]
             self.call("backward", [*sampling(case), *tensors])
         return [grad for grad in (grad_input, grad_coords) if grad is not None]
 
@@ -127,7 +148,9 @@ class Driver:
         fields = coordinates("warp_affine", theta, grid.shape[-1], grid.shape[1:-1], options)
         self.call("affine_grid" + "_adjoint" * adjoint, [*fields, *view(grid.movedim(-1, 1))])
 
-    def resize(self, tensor, size, mode, coordinate_mode, nearest_mode, channels_last, adjoint=False):
+    def resize(
+        self, tensor, size, mode, coordinate_mode, nearest_mode, channels_last, adjoint=False
+    ):
         dense = poisoned(tensor.shape, tensor.dtype, channels_last).copy_(tensor)
         result = poisoned([*tensor.shape[:2], *size], tensor.dtype, channels_last)
         inner = tensor.shape[1] if channels_last else 1

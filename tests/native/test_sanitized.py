@@ -41,7 +41,14 @@ def random_driver(programs, back_end, seed):
     if back_end != "cuda":
         return Driver(programs / "cpu_driver", back_end, processors=rng.randint(1, 6))
     variant = rng.choice(["auto", "auto", "scalar", "vector", "vector", "wide"])
-    return Driver(programs / "cuda_driver", variant, rng.choice([0, 0, 1, 3]), rng.choice([1, 132]), rng.random() < 0.3, seed)
+    return Driver(
+        programs / "cuda_driver",
+        variant,
+        rng.choice([0, 0, 1, 3]),
+        rng.choice([1, 132]),
+        rng.random() < 0.3,
+        seed,
+    )
 
 
 @examples(0.5)
@@ -67,9 +74,15 @@ def test_derivative_primitive(programs, back_end, seed):
     coords = case.coords.clone().requires_grad_()
     output = getattr(reference, case.function)(case.input, coords, **case.options)
     (slopes,) = torch.autograd.grad(output.sum(), coords)
-    along_x = slopes.select(1 if case.function == "warp_flow" else -1, -(case.options["indexing"] == "ij"))
+    along_x = slopes.select(
+        1 if case.function == "warp_flow" else -1, -(case.options["indexing"] == "ij")
+    )
     actual = random_driver(programs, back_end, seed).sample(case, (1, 0, 0))
-    assert_matches(actual[:, 0], along_x, slack=16 * max(case.input.shape) * max(case.input.abs().max().item(), 1))
+    assert_matches(
+        actual[:, 0],
+        along_x,
+        slack=16 * max(case.input.shape) * max(case.input.abs().max().item(), 1),
+    )
 
 
 @examples(0.15)
@@ -109,7 +122,12 @@ def test_affine_grid(programs, back_end, dtype):
 
 def crowded_case(dtype=torch.float32):
     """Many terms for each pixel, on a plane that is no whole number of warps."""
-    options = {"mode": "bilinear", "padding_mode": "border", "align_corners": False, "pixel_coords": False}
+    options = {
+        "mode": "bilinear",
+        "padding_mode": "border",
+        "align_corners": False,
+        "pixel_coords": False,
+    }
     options |= {"indexing": "xy", "fill": 0.0, "cubic_coeff_a": -0.75, "channels_last": False}
     input, grad = torch.randn(1, 8, 5, 7, dtype=dtype), torch.randn(1, 8, 700, dtype=dtype)
     return Case("grid_sample", input, torch.rand(1, 700, 2) * 2 - 1, grad, options, (True, False))
@@ -119,7 +137,10 @@ def crowded_case(dtype=torch.float32):
 def test_the_deterministic_scatter_ignores_the_order_of_threads(programs, dtype):
     case, driver = crowded_case(dtype), Driver(programs / "cuda_driver", "auto")
     for deterministic in (False, True):
-        first, second = (replace(driver, deterministic=deterministic, seed=seed).gradients(case)[0] for seed in (1, 2))
+        first, second = (
+            replace(driver, deterministic=deterministic, seed=seed).gradients(case)[0]
+            for seed in (1, 2)
+        )
         assert torch.equal(first, second) == deterministic
 
 
@@ -131,12 +152,18 @@ def test_the_deterministic_scatter_keeps_range_and_non_finite_values(programs, d
     case.grad[0, 4:7, 0] = torch.tensor([torch.inf, -torch.inf, torch.nan])
     (actual,) = Driver(programs / "cuda_driver", "auto", deterministic=True).gradients(case)
     expected = case.run(reference)[1].to(dtype)
-    torch.testing.assert_close(actual, expected, rtol=8 * torch.finfo(dtype).eps, atol=0, equal_nan=True)
+    torch.testing.assert_close(
+        actual, expected, rtol=8 * torch.finfo(dtype).eps, atol=0, equal_nan=True
+    )
 
 
 @pytest.mark.parametrize(
     ("fault", "symptom"),
-    [("off_by_one", "heap-buffer-overflow"), ("missing_barrier", "not close"), ("partial_warp", "shuffle's mask")],
+    [
+        ("off_by_one", "heap-buffer-overflow"),
+        ("missing_barrier", "not close"),
+        ("partial_warp", "shuffle's mask"),
+    ],
 )
 def test_planted_faults_are_caught(programs, fault, symptom):
     def check(program):

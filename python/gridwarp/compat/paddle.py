@@ -29,4 +29,6 @@ def affine_grid(
     theta: Tensor, out_shape: Sequence[int] | Tensor, align_corners: bool = True
 ) -> Tensor:
     """`out_shape` is (N, C, H, W) or (N, C, D, H, W)."""
-    return _functional.affine_grid(theta, positive_ints("out_shape", out_shape, (4, 5)), align_corners)
+    return _functional.affine_grid(
+        theta, positive_ints("out_shape", out_shape, (4, 5)), align_corners
+    )

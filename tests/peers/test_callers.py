@@ -1,0 +1,22 @@
+"""Third-party code gives the same outputs and gradients patched and unpatched."""
+
+import pytest
+import torch
+
+import gridwarp
+from callers import CALLERS
+from measure import with_backward
+
+
+@pytest.mark.parametrize("caller", CALLERS, ids=lambda caller: caller.__name__)
+def test_patched(caller):
+    function, tensors = caller()
+    call = with_backward(function, tensors, torch.randn_like(function(*tensors)))
+    expected = call()
+    with gridwarp.patch(), torch.profiler.profile() as profile:
+        actual = call()
+    names = {event.name for event in profile.events()}
+    assert {"gridwarp::_sample", "gridwarp::_sample_backward"} <= names
+    assert "aten::grid_sampler" not in names
+    for ours, stock in zip(actual, expected, strict=True):
+        assert (ours - stock).norm() <= 1e-3 * stock.norm()
