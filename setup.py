@@ -14,7 +14,8 @@ PROBE = """
 import importlib.util, json, runpy
 spec = importlib.util.find_spec("torch")
 root = spec and spec.submodule_search_locations[0]
-print(json.dumps(root and {"root": root, "version": runpy.run_path(root + "/version.py")["__version__"]}))
+version = root and runpy.run_path(root + "/version.py")["__version__"]
+print(json.dumps(root and {"root": root, "version": version}))
 """
 
 

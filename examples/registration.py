@@ -29,9 +29,7 @@ with tqdm(total=len(scales) * arguments.steps) as progress:
 
 flow = scales[-1] * gridwarp.resize(flow.detach(), list(left.shape[2:]), "linear", "half_pixel")
 warped = gridwarp.warp_flow(right, flow, padding_mode="border")
-print(
-    f"Mean error: {(right - left).abs().mean():.4f} before, {(warped - left).abs().mean():.4f} after"
-)
+print(f"Error: {(right - left).abs().mean():.4f} before, {(warped - left).abs().mean():.4f} after")
 miss = (flow[0, 0] + disparity)[disparity.isfinite()].abs().median()
 print(f"Median distance from the measured disparity: {miss:.2f} pixels")
 panels = {"fixed": left, "moving, registered": warped, "disparity found": -flow[0, 0]}

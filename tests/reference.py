@@ -74,7 +74,8 @@ def cubic_weights(t, a):
         return (a + 2) * x**3 - (a + 3) * x**2 + 1
 
     def far(x):
-        return a * x**3 - 5 * a * x**2 + 8 * a * x - 4 * a
+        # Factored: the expanded form loses four bits to cancellation.
+        return a * (x - 1) * (x - 2) ** 2
 
     return [far(1 + t), near(t), near(1 - t), far(2 - t)]
 

@@ -14,11 +14,11 @@ def check_samples(device):
     info = next(op for op in op_db if op.name == "nn.functional.grid_sample")
     count = 0
     for dtype, tolerance in ((torch.float32, 1e-3), (torch.float64, 1e-10)):
-        for sample in info.reference_inputs(device, dtype, requires_grad=True):
-            tensors = (sample.input, *sample.args)
+        for sample in info.reference_inputs(device, dtype):
+            tensors = [t.detach().requires_grad_() for t in (sample.input, sample.args[0])]
             results = []
             for function in (gridwarp.grid_sample, torch.nn.functional.grid_sample):
-                output = function(*tensors, **sample.kwargs)
+                output = function(*tensors, *sample.args[1:], **sample.kwargs)
                 results.append((output, *torch.autograd.grad(output.sum(), tensors)))
             torch.testing.assert_close(*results, rtol=tolerance, atol=tolerance)
             count += 1

@@ -118,18 +118,18 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
   if constexpr (T < 4) {
     if (reflects) p = mirror(p, taps.direction, axis);
     if (clamps) {
-      taps.direction = (p > 0) & (p < last) ? taps.direction : V{};
+      taps.direction = ((p > 0) & (p < last)) ? taps.direction : V{};
       p = clamp(p, V{}, last);
     }
   } else if (axis.padding == Padding::border) {
-    taps.direction = (p >= -1) & (p < last + 1) ? taps.direction : V{};
+    taps.direction = ((p >= -1) & (p < last + 1)) ? taps.direction : V{};
   }
 
   V whole = T == 1 ? Math<V>::round_even(p) : Math<V>::floor(p);
   taps.fraction = p - whole;
   if (T == 1 && wraps && axis.odd_length) {
     // A tie goes to the neighbour that is even after wrapping.
-    whole = (p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5)) ? p + taps.fraction : whole;
+    whole = ((p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5))) ? p + taps.fraction : whole;
   }
 
   GRIDWARP_UNROLL
@@ -199,9 +199,9 @@ GRIDWARP_INLINE V unfilled_weight(const Taps<T, V>& taps, const Pack<V, T>& weig
   V sum{};
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {
-    sum += (taps.index[k] >= 0) & (taps.index[k] <= axis.last) ? weights[k] : V{};
+    sum += ((taps.index[k] >= 0) & (taps.index[k] <= axis.last)) ? weights[k] : V{};
   }
-  return (taps.index[0] >= 0) & (taps.index[T - 1] <= axis.last) ? total : sum;
+  return ((taps.index[0] >= 0) & (taps.index[T - 1] <= axis.last)) ? total : sum;
 }
 
 // A fill of weight zero is dropped, so that a NaN fill marks only what it really covers.

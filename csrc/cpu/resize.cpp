@@ -125,7 +125,7 @@ template <class S, class F>
 GRIDWARP_INLINE void add_scaled(const S* from, F weight, F* to, int64_t count, bool add) {
   int64_t i = 0;
   const auto run = [&]<class V>(V) GRIDWARP_LAMBDA {
-    constexpr int N = sizeof(V) / sizeof(F);
+    constexpr int N = kCountIn<V>;
     for (; i + N <= count; i += N) {
       store(to + i, mul_add(splat<V>(weight), load<V>(from + i), add ? load<V>(to + i) : V{}));
     }

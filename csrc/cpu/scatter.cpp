@@ -133,7 +133,7 @@ void scatter_taps(const TileWork<F> work, const PointSet& omitted) {
         [&](int tap) GRIDWARP_LAMBDA { weights[tap] = tap_product<0, R, T>(tile, i, tap, F{1}); });
     int c = 0;
     const auto add_channels = [&]<class V>(V) GRIDWARP_LAMBDA {
-      constexpr int N = sizeof(V) / sizeof(F);
+      constexpr int N = kCountIn<V>;
       for (; c + N <= channels; c += N) {
         const V value = load<V>(values.at(0, i) + c);
         F* channel = first + (Vectors ? c : c * window.channel_stride);

@@ -41,6 +41,12 @@ using LaneOf = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
 template <class V>
 constexpr int kWidth = sizeof(V) / sizeof(LaneOf<V>);
 
+// The same, for code that also runs on scalars.
+template <class V>
+constexpr int kCountIn = 1;
+template <Vector V>
+constexpr int kCountIn<V> = kWidth<V>;
+
 template <class V, class Lane>
 GRIDWARP_INLINE V generate(const Lane& lane) {
   return [&]<int... I>(std::integer_sequence<int, I...>) GRIDWARP_LAMBDA {

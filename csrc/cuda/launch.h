@@ -8,7 +8,8 @@
 
 #include "core/layout.h"
 
-#define GRIDWARP_KERNEL __global__ void __launch_bounds__(gridwarp::cuda::kBlockThreads)
+// Without the second bound, ptxas spills a few registers to fit one more block.
+#define GRIDWARP_KERNEL __global__ void __launch_bounds__(gridwarp::cuda::kBlockThreads, 2)
 #define GRIDWARP_DEVICE __device__ __forceinline__
 
 namespace gridwarp::cuda {

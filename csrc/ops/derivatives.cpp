@@ -140,10 +140,10 @@ std::tuple<Tensor, Tensor> sample_cotangents(const Operands& call, const Tensor&
     grad_coords = at::zeros_like(coords, {}, at::MemoryFormat::Contiguous);
   } else if (wanted[1]) {
     const Tensor wide = widened(input);
-    std::vector<Tensor> components;
+    std::vector<Tensor> components(rank);
     for (int64_t k = 0; k < rank; ++k) {
-      components.push_back(
-          (sample(wide, coords, size, along(options, k, rank), constants) * grad).sum(1));
+      components[k] =
+          (sample(wide, coords, size, along(options, k, rank), constants) * grad).sum(1);
     }
     grad_coords =
         coords_cotangent(call, at::stack(components, 1)).to(coords.scalar_type()).contiguous();

@@ -122,8 +122,8 @@ int64_t check_image(const Tensor& image, const char* name) {
 
 c10::SymInt common_batch(const Tensor& data, const char* data_name, const Tensor& coords,
                          const char* coords_name) {
-  const auto data_batch = data.sym_size(0);
-  const auto coords_batch = coords.sym_size(0);
+  auto data_batch = data.sym_size(0);
+  auto coords_batch = coords.sym_size(0);
   if (TORCH_GUARD_OR_FALSE(coords_batch.sym_eq(1))) return data_batch;
   if (TORCH_GUARD_OR_FALSE(data_batch.sym_eq(1))) return coords_batch;
   TORCH_SYM_CHECK(data_batch.sym_eq(coords_batch), "gridwarp: ", data_name, " and ", coords_name,

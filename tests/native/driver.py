@@ -65,10 +65,16 @@ def coordinates(function, coords, rank, points, options):
     source = ["grid_sample", "warp_flow", "warp_affine"].index(function)
     source += function == "warp_affine" and coords.shape[1] > rank
     return [
-        source, *coords_view(function, coords), rank, coords.shape[0], math.prod(points),
-        *innermost_first(points), options["indexing"] == "ij", options.get("pixel_coords", True),
+        source,
+        *coords_view(function, coords),
+        rank,
+        coords.shape[0],
+        math.prod(points),
+        *innermost_first(points),
+        options["indexing"] == "ij",
+        options.get("pixel_coords", True),
         options["align_corners"],
-    ]  # fmt: skip
+    ]
 
 
 def sampling(case, order=(0, 0, 0)):
@@ -78,10 +84,16 @@ def sampling(case, order=(0, 0, 0)):
     fill = torch.tensor(options["fill"], dtype=torch.float64).flatten()
     return [
         *coordinates(case.function, case.coords, len(spatial), case.grad.shape[2:], options),
-        TAPS[options["mode"]], *case.grad.shape[:2], case.input.shape[0], *innermost_first(spatial),
-        *innermost_first([PADDINGS.index(p) for p in paddings], 0), *order, options["cubic_coeff_a"],
-        fill if fill.any() else 0, len(fill) > 1,
-    ]  # fmt: skip
+        TAPS[options["mode"]],
+        *case.grad.shape[:2],
+        case.input.shape[0],
+        *innermost_first(spatial),
+        *innermost_first([PADDINGS.index(p) for p in paddings], 0),
+        *order,
+        options["cubic_coeff_a"],
+        fill if fill.any() else 0,
+        len(fill) > 1,
+    ]
 
 
 @dataclass
@@ -155,9 +167,21 @@ class Driver:
         result = poisoned([*tensor.shape[:2], *size], tensor.dtype, channels_last)
         inner = tensor.shape[1] if channels_last else 1
         small, large = (size, tensor.shape[2:]) if adjoint else (tensor.shape[2:], size)
-        self.call("resize", [
-            dense, result, header(tensor)[1], len(size), TAPS[mode], math.prod(tensor.shape[:2]) // inner,
-            inner, *innermost_first(small), *innermost_first(large),
-            COORDINATE_MODES.index(coordinate_mode), NEAREST_MODES.index(nearest_mode), adjoint,
-        ])  # fmt: skip
+        self.call(
+            "resize",
+            [
+                dense,
+                result,
+                header(tensor)[1],
+                len(size),
+                TAPS[mode],
+                math.prod(tensor.shape[:2]) // inner,
+                inner,
+                *innermost_first(small),
+                *innermost_first(large),
+                COORDINATE_MODES.index(coordinate_mode),
+                NEAREST_MODES.index(nearest_mode),
+                adjoint,
+            ],
+        )
         return result

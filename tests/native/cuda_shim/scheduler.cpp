@@ -1,5 +1,4 @@
 #include <cuda_runtime.h>
-#include <sanitizer/common_interface_defs.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -7,6 +6,12 @@
 #include <numeric>
 #include <random>
 #include <vector>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): AddressSanitizer's, whose header clang-tidy lacks
+extern "C" void __sanitizer_start_switch_fiber(void** fake_stack, const void* stack, size_t bytes);
+extern "C" void __sanitizer_finish_switch_fiber(void* fake_stack, const void** stack,
+                                                size_t* bytes);
+// NOLINTEND(bugprone-reserved-identifier)
 
 dim3 threadIdx, blockIdx, gridDim;
 
