@@ -27,7 +27,10 @@ features = (0.3 * (lattice(32).norm(dim=-1) - 0.55))[None, None].requires_grad_(
 def field(points: Tensor) -> tuple[Tensor, Tensor]:
     """The value at each point, and the length of its gradient."""
     points = points.detach().requires_grad_()
-    values = gridwarp.grid_sample(features, points[None], "bicubic", "border", True)[0, 0]
+    # Only this cubic reproduces a straight slope.
+    values = gridwarp.grid_sample(
+        features, points[None], "cubic", "border", True, cubic_coeff_a=-0.5
+    )[0, 0]
     (gradient,) = torch.autograd.grad(values.sum(), points, create_graph=True)
     return values, gradient.norm(dim=-1)
 

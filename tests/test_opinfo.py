@@ -6,6 +6,14 @@ import sys
 import torch
 
 import gridwarp
+import reference
+from cases import assert_matches
+
+
+def evaluate(function, device, image, grid, options):
+    tensors = [tensor.detach().to(device).requires_grad_() for tensor in (image, grid)]
+    output = function(*tensors, **options)
+    return [result.cpu() for result in (output, *torch.autograd.grad(output.sum(), tensors))]
 
 
 def check_samples(device):
@@ -15,12 +23,17 @@ def check_samples(device):
     count = 0
     for dtype, tolerance in ((torch.float32, 1e-3), (torch.float64, 1e-10)):
         for sample in info.reference_inputs(device, dtype):
-            tensors = [t.detach().requires_grad_() for t in (sample.input, sample.args[0])]
-            results = []
-            for function in (gridwarp.grid_sample, torch.nn.functional.grid_sample):
-                output = function(*tensors, *sample.args[1:], **sample.kwargs)
-                results.append((output, *torch.autograd.grad(output.sum(), tensors)))
-            torch.testing.assert_close(*results, rtol=tolerance, atol=tolerance)
+            grid, *positional = sample.args
+            options = dict(zip(("mode", "padding_mode", "align_corners"), positional, strict=False))
+            call = (sample.input, grid, options | sample.kwargs)
+            expected = evaluate(torch.nn.functional.grid_sample, device, *call)
+            actual = evaluate(gridwarp.grid_sample, device, *call)
+            if dtype == torch.float32:
+                # Stock's 2-D CPU kernel fuses a multiply-add in the position. That last bit shows
+                # in the slopes of the large samples, so the reference judges those.
+                assert_matches(actual.pop(), evaluate(reference.grid_sample, "cpu", *call)[2])
+                expected.pop()
+            torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance)
             count += 1
     return count
 
