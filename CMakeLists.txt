@@ -57,13 +57,18 @@ if(GRIDWARP_PYTHON)
 else()
   set_target_properties(gridwarp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   target_compile_features(gridwarp INTERFACE cxx_std_20)
-  target_include_directories(gridwarp SYSTEM INTERFACE
-    $<INSTALL_INTERFACE:include> "$<INSTALL_INTERFACE:${torch_includes}>")
+  target_include_directories(gridwarp INTERFACE $<INSTALL_INTERFACE:include>)
   # A program that only loads TorchScript names no symbol of ours, and must keep us all the same.
   target_link_options(gridwarp INTERFACE LINKER:--no-as-needed)
   target_link_libraries(gridwarp INTERFACE ${TORCH_ROOT}/lib/libtorch.so ${torch_libraries})
   install(TARGETS gridwarp EXPORT gridwarp LIBRARY DESTINATION lib)
   install(DIRECTORY csrc/include/ DESTINATION include)
-  install(EXPORT gridwarp NAMESPACE gridwarp:: FILE gridwarpConfig.cmake
+  install(EXPORT gridwarp NAMESPACE gridwarp:: FILE gridwarpTargets.cmake
           DESTINATION lib/cmake/gridwarp)
+  # An export refuses torch's include folders if they lie in the source tree, as a .venv's do.
+  file(CONFIGURE OUTPUT gridwarpConfig.cmake @ONLY CONTENT [[
+include("${CMAKE_CURRENT_LIST_DIR}/gridwarpTargets.cmake")
+set_property(TARGET gridwarp::gridwarp APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "@torch_includes@")
+]])
+  install(FILES ${CMAKE_BINARY_DIR}/gridwarpConfig.cmake DESTINATION lib/cmake/gridwarp)
 endif()

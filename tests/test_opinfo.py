@@ -21,19 +21,19 @@ def check_samples(device):
 
     info = next(op for op in op_db if op.name == "nn.functional.grid_sample")
     count = 0
-    for dtype, tolerance in ((torch.float32, 1e-3), (torch.float64, 1e-10)):
+    for dtype in (torch.float32, torch.float64):
         for sample in info.reference_inputs(device, dtype):
             grid, *positional = sample.args
             options = dict(zip(("mode", "padding_mode", "align_corners"), positional, strict=False))
             call = (sample.input, grid, options | sample.kwargs)
-            expected = evaluate(torch.nn.functional.grid_sample, device, *call)
             actual = evaluate(gridwarp.grid_sample, device, *call)
-            if dtype == torch.float32:
-                # Stock's 2-D CPU kernel fuses a multiply-add in the position. That last bit shows
-                # in the slopes of the large samples, so the reference judges those.
-                assert_matches(actual.pop(), evaluate(reference.grid_sample, "cpu", *call)[2])
-                expected.pop()
-            torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance)
+            expected = evaluate(reference.grid_sample, "cpu", call[0].double(), *call[1:])
+            for result, wanted in zip(actual, expected, strict=True):
+                assert_matches(result, wanted)
+            # The large samples magnify stock's own rounding, in float32 and in the grid's gradient.
+            if dtype == torch.float64:
+                stock = evaluate(torch.nn.functional.grid_sample, device, *call)
+                torch.testing.assert_close(actual[:2], stock[:2], rtol=1e-10, atol=1e-10)
             count += 1
     return count
 
