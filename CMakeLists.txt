@@ -55,7 +55,11 @@ if(GRIDWARP_PYTHON)
   file(GENERATE OUTPUT torch_version.txt CONTENT "${TORCH_VERSION}\n")
   install(FILES ${CMAKE_BINARY_DIR}/torch_version.txt DESTINATION .)
 else()
-  set_target_properties(gridwarp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(TARGET gridwarp PROPERTY INSTALL_RPATH ${TORCH_ROOT}/lib)
+  if(TARGET gridwarp_cuda)
+    set_property(TARGET gridwarp APPEND PROPERTY INSTALL_RPATH
+                 ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/lib64)
+  endif()
   target_compile_features(gridwarp INTERFACE cxx_std_20)
   target_include_directories(gridwarp INTERFACE $<INSTALL_INTERFACE:include>)
   # A program that only loads TorchScript names no symbol of ours, and must keep us all the same.
