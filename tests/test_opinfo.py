@@ -22,7 +22,7 @@ def check_samples(device):
     info = next(op for op in op_db if op.name == "nn.functional.grid_sample")
     count = 0
     for dtype in (torch.float32, torch.float64):
-        for sample in info.reference_inputs(device, dtype):
+        for sample in (*info.sample_inputs(device, dtype), *info.reference_inputs(device, dtype)):
             grid, *positional = sample.args
             options = dict(zip(("mode", "padding_mode", "align_corners"), positional, strict=False))
             call = (sample.input, grid, options | sample.kwargs)

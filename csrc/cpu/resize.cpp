@@ -4,6 +4,7 @@
 #include "cpu/block.h"
 #include "cpu/memory.h"
 #include "cpu/operators.h"
+#include "cpu/prefetch.h"
 #include "cpu/schedule.h"
 
 namespace gridwarp {
@@ -211,12 +212,17 @@ bool resize_line_directly(const Plan<F>& plan, int64_t line) {
           const S* pixel = sources[j] + (run.first + k) * inner + c;
           const V weight = splat<V>(weights[j] * table.weight(x, k));
           GRIDWARP_UNROLL
+          for (int v = 0; v < N; v += 2) prefetch(pixel + v * kLanes<F>, 4 * kStreamAhead);
+          GRIDWARP_UNROLL
           for (int v = 0; v < N; ++v)
             sums[v] = mul_add(weight, load<V>(pixel + v * kLanes<F>), sums[v]);
         }
       }
       GRIDWARP_UNROLL
-      for (int v = 0; v < N; ++v) store(out + c + v * kLanes<F>, sums[v]);
+      for (int v = 0; v < N; ++v) {
+        if (v % 2 == 0) prefetch(out + c + v * kLanes<F>, 4 * kStreamAhead);
+        store(out + c + v * kLanes<F>, sums[v]);
+      }
     };
     int64_t c = 0;
     for (; c + 8 * kLanes<F> <= inner; c += 8 * kLanes<F>) sum_vectors(c, Constant<8>{});
