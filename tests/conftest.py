@@ -22,6 +22,8 @@ needs_cuda = pytest.mark.skipif(
     not (torch.cuda.is_available() and gridwarp.build_info()["cuda"]),
     reason="needs a GPU and a CUDA build of gridwarp",
 )
+HAS_TORCHSCRIPT = hasattr(torch.jit, "load")
+needs_torchscript = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this torch has no TorchScript")
 CUDA_VARIANTS = [
     ("auto", 0),
     ("scalar", 1),

@@ -14,7 +14,7 @@ from calls import Wrapper
 from gridwarp import affine_grid, grid_sample, resize, warp_affine, warp_flow
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning"
+    "ignore::DeprecationWarning", "ignore:.*might cause the trace to be incorrect"
 )
 each_exporter = pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"])
 IMAGE, GRID, VOLUME = (2, 3, 5, 6), (2, 4, 7, 2), (2, 3, 4, 5, 6)

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 import gridwarp
 import reference
 from cases import FLOATS, MODES
+from conftest import HAS_TORCHSCRIPT
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,7 @@ def test_modules_pass_their_options_on():
     ]:
         layer, expected = module(**options, **extra), function(image, coords, **options, **extra)
         assert "mode='cubic'" in repr(layer)
-        for version in (layer, torch.jit.script(layer)):
+        for version in [layer, torch.jit.script(layer)] if HAS_TORCHSCRIPT else [layer]:
             assert_close(version(image, coords), expected, rtol=0, atol=0, check_stride=True)
 
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import gridwarp
+from conftest import needs_torchscript
 
 STOCK = (F.grid_sample, F.affine_grid)
 
@@ -60,13 +61,14 @@ def test_names_imported_before_and_during_a_patch(monkeypatch):
     assert (module.early, module.late, module.chosen) == (STOCK[0], STOCK[0], gridwarp.grid_sample)
 
 
-def test_patched_code_scripts_and_compiles():
+@pytest.mark.parametrize("tool", ["compile", pytest.param("script", marks=needs_torchscript)])
+def test_patched_code_scripts_and_compiles(tool):
     tensors = torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3)
     expected = model(*tensors)
     with gridwarp.patch():
-        for version in (
-            torch.jit.script(model),
-            torch.compile(model, backend="aot_eager", fullgraph=True),
-        ):
-            assert_close(version(*tensors), expected)
-            assert runs_gridwarp(version)
+        if tool == "script":
+            version = torch.jit.script(model)
+        else:
+            version = torch.compile(model, backend="aot_eager", fullgraph=True)
+        assert_close(version(*tensors), expected)
+        assert runs_gridwarp(version)

@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 import gridwarp
 from calls import CALLS, Wrapper, each_call, with_gradients
+from conftest import needs_torchscript
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ops = torch.ops.gridwarp
@@ -29,6 +30,7 @@ def reloaded(program, module):
     return module.load(file)
 
 
+@needs_torchscript
 @each_call
 def test_script_and_trace(device, call):
     example, tensors = call.tensors(device), call.tensors(device, n=7)
@@ -39,6 +41,7 @@ def test_script_and_trace(device, call):
         )
 
 
+@needs_torchscript
 def test_the_saved_program_still_runs():
     program = torch.jit.load(FIXTURES / "every_operator.pt")
     assert {f"gridwarp::{call.function.__name__}" for call in CALLS} <= {
