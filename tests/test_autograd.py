@@ -63,7 +63,7 @@ def test_gradcheck_of_complex_data():
     assert gradcheck(gridwarp.grid_sample, (image, grid), check_forward_ad=True)
 
 
-@settings(max_examples=settings.default.max_examples // 4)
+@settings(max_examples=max(settings.default.max_examples // 4, 1))
 @given(st.integers(0, 2**31))
 def test_four_orders_match_the_reference(device, seed):
     """Each order is the gradient of a nonlinear function of the one before."""

@@ -11,7 +11,7 @@ import reference
 from cases import LAYOUTS, MODES, PADDINGS, assert_matches, in_layout, random_case, to_device
 
 seeds = st.integers(0, 2**31)
-fewer = settings(max_examples=settings.default.max_examples // 4)
+fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
 
 
 @given(seeds)
