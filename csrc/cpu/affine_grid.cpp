@@ -8,15 +8,15 @@ namespace {
 
 template <class P>
 void write_grid(const Coordinates& c, const View& grid, Runtime& runtime) {
-  const Walk walk(c, kTilePoints);
+  const Walk walk(c, c.batch, kTilePoints);
   const Lattice<P> lattice = lattice_of<P>(c);
   const int workers = workers_for(runtime, c.batch * c.points);
   parallel_ranges(runtime, workers, c.batch * walk.tiles(), [&](Range range) {
     Positions<P> positions;
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const Span span = walk.span(i % walk.tiles());
-      read_positions(c, lattice, i / walk.tiles(), span, positions);
-      write_components(c, grid, i / walk.tiles(), span, positions);
+      const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
+      read_positions(c, lattice, span, positions);
+      write_components(c, grid, span, positions);
     }
   });
 }
@@ -24,7 +24,7 @@ void write_grid(const Coordinates& c, const View& grid, Runtime& runtime) {
 template <class P>
 void sum_grid(const Coordinates& c, const View& grad_grid, const View& grad_theta,
               Runtime& runtime) {
-  const Walk walk(c, kTilePoints);
+  const Walk walk(c, c.batch, kTilePoints);
   const int workers = workers_for(runtime, c.batch * c.points);
   const int64_t parts = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, c.batch));
   MatrixSums* sums = zeroed_matrix_sums(runtime, c.batch * parts);
@@ -33,8 +33,9 @@ void sum_grid(const Coordinates& c, const View& grad_grid, const View& grad_thet
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Range tiles = share(walk.tiles(), task % parts, parts);
       for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-        read_components(c, grad_grid, task / parts, walk.span(tile), grad);
-        add_matrix_gradient(c, task / parts, walk.span(tile), grad, sums[task]);
+        const Span span = walk.span(task / parts, tile);
+        read_components(c, grad_grid, span, grad);
+        add_matrix_gradient(c, span, grad, sums[task]);
       }
     }
   });

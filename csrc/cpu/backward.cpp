@@ -12,15 +12,22 @@ inline namespace GRIDWARP_TARGET {
 namespace {
 
 template <class F>
-Walk walk_for(const Sampling& s, const Backward& b, Spread spread) {
+Walk walk_for(const Sampling& s, const Backward& b, Spread spread, int workers) {
   const bool across_channels = (b.grad_coords.data != nullptr &&
                                 choose_differentiate<F>(s, b.input).across == Across::channels) ||
                                (b.grad_input.data != nullptr &&
                                 choose_scatter<F>(s, b.grad_input).across == Across::channels);
-  return {s.coords, tile_points_for(across_channels ? Across::channels : Across::points), spread};
+  const int points = tile_points_for(across_channels ? Across::channels : Across::points);
+  const int items = smaller(items_per_tile(s, b.input, points, workers),
+                            items_per_tile(s, b.grad_input, points, workers));
+  return {s.coords, s.batch, points, spread, items};
 }
 
 int64_t sample_count(const Sampling& s) { return s.batch * s.coords.points * (s.channels + 1); }
+
+int64_t coordinate_groups(const Sampling& s, const Walk& walk) {
+  return s.coords.batch == 1 ? 1 : walk.groups();
+}
 
 MatrixSums* matrix_sums_for(const Sampling& s, const Backward& b, int64_t parts, Runtime& runtime) {
   if (b.grad_coords.data == nullptr || !is_matrix(s.coords.source)) return nullptr;
@@ -30,19 +37,18 @@ MatrixSums* matrix_sums_for(const Sampling& s, const Backward& b, int64_t parts,
 template <class F>
 void differentiate_only(const Sampling& s, const Backward& b, Spread spread, Runtime& runtime) {
   const Coordinates& c = s.coords;
-  const Walk walk = walk_for<F>(s, b, spread);
   const int workers = workers_for(runtime, sample_count(s));
-  const int64_t parts = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, c.batch));
+  const Walk walk = walk_for<F>(s, b, spread, workers);
+  const int64_t groups = coordinate_groups(s, walk);
+  const int64_t parts = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, groups));
   MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
-  parallel_ranges(runtime, workers, c.batch * parts, [&](Range tasks) {
+  parallel_ranges(runtime, workers, groups * parts, [&](Range tasks) {
     TileBackward<F> worker(s, b, spread);
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-      const int64_t item = task / parts;
       const Range tiles = share(walk.tiles(), task % parts, parts);
       for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-        worker.read(item, walk, tile);
-        worker.differentiate({item, c.batch == 1 ? s.batch : item + 1},
-                             sums == nullptr ? nullptr : sums + task);
+        worker.read(walk.span(task / parts, tile), walk.step());
+        worker.differentiate(sums == nullptr ? nullptr : sums + task);
       }
     }
   });
@@ -64,8 +70,7 @@ struct Division {
   }
 };
 
-Division divide(const Sampling& s, const Image& sums, int64_t workers) {
-  const int64_t items = s.image_batch;
+Division divide(const Sampling& s, const Image& sums, int64_t items, int64_t workers) {
   const bool balanced = 5 * items >= 4 * ceil_div(items, workers) * workers;
   const int64_t parts = balanced ? 1 : workers / std::gcd(items, workers);
   // Two threads must not share a cache line of a channels-last pixel.
@@ -76,31 +81,36 @@ Division divide(const Sampling& s, const Image& sums, int64_t workers) {
 }
 
 template <class F>
-void zero_part(const Sampling& s, const Image& sums, int64_t item, Range channels, Range rows) {
+void zero_part(const Sampling& s, const Image& sums, Range items, Range channels, Range rows) {
   const int64_t row_pixels = pixel_count(s) / whole_band(s).end;
   const int64_t count = channels.end - channels.begin;
   const int64_t pixels = (rows.end - rows.begin) * row_pixels;
-  const auto block =
-      block_of<F>(starting_at(as_view(sums), item, channels.begin, rows.begin * row_pixels));
+  auto block =
+      block_of<F>(starting_at(as_view(sums), items.begin, channels.begin, rows.begin * row_pixels));
+  if (count == s.channels && pixels == pixel_count(s)) {
+    memset(block.data, 0, (items.end - items.begin) * count * pixels * sizeof(F));
+    return;
+  }
+  for (int64_t item = items.begin; item < items.end; ++item, block.data += sums.batch_stride) {
   if (block.point_stride == 1) {
     for (int64_t c = 0; c < count; ++c) memset(block.at(c, 0), 0, pixels * sizeof(F));
   } else if (count == s.channels) {
     memset(block.data, 0, pixels * count * sizeof(F));
   } else {
     for (int64_t i = 0; i < pixels; ++i) memset(block.at(0, i), 0, count * sizeof(F));
-  }
+  }}
 }
 
 // Which rows each tile reaches, so that a band passes over the tiles that miss it.
 template <class F>
 const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime) {
-  const int64_t count = s.coords.batch * walk.tiles();
+  const int64_t count = coordinate_groups(s, walk) * walk.tiles();
   auto* reaches = scratch_array<Range>(runtime, count);
   const int workers = workers_for(runtime, s.coords.batch * s.coords.points);
   parallel_ranges(runtime, workers, count, [&](Range range) {
     Locator<F> locator(s);
     for (int64_t i = range.begin; i < range.end; ++i) {
-      locator.read(i / walk.tiles(), walk, i % walk.tiles());
+      locator.read(walk.span(i / walk.tiles(), i % walk.tiles()), walk.step());
       reaches[i] = locator.reach();
     }
   });
@@ -110,14 +120,16 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
 // Also differentiates, if asked to; each item must then have its own coordinates.
 template <class F>
 void scatter(const Sampling& s, const Backward& b, Spread spread, Runtime& runtime) {
-  const Walk walk = walk_for<F>(s, b, spread);
   const int workers =
       workers_for(runtime, sample_count(s) + s.image_batch * s.channels * pixel_count(s) / 16);
-  const Division division = divide(s, b.grad_input, workers);
+  const Walk walk = walk_for<F>(s, b, spread, workers);
+  const bool shared_image = s.image_batch == 1;
+  const int64_t images = shared_image ? 1 : walk.groups();
+  const Division division = divide(s, b.grad_input, images, workers);
   const int64_t parts = division.parts();
   const Range* reaches = division.bands > 1 ? find_reaches<F>(s, walk, runtime) : nullptr;
   MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
-  bool same_windows = true;
+  bool same_windows = b.input.batch_stride == b.grad_input.batch_stride || walk.groups() == s.batch;
   for (int a = 0; a < s.coords.rank; ++a) {
     same_windows &= s.size[a] == 1 || b.input.stride[a] == b.grad_input.stride[a];
   }
@@ -126,35 +138,35 @@ void scatter(const Sampling& s, const Backward& b, Spread spread, Runtime& runti
     const Range band = division.band(part);
     const Range channels = share(s.channels, part % division.groups, division.groups);
     const Window window = window_of(s, b.grad_input, band);
+    const Range items = shared_image ? Range{0, 1} : walk.items(image);
     // Rows are zeroed just before their first use, so that they are still in cache.
     int64_t zeroed = band.begin;
     const auto zero_up_to = [&](int64_t end) {
-      if (end > zeroed) zero_part<F>(s, b.grad_input, image, channels, {zeroed, end});
+      if (end > zeroed) zero_part<F>(s, b.grad_input, items, channels, {zeroed, end});
       zeroed = larger(zeroed, end);
     };
-    for (int64_t item = image; item < (s.image_batch == 1 ? s.batch : image + 1); ++item) {
+    for (int64_t group = image; group < (shared_image ? walk.groups() : image + 1); ++group) {
       for (int64_t tile = 0; tile < walk.tiles(); ++tile) {
-        const int64_t number = item % s.coords.batch * walk.tiles() + tile;
+        const int64_t number = (s.coords.batch == 1 ? 0 : group) * walk.tiles() + tile;
         const Range reach = reaches == nullptr ? band : reaches[number];
         if (reach.end <= band.begin || reach.begin >= band.end) continue;
         // A window that slides away from an edge covers rows that no tap reaches.
         const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
                             smaller(reach.end + kMaxTaps, division.length)};
         zero_up_to(smaller(covered.end, band.end));
-        worker.read(item, walk, tile);
+        worker.read(walk.span(group, tile), walk.step());
         const bool differentiates =
             b.grad_coords.data != nullptr && division.differentiating_part(number, reach) == part;
         if (differentiates) {
-          worker.differentiate({item, item + 1},
-                               sums == nullptr ? nullptr : sums + item * parts + part);
+          worker.differentiate(sums == nullptr ? nullptr : sums + group * parts + part);
         }
         const bool within_band = covered.begin >= band.begin && covered.end <= band.end;
-        worker.scatter(item, window, channels, differentiates && same_windows && within_band);
+        worker.scatter(window, channels, differentiates && same_windows && within_band);
       }
     }
     zero_up_to(band.end);
   };
-  parallel_ranges(runtime, workers, s.image_batch * parts, [&](Range tasks) {
+  parallel_ranges(runtime, workers, images * parts, [&](Range tasks) {
     TileBackward<F> worker(s, b, spread);
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       run_task(worker, task / parts, task % parts);

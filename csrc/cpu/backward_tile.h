@@ -20,19 +20,19 @@ class TileBackward {
     input_window_ = window_of(s, b.input, whole_band(s));
   }
 
-  void read(int64_t item, const Walk& walk, int64_t tile) {
-    locator_.read(item, walk, tile);
-    span_ = locator_.span();
+  void read(Span span, int64_t step) {
+    span_ = span;
+    locator_.read(span, step);
   }
 
-  // The gradient of the coordinates that `items` share. A matrix's goes to `sums`.
-  void differentiate(Range items, MatrixSums* sums) {
+  // The gradient of the coordinates, over all items that share them. A matrix's goes to `sums`.
+  void differentiate(MatrixSums* sums) {
     using V = Lanes<F>;
     const Coordinates& c = s_.coords;
     locator_.locate(input_window_, true, tile_);
-    differentiate_item(items.begin, total_);
-    for (int64_t item = items.begin + 1; item < items.end; ++item) {
-      differentiate_item(item, single_);
+    differentiate_span(span_, total_);
+    for (int64_t item = c.batch; item < s_.batch; ++item) {
+      differentiate_span({item, span_.first, span_.count, 1}, single_);
       update_total([&](int a, int i, V total) { return total + load<V>(single_.axis[a] + i); });
     }
     if (!c.pixel_units) {
@@ -40,29 +40,27 @@ class TileBackward {
       for (int a = 0; a < c.rank; ++a) scale[a] = units_of<F>(s_, a).scale;
       update_total([&](int a, int, V total) { return total * scale[a]; });
     }
-    if (is_matrix(c.source)) return add_matrix_gradient(c, items.begin, span_, total_, *sums);
-    write_components(c, b_.grad_coords, items.begin, span_, total_);
+    if (is_matrix(c.source)) return add_matrix_gradient(c, span_, total_, *sums);
+    write_components(c, b_.grad_coords, span_, total_);
   }
 
   // With `located`, the windows that differentiate() found hold for `window` too.
-  void scatter(int64_t item, const Window& window, Range channels, bool located) {
+  void scatter(const Window& window, Range channels, bool located) {
     if (!located) locator_.locate(window, false, tile_);
     const PointSet suspects = tile_.edge.without(tile_.skipped);
     const auto scatter_block = [&](int64_t first, int count, Block<F> block) {
       const PointSet redo = tile_.exact | non_finite_points(suspects, span_.count, block, count);
-      scatter_.run({tile_, window, starting_at(b_.grad_input, item, first).data, count, block},
+      scatter_.run({tile_, window, starting_at(b_.grad_input, span_.item, first).data, count, block},
                    tile_.skipped | redo);
-      with_exact_points(redo, item, span_, [&](auto points) {
+      with_exact_points(redo, span_, [&](auto points) {
         exact::scatter(s_, points, b_.grad_output, b_.grad_input, {first, first + count},
                        window.band);
       });
     };
-    staging_.read(grad_output(item), channels, span_.count, scatter_.across, scatter_block);
+    staging_.read(b_.grad_output, span_, channels, scatter_.across, scatter_block);
   }
 
  private:
-  View grad_output(int64_t item) const { return starting_at(b_.grad_output, item, 0, span_.first); }
-
   template <class Update>
   void update_total(const Update& update) {
     for (int a = 0; a < s_.coords.rank; ++a) {
@@ -72,22 +70,22 @@ class TileBackward {
     }
   }
 
-  void differentiate_item(int64_t item, Positions<F>& gradient) {
+  void differentiate_span(Span span, Positions<F>& gradient) {
     const int rank = s_.coords.rank;
     for (int a = 0; a < rank; ++a)
       memset(gradient.axis[a], 0, (span_.count + kMaxLanes) * sizeof(F));
     const auto differentiate_block = [&](int64_t first, int count, Block<F> block) {
       differentiate_.run(
-          {tile_, input_window_, starting_at(b_.input, item, first).data, count, block}, gradient);
+          {tile_, input_window_, starting_at(b_.input, span.item, first).data, count, block}, gradient);
     };
-    staging_.read(grad_output(item), {0, s_.channels}, span_.count, differentiate_.across,
+    staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
                   differentiate_block);
 
     // Only points on an edge feel the fill's slope.
     const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
     const PointSet redo =
         s_.fill != nullptr ? tile_.edge : non_finite_points(tile_.edge, span_.count, block, rank);
-    with_exact_points(redo | tile_.exact, item, span_, [&](const exact::Points& points) {
+    with_exact_points(redo | tile_.exact, span, [&](const exact::Points& points) {
       double found[kTilePoints][kMaxRank];
       exact::gradient(s_, points, b_.input, b_.grad_output, found);
       for (int i = 0; i < points.count; ++i) {

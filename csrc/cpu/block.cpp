@@ -131,22 +131,48 @@ void move(Block<From> from, Block<To> to, int64_t channels, int64_t points) {
   }
 }
 
+// Calls body(Block) with the view's own type.
+template <class F, class Body>
+void with_stored(const View& view, const Body& body) {
+  with_element(view.dtype, [&]<class S>(S) {
+    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) body(block_of<S>(view));
+  });
+}
+
 }  // namespace
 
 template <class F>
 void read_block(const View& from, Block<F> to, int64_t channels, int64_t points) {
-  with_element(from.dtype, [&]<class S>(S) {
-    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) {
-      move<F>(block_of<S>(from), to, channels, points);
+  with_stored<F>(from, [&](auto stored) { move<F>(stored, to, channels, points); });
+}
+
+template <class F>
+void write_block(Block<F> from, const View& to, int64_t channels, int64_t points) {
+  with_stored<F>(to, [&](auto stored) { move<F>(from, stored, channels, points); });
+}
+
+template <class F>
+void read_span(const View& from, Span span, Range channels, Block<F> to) {
+  const int64_t rows = channels.end - channels.begin;
+  const View whole = joined(from, span, channels.begin);
+  if (whole.data != nullptr) return read_block(whole, to, rows, span.count);
+  const int64_t points = span.points_per_item();
+  with_stored<F>(starting_at(from, span.item, channels.begin, 0), [&](auto stored) {
+    for (int k = 0; k < span.items; ++k, stored.data += from.batch_stride) {
+      move<F>(stored, to.from(0, k * points), rows, points);
     }
   });
 }
 
 template <class F>
-void write_block(Block<F> from, const View& to, int64_t channels, int64_t points) {
-  with_element(to.dtype, [&]<class S>(S) {
-    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) {
-      move<F>(from, block_of<S>(to), channels, points);
+void write_span(Block<F> from, const View& to, Span span, Range channels) {
+  const int64_t rows = channels.end - channels.begin;
+  const View whole = joined(to, span, channels.begin);
+  if (whole.data != nullptr) return write_block(from, whole, rows, span.count);
+  const int64_t points = span.points_per_item();
+  with_stored<F>(starting_at(to, span.item, channels.begin, 0), [&](auto stored) {
+    for (int k = 0; k < span.items; ++k, stored.data += to.batch_stride) {
+      move<F>(from.from(0, k * points), stored, rows, points);
     }
   });
 }
@@ -173,12 +199,14 @@ PointSet non_finite_points(const PointSet& points, int count, Block<F> block, in
   return found;
 }
 
-template void read_block(const View&, Block<float>, int64_t, int64_t);
-template void read_block(const View&, Block<double>, int64_t, int64_t);
-template void write_block(Block<float>, const View&, int64_t, int64_t);
-template void write_block(Block<double>, const View&, int64_t, int64_t);
-template PointSet non_finite_points(const PointSet&, int, Block<float>, int);
-template PointSet non_finite_points(const PointSet&, int, Block<double>, int);
+#define GRIDWARP_INSTANTIATE(F) \
+  template void read_block(const View&, Block<F>, int64_t, int64_t); \
+  template void write_block(Block<F>, const View&, int64_t, int64_t); \
+  template void read_span(const View&, Span, Range, Block<F>); \
+  template void write_span(Block<F>, const View&, Span, Range); \
+  template PointSet non_finite_points(const PointSet&, int, Block<F>, int);
+GRIDWARP_INSTANTIATE(float)
+GRIDWARP_INSTANTIATE(double)
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -31,6 +31,21 @@ void read_block(const View& from, Block<F> to, int64_t channels, int64_t points)
 template <class F>
 void write_block(Block<F> from, const View& to, int64_t channels, int64_t points);
 
+// The same for the given channels of a span's points.
+template <class F>
+void read_span(const View& from, Span span, Range channels, Block<F> to);
+template <class F>
+void write_span(Block<F> from, const View& to, Span span, Range channels);
+
+// A span's points as those of one item, from the given channel. Null if they are unevenly spaced.
+inline View joined(const View& view, Span span, int64_t channel) {
+  View part = starting_at(view, span.item, channel, span.first);
+  if (span.items == 1) return part;
+  if (span.count == span.items) part.point_stride = part.batch_stride;
+  if (part.batch_stride != span.points_per_item() * part.point_stride) part.data = nullptr;
+  return part;
+}
+
 // What a kernel's vectors run across, and so which stride of its block must be 1.
 enum class Across : uint8_t { points, channels };
 
@@ -45,21 +60,20 @@ class Staging {
  public:
   // Calls body(first_channel, channel_count, block) for blocks that cover `channels`, to fill in.
   template <class Body>
-  void write(const View& view, Range channels, int points, Across across, const Body& body) {
-    for_blocks(view, channels, points, across, [&](int64_t first, int count, Block<F> block) {
+  void write(const View& view, Span span, Range channels, Across across, const Body& body) {
+    for_blocks(view, span, channels, across, [&](int64_t first, int count, Block<F> block) {
       body(first, count, block);
-      if (block.data == buffer_) write_block(block, starting_at(view, 0, first, 0), count, points);
+      if (block.data == buffer_) write_span(block, view, span, {first, first + count});
     });
   }
 
-  // The same with blocks that hold the view's values. A block asked for twice is read once.
+  // The same with blocks that hold the values of one view. A block asked for twice is read once.
   template <class Body>
-  void read(const View& view, Range channels, int points, Across across, const Body& body) {
-    for_blocks(view, channels, points, across, [&](int64_t first, int count, Block<F> block) {
-      const View part = starting_at(view, 0, first, 0);
-      const Contents wanted{part.data, count, points, across};
+  void read(const View& view, Span span, Range channels, Across across, const Body& body) {
+    for_blocks(view, span, channels, across, [&](int64_t first, int count, Block<F> block) {
+      const Contents wanted{span.item, span.first, first, count, across};
       if (block.data == buffer_ && !(contents_ == wanted)) {
-        read_block(part, block, count, points);
+        read_span(view, span, {first, first + count}, block);
         contents_ = wanted;
       }
       body(first, count, block);
@@ -71,18 +85,19 @@ class Staging {
   static constexpr int kChannels = 64;
 
   struct Contents {
-    const void* data;
-    int channels, points;
+    int64_t item, point, channel;
+    int channels;
     Across across;
     bool operator==(const Contents&) const = default;
   };
 
   template <class Body>
-  void for_blocks(const View& view, Range channels, int points, Across across, const Body& body) {
+  void for_blocks(const View& view, Span span, Range channels, Across across, const Body& body) {
     const bool planar = across == Across::points;
+    const View part = joined(view, span, 0);
     const bool in_place =
-        view.dtype == kDTypeOf<F> &&
-        (planar ? view.point_stride == 1 && points % kLanes<F> == 0 : view.channel_stride == 1);
+        part.data != nullptr && part.dtype == kDTypeOf<F> &&
+        (planar ? part.point_stride == 1 && span.count % kLanes<F> == 0 : part.channel_stride == 1);
     for (int64_t first = channels.begin; first < channels.end;) {
       const int64_t rest = channels.end - first;
       // A last block across channels takes the remainder along, so that it has a full vector.
@@ -90,7 +105,7 @@ class Staging {
                                          : rest < kChannels + kLanes<F> ? rest
                                                                         : kChannels);
       body(first, count,
-           in_place ? block_of<F>(view).from(first, 0)
+           in_place ? block_of<F>(part).from(first, 0)
            : planar ? Block<F>{buffer_, kTileRow, 1}
                     : Block<F>{buffer_, 1, count});
       first += count;
@@ -107,12 +122,12 @@ PointSet non_finite_points(const PointSet& points, int count, Block<F> block, in
 
 // Calls body(exact::Points) unless `set` is empty.
 template <class Body>
-void with_exact_points(const PointSet& set, int64_t item, Span span, const Body& body) {
+void with_exact_points(const PointSet& set, Span span, const Body& body) {
   if (set.empty()) return;
   uint16_t points[kTilePoints];
   int count = 0;
   set.for_each(span.count, [&](int i) { points[count++] = static_cast<uint16_t>(i); });
-  body(exact::Points{item, span.first, points, count});
+  body(exact::Points{span.item, span.first, points, count});
 }
 
 }  // namespace GRIDWARP_TARGET

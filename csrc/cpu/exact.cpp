@@ -18,14 +18,16 @@ double fill_of(const Sampling& s, int64_t channel) {
   return s.fill == nullptr ? 0 : s.fill[channel * s.fill_stride];
 }
 
-// Calls body(stencil, point, i).
+// Calls body(stencil, item, point, i).
 template <class Body>
 void for_stencils(const Sampling& s, const Points& points, const Body& body) {
   const auto geometry = geometry_of<double>(s);
   with_stencil_shape<1, 2, 4>(s, [&](auto rank, auto taps) {
     for (int i = 0; i < points.count; ++i) {
-      const int64_t point = points.first + points.points[i];
-      body(Stencil<rank, taps, double>(geometry, points.item, point), point, i);
+      const int64_t number = points.first + points.points[i];
+      const int64_t item = points.item + number / s.coords.points;
+      const int64_t point = number % s.coords.points;
+      body(Stencil<rank, taps, double>(geometry, item, point), item, point, i);
     }
   });
 }
@@ -33,12 +35,12 @@ void for_stencils(const Sampling& s, const Points& points, const Body& body) {
 }  // namespace
 
 void sample(const Sampling& s, const Points& points, const Image& input, const View& output) {
-  for_stencils(s, points, [&](const auto& stencil, int64_t point, int) {
+  for_stencils(s, points, [&](const auto& stencil, int64_t item, int64_t point, int) {
     for (int64_t c = 0; c < s.channels; ++c) {
       const auto index = [&](int tap) {
-        return index_of(input, points.item, c) + stencil.template offset<int64_t>(tap, input);
+        return index_of(input, item, c) + stencil.template offset<int64_t>(tap, input);
       };
-      const int64_t to = index_of(output, points.item, c, point);
+      const int64_t to = index_of(output, item, c, point);
       if (s.taps == 1 && stencil.is_inside(0)) {
         const int bytes = element_bytes(input.dtype);
         memcpy(static_cast<char*>(output.data) + to * bytes,
@@ -55,11 +57,11 @@ void sample(const Sampling& s, const Points& points, const Image& input, const V
 
 void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
               double (*gradient)[kMaxRank]) {
-  for_stencils(s, points, [&](const auto& stencil, int64_t point, int i) {
+  for_stencils(s, points, [&](const auto& stencil, int64_t item, int64_t point, int i) {
     decltype(stencil.fill_slope) sum{};
     for (int64_t c = 0; c < s.channels; ++c) {
-      const double grad = read(grad_output, points.item, c, point);
-      const int64_t plane = index_of(input, points.item, c);
+      const double grad = read(grad_output, item, c, point);
+      const int64_t plane = index_of(input, item, c);
       stencil.add_gradient(
           [&](int tap) {
             return grad * read(input, plane + stencil.template offset<int64_t>(tap, input));
@@ -73,14 +75,14 @@ void gradient(const Sampling& s, const Points& points, const Image& input, const
 void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
              Range channels, Range band) {
   for_stencils(
-      s, points, [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t point, int) {
+      s, points, [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t item, int64_t point, int) {
         for (int tap = 0; tap < power(T, R); ++tap) {
           const int64_t outer = stencil.index[R - 1][digit_of<T>(tap, R - 1)];
           if (!stencil.is_inside(tap) || outer < band.begin || outer >= band.end) continue;
           const auto offset = stencil.template offset<int64_t>(tap, sums);
           for (int64_t c = channels.begin; c < channels.end; ++c) {
-            const int64_t index = index_of(sums, points.item, c) + offset;
-            const double term = stencil.tap_weight(tap) * read(grad_output, points.item, c, point);
+            const int64_t index = index_of(sums, item, c) + offset;
+            const double term = stencil.tap_weight(tap) * read(grad_output, item, c, point);
             write_float(sums.data, sums.dtype, index, read(sums, index) + term);
           }
         }

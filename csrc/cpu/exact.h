@@ -9,7 +9,7 @@ struct Range {
   int64_t begin, end;
 };
 
-// Each takes the points first + points[i] of one item.
+// Each takes the points first + points[i], counted from the start of `item` on through the batch.
 namespace exact {
 
 struct Points {

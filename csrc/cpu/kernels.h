@@ -41,9 +41,9 @@ Differentiate<F> choose_differentiate(const Sampling& s, const Image& input);
 template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums);
 
-// Nearest copies bits, straight to the output. `input` and `output` start at the tile's item.
+// Nearest copies bits, straight to the output.
 void copy_nearest(const Sampling& s, const Tile<float>& tile, const Window& window,
-                  const Image& input, const View& output);
+                  const Image& input, const View& output, Span span);
 
 template <class F>
 bool has_channel_vectors(const Sampling& s, const Image& image) {

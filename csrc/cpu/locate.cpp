@@ -1,5 +1,6 @@
 #include "cpu/locate.h"
 
+#include "cpu/block.h"
 #include "cpu/memory.h"
 #include "cpu/prefetch.h"
 
@@ -7,34 +8,101 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-struct Stream {
-  const char* start;
+// The coordinates of a tile: in the rows of `positions`, or still in a dense grid.
+template <class Q>
+struct Reader {
+  const Positions<Q>& positions;
+  const float* dense_grid;
+  // The next tile's coordinates, to prefetch while memory is otherwise idle.
+  const char* upcoming[kMaxRank];
   int64_t bytes_per_point;
+
+  template <int R>
+  GRIDWARP_INLINE Pack<Lanes<Q>, R> read(int64_t i) const {
+    using V = Lanes<Q>;
+    Pack<V, R> p;
+    if constexpr (std::is_same_v<Q, float>) {
+      if (dense_grid != nullptr) [[likely]] {
+        GRIDWARP_UNROLL
+        for (int a = 0; a < R; ++a) {
+          if (a * sizeof(V) % kCacheLine == 0) prefetch(upcoming[0] + a * sizeof(V), 4 * R * i);
+          p[a] = load_pieces<V, 16>(
+              [&](int quad) GRIDWARP_LAMBDA { return dense_grid + R * (i + 4 * quad) + 4 * a; });
+        }
+        return deinterleave_quads(p);
+      }
+    }
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      prefetch(upcoming[a], i * bytes_per_point);
+      p[a] = load<V>(positions.axis[a] + i);
+    }
+    return p;
+  }
 };
 
-// One axis's share of the next tile's coordinates, to prefetch while memory is otherwise idle.
-Stream upcoming_coordinates(const Coordinates& c, const View& next, int axis, int count) {
-  const int64_t bytes = is_matrix(c.source) ? 0 : element_bytes(next.dtype);
-  const int64_t skip = next.point_stride == 1 ? next.channel_stride : count;
-  return {static_cast<const char*>(next.data) + axis * skip * bytes, bytes};
+// Null unless whole vectors of the span can be read from the grid as it is.
+const float* dense_grid_of(const Coordinates& c, Span span) {
+  if (c.source != Source::grid || c.view.dtype != DType::f32 || c.tensor_order) return nullptr;
+  const View grid = joined(c.view, span, 0);
+  const bool dense = grid.point_stride == c.rank && (grid.channel_stride == 1 || c.rank == 1);
+  // A partial vector may read on into the points that follow.
+  const bool whole_batch = c.view.batch_stride == c.points * c.rank;
+  const int64_t rest = (whole_batch ? c.batch - span.item : span.items) * c.points - span.first;
+  const bool inside = ceil_div(span.count, kLanes<float>) * kLanes<float> <= rest;
+  return dense && inside ? static_cast<const float*>(grid.data) : nullptr;
+}
+
+template <class Q>
+Reader<Q> reader_of(const Coordinates& c, Span span, int64_t step, const Positions<Q>& positions,
+                    const float* dense_grid) {
+  const View& view = c.view;
+  const int64_t bytes = is_matrix(c.source) ? 0 : element_bytes(view.dtype);
+  const int64_t next = index_of(view, span.item, 0, span.first + step);
+  const int64_t skip = view.point_stride == 1 ? view.channel_stride : span.count;
+  Reader<Q> reader{positions, dense_grid, {}, bytes};
+  for (int a = 0; a < kMaxRank; ++a) {
+    reader.upcoming[a] = static_cast<const char*>(view.data) + (next + a * skip) * bytes;
+  }
+  return reader;
 }
 
 // One axis of a tile, and the pixels from `low` to `high` that its windows may cover.
 template <class Q>
 struct AxisJob {
-  const Q* position;
   Units<Q> units;
   Axis<Q> axis;
   int number;
   Q low, high;
   int32_t stride;
   bool with_slopes, with_fill;
-  Stream upcoming;
 };
+
+// What the loops need of a job, as vectors.
+template <class Q>
+struct AxisLanes {
+  using V = Lanes<Q>;
+  V shift, scale, offset, low, high;
+  Vec<int32_t, kLanes<Q>> stride;
+
+  GRIDWARP_INLINE V to_pixel(V coordinate) const { return (coordinate + shift) * scale + offset; }
+  GRIDWARP_INLINE bool contains(V p) const {
+    return mask_bits((p > low) & (p < high)) == kAllLanes<V>;
+  }
+};
+
+template <class Q>
+GRIDWARP_INLINE AxisLanes<Q> lanes_of(const AxisJob<Q>& job, Q margin) {
+  using V = Lanes<Q>;
+  // Derivatives take the general case.
+  const Q high = job.axis.order == 0 ? job.high - margin : job.low;
+  return {splat<V>(job.units.shift), splat<V>(job.units.scale), splat<V>(job.units.offset),
+          splat<V>(job.low + margin), splat<V>(high), Vec<int32_t, kLanes<Q>>{} + job.stride};
+}
 
 // Strictly inside [low + margin, high - margin] no tap is padded or dropped.
 template <int T, class Q>
-constexpr Q kInteriorMargin = T == 1 ? Q(-0.5) : Q(T == 2 ? 0 : 1);
+constexpr Q kInteriorMargin = T == 4 ? 1 : 0;
 
 template <int T, class V, class F>
 GRIDWARP_INLINE void store_taps(F (&rows)[kMaxTaps][kTileRow], int i, const Pack<V, T>& values) {
@@ -42,16 +110,9 @@ GRIDWARP_INLINE void store_taps(F (&rows)[kMaxTaps][kTileRow], int i, const Pack
   for (int k = 0; k < T; ++k) store(rows[k] + i, values[k]);
 }
 
-template <class V, class F>
-GRIDWARP_INLINE void add_offset(V start, int32_t stride, bool first_axis, int i, Tile<F>& tile) {
-  using Offsets = Vec<int32_t, kWidth<V>>;
-  const Offsets offset = convert<int32_t>(start) * stride;
-  store(tile.offset + i, first_axis ? offset : offset + load<Offsets>(tile.offset + i));
-}
-
-// The general case: pads the taps, then slides a window over them.
+// The general case: pads the taps, then slides a window over them. Returns its start.
 template <int T, class Q, class F>
-__attribute__((noinline)) void locate_near_edge(const AxisJob<Q>& job, Lanes<Q> p, int i,
+__attribute__((noinline)) Lanes<Q> locate_near_edge(const AxisJob<Q>& job, Lanes<Q> p, int i,
                                                 Tile<F>& tile) {
   using V = Lanes<Q>;
   using Mask = MaskOf<V>;
@@ -60,7 +121,6 @@ __attribute__((noinline)) void locate_near_edge(const AxisJob<Q>& job, Lanes<Q> 
   GRIDWARP_UNROLL
   for (int k = 1; k < T; ++k) start = smaller(start, taps.index[k]);
   start = larger(smaller(start, splat<V>(job.high - (T - 1))), splat<V>(job.low));
-  add_offset(start, job.stride, job.number == 0, i, tile);
 
   Pack<V, T> slot;
   Mask alive{};
@@ -72,8 +132,8 @@ __attribute__((noinline)) void locate_near_edge(const AxisJob<Q>& job, Lanes<Q> 
     alive |= inside;
     beyond |= slot[k] >= T;
   }
-  tile.skipped.add(i, mask_bits(~alive));
-  tile.exact.add(i, mask_bits(beyond));
+  tile.skipped.template add_lanes<V>(i, mask_bits(~alive));
+  tile.exact.template add_lanes<V>(i, mask_bits(beyond));
 
   Mask full = alive;
   const auto slide = [&](const Pack<V, T>& weights, F(&rows)[kMaxTaps][kTileRow]) GRIDWARP_LAMBDA {
@@ -95,68 +155,114 @@ __attribute__((noinline)) void locate_near_edge(const AxisJob<Q>& job, Lanes<Q> 
   if (job.with_slopes) {
     slide(tap_weights<T>(taps.fraction, taps.direction, job.axis, 1), tile.slope[job.number]);
   }
-  tile.edge.add(i, mask_bits(alive & ~full));
+  tile.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
   if (job.with_fill) {
     store(tile.fill_weight + i,
           load<V>(tile.fill_weight + i) * unfilled_weight(taps, weights, job.axis, 0));
   }
+  return start;
 }
 
-// A window of one tap never slides, so padding every point costs less than testing for the edge.
+// The padded index of a window of one tap.
 template <class Q, class F>
-void locate_nearest(const AxisJob<Q> job, Tile<F>& tile) {
+__attribute__((noinline)) Lanes<Q> pad_nearest(const AxisJob<Q>& job, Lanes<Q> p, int i,
+                                               Tile<F>& tile) {
   using V = Lanes<Q>;
-  const V low = splat<V>(job.low);
-  const V high = splat<V>(job.high);
-  for (int i = 0, count = tile.count; i < count; i += kLanes<Q>) {
-    prefetch(job.upcoming.start, i * job.upcoming.bytes_per_point);
-    const auto taps = find_taps<1>(job.units.to_pixel(load<V>(job.position + i)), job.axis);
-    const V index = clamp(taps.index[0], low, high);
-    add_offset(index, job.stride, job.number == 0, i, tile);
-    tile.skipped.add(i, mask_bits(index != taps.index[0]));
-    if (job.with_fill) {
-      store(tile.fill_weight + i,
-            load<V>(tile.fill_weight + i) * unfilled_weight(taps, {splat<V>(1)}, job.axis, 0));
+  const auto taps = find_taps<1>(p, job.axis);
+  if (job.with_fill) {
+    store(tile.fill_weight + i,
+          load<V>(tile.fill_weight + i) * unfilled_weight(taps, {splat<V>(1)}, job.axis, 0));
+  }
+  return taps.index[0];
+}
+
+template <int R, class Q, class F>
+__attribute__((noinline)) void locate_nearest(const AxisJob<Q>* jobs, const Reader<Q> reader,
+                                              Tile<F>& tile) {
+  using V = Lanes<Q>;
+  Pack<AxisLanes<Q>, R> axes;
+  Pack<V, R> least, most;
+  bool only_clamps = !jobs[0].with_fill;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) {
+    const Axis<Q>& axis = jobs[a].axis;
+    const Q overhang = axis.padding == Padding::border ? 0 : 1;
+    axes[a] = lanes_of(jobs[a], Q{0});
+    least[a] = splat<V>(-overhang);
+    most[a] = splat<V>(axis.last + overhang);
+    only_clamps &= axis.padding != Padding::reflection && axis.padding != Padding::circular;
+  }
+  for (int64_t i = 0, count = tile.count; i < count; i += kLanes<Q>) {
+    const auto coordinates = reader.template read<R>(i);
+    Vec<int32_t, kLanes<Q>> offset{};
+    MaskOf<V> outside{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const V p = axes[a].to_pixel(coordinates[a]);
+      V index = Math<V>::round_even(clamp(p, least[a], most[a]));
+      if (!only_clamps && !axes[a].contains(p)) [[unlikely]] {
+        index = pad_nearest(jobs[a], p, i, tile);
+      }
+      const V start = clamp(index, axes[a].low, axes[a].high);
+      outside |= start != index;
+      offset += convert<int32_t>(start) * axes[a].stride;
     }
+    store(tile.offset + i, offset);
+    tile.skipped.template add_lanes<V>(i, mask_bits(outside));
   }
 }
 
-template <int T, bool WithSlopes, class Q, class F>
-void locate_axis(const AxisJob<Q>& job, Tile<F>& tile) {
+template <int R, int T, bool WithSlopes, class Q, class F>
+__attribute__((noinline)) void locate_windows(const AxisJob<Q>* jobs, const Reader<Q> reader,
+                                              Tile<F>& tile) {
   using V = Lanes<Q>;
-  // Local copies stay in registers across the stores.
-  const Q* position = job.position;
-  const Units<Q> units = job.units;
-  const int32_t stride = job.stride;
-  const int number = job.number;
+  Axis<Q> plain{};
+  plain.gain = 1;
+  plain.cubic_a = jobs[0].axis.cubic_a;
+  Pack<AxisLanes<Q>, R> axes;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) axes[a] = lanes_of(jobs[a], kInteriorMargin<T, Q>);
   // Spare lanes get finite weights too.
-  const int count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
-  const Stream upcoming = job.upcoming;
-  Axis<Q> axis{};
-  axis.gain = 1;
-  axis.cubic_a = job.axis.cubic_a;
-  const Q low = job.low + kInteriorMargin<T, Q>;
-  // Derivatives take the general case.
-  const Q high = job.axis.order == 0 ? job.high - kInteriorMargin<T, Q> : low;
-
-  for (int i = 0; i < count; i += kLanes<Q>) {
-    prefetch(upcoming.start, i * upcoming.bytes_per_point);
-    const V p = units.to_pixel(load<V>(position + i));
-    if (mask_bits((p > low) & (p < high)) != kAllLanes<V>) [[unlikely]] {
-      locate_near_edge<T>(job, p, i, tile);
-      continue;
+  for (int64_t i = 0, count = (tile.count + kLanes<F> - 1) & -kLanes<F>; i < count;
+       i += kLanes<Q>) {
+    const auto coordinates = reader.template read<R>(i);
+    Vec<int32_t, kLanes<Q>> offset{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const V p = axes[a].to_pixel(coordinates[a]);
+      V start;
+      if (axes[a].contains(p)) [[likely]] {
+        const V whole = Math<V>::floor(p);
+        start = T == 4 ? whole - 1 : whole;
+        store_taps(tile.weight[a], i, tap_weights<T>(p - whole, splat<V>(1), plain, 0));
+        if constexpr (WithSlopes) {
+          store_taps(tile.slope[a], i, tap_weights<T>(p - whole, splat<V>(1), plain, 1));
+        }
+      } else {
+        start = locate_near_edge<T>(jobs[a], p, i, tile);
+      }
+      offset += convert<int32_t>(start) * axes[a].stride;
     }
-    const V whole = Math<V>::floor(p);
-    add_offset(T == 4 ? whole - 1 : whole, stride, number == 0, i, tile);
-    store_taps(tile.weight[number], i, tap_weights<T>(p - whole, splat<V>(1), axis, 0));
-    if constexpr (WithSlopes) {
-      store_taps(tile.slope[number], i, tap_weights<T>(p - whole, splat<V>(1), axis, 1));
-    }
+    store(tile.offset + i, offset);
   }
 }
 
-template <int T, class Q>
-Range reach_of(const Q* position, int count, Units<Q> units, const Axis<Q>& axis) {
+// Moves the windows of a span's later items into their own images.
+template <class F>
+void add_item_offsets(Span span, int32_t batch_stride, Tile<F>& tile) {
+  using V = Lanes<float>;
+  using Offsets = Lanes<int32_t>;
+  const float items_per_point = static_cast<float>(span.items) / static_cast<float>(span.count);
+  const V last = splat<V>(span.items - 1);
+  V middle = lane_numbers<V>() + 0.5F;
+  for (int i = 0; i < span.count; i += kLanes<float>, middle += kLanes<float>) {
+    const Offsets item = convert<int32_t>(smaller(middle * items_per_point, last));
+    store(tile.offset + i, load<Offsets>(tile.offset + i) + item * batch_stride);
+  }
+}
+
+template <int R, int T, class Q>
+Range reach_of(const Reader<Q> reader, int count, Units<Q> units, const Axis<Q>& axis) {
   using V = Lanes<Q>;
   constexpr Q kMargin = kInteriorMargin<T, Q>;
   V low = splat<V>(axis.last);
@@ -174,10 +280,10 @@ Range reach_of(const Q* position, int count, Units<Q> units, const Axis<Q>& axis
     }
   };
   for (int i = 0; i < count; i += kLanes<Q>) {
-    V coordinate = load<V>(position + i);
+    V coordinate = reader.template read<R>(i)[R - 1];
     if (count - i < kLanes<Q>) {
       coordinate =
-          lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : splat<V>(position[i]);
+          lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : splat<V>(coordinate[0]);
     }
     include(units.to_pixel(coordinate));
   }
@@ -205,20 +311,23 @@ Locator<F>::Locator(const Sampling& s)
 template <class F>
 template <class Body>
 auto Locator<F>::with_precision(const Body& body) const {
+  const Coordinates& c = sampling_.coords;
   if constexpr (std::is_same_v<F, float>) {
-    if (!in_double_) return body(narrow_, narrow_positions_);
+    if (!in_double_) return body(narrow_, reader_of(c, span_, step_, narrow_positions_, dense_grid_));
   }
-  return body(wide_, wide_positions_);
+  return body(wide_, reader_of(c, span_, step_, wide_positions_, nullptr));
 }
 
 template <class F>
-void Locator<F>::read(int64_t item, const Walk& walk, int64_t tile) {
+void Locator<F>::read(Span span, int64_t step) {
   const Coordinates& c = sampling_.coords;
-  const Span span = span_ = walk.span(tile);
-  next_ = is_matrix(c.source) ? c.view : starting_at(c.view, item, 0, walk.span(tile + 1).first);
+  span_ = span;
+  step_ = step;
+  dense_grid_ = in_double_ ? nullptr : dense_grid_of(c, span);
+  if (dense_grid_ != nullptr) return;
   if (!narrow_.float_coordinates)
-    return read_positions(c, wide_.lattice, item, span, wide_positions_);
-  read_positions(c, narrow_.lattice, item, span, narrow_positions_);
+    return read_positions(c, wide_.lattice, span, wide_positions_);
+  read_positions(c, narrow_.lattice, span, narrow_positions_);
   if (!in_double_) return;
   for (int a = 0; a < c.rank; ++a) {
     for (int i = 0; i < span_.count; i += kLanes<double>) {
@@ -244,26 +353,30 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) c
   }
 
   F total = 1;
-  with_precision([&]<class Q>(const Geometry<Q>& geometry, const Positions<Q>& positions) {
+  with_precision([&]<class Q>(const Geometry<Q>& geometry, const Reader<Q>& reader) {
+    AxisJob<Q> jobs[kMaxRank];
     for (int a = 0; a < rank; ++a) {
       const Range range = a == rank - 1 ? window.band : Range{0, s.size[a]};
-      const AxisJob<Q> job{positions.axis[a],
-                           geometry.units[a],
-                           geometry.axes[a],
-                           a,
-                           static_cast<Q>(range.begin),
-                           static_cast<Q>(range.end - 1),
-                           window.addressable ? static_cast<int32_t>(window.stride[a]) : 0,
-                           with_slopes,
-                           with_fill,
-                           upcoming_coordinates(s.coords, next_, a, span_.count)};
-      if (s.taps == 1) locate_nearest(job, tile);
-      with_constant<2, 4>(s.taps, [&](auto taps) {
-        with_slopes ? locate_axis<taps, true>(job, tile) : locate_axis<taps, false>(job, tile);
-      });
-      total *= static_cast<F>(total_weight(job.axis, 0));
+      jobs[a] = {geometry.units[a],
+                 geometry.axes[a],
+                 a,
+                 static_cast<Q>(range.begin),
+                 static_cast<Q>(range.end - 1),
+                 window.addressable ? static_cast<int32_t>(window.stride[a]) : 0,
+                 with_slopes,
+                 with_fill};
+      total *= static_cast<F>(total_weight(geometry.axes[a], 0));
     }
+    with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+      if constexpr (T == 1) {
+        locate_nearest<R>(jobs, reader, tile);
+      } else {
+        with_slopes ? locate_windows<R, T, true>(jobs, reader, tile)
+                    : locate_windows<R, T, false>(jobs, reader, tile);
+      }
+    });
   });
+  if (span_.items > 1) add_item_offsets(span_, static_cast<int32_t>(window.batch_stride), tile);
   // Spare lanes read a pixel that is wanted anyway.
   store(tile.offset + span_.count, Vec<int32_t, kLanes<F>>{} + tile.offset[0]);
 
@@ -280,12 +393,10 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) c
 
 template <class F>
 Range Locator<F>::reach() const {
-  const int outer = sampling_.coords.rank - 1;
   Range range{};
-  with_precision([&](const auto& geometry, const auto& positions) {
-    with_constant<1, 2, 4>(sampling_.taps, [&](auto taps) {
-      range = reach_of<taps>(positions.axis[outer], span_.count, geometry.units[outer],
-                             geometry.axes[outer]);
+  with_precision([&](const auto& geometry, const auto& reader) {
+    with_stencil_shape<1, 2, 4>(sampling_, [&]<int R, int T>(Constant<R>, Constant<T>) {
+      range = reach_of<R, T>(reader, span_.count, geometry.units[R - 1], geometry.axes[R - 1]);
     });
   });
   return range;

@@ -14,9 +14,8 @@ class Locator {
  public:
   explicit Locator(const Sampling& s);
 
-  // Chooses the points that the other members work on.
-  void read(int64_t item, const Walk& walk, int64_t tile);
-  Span span() const { return span_; }
+  // Chooses the points that the other members work on. The next lie `step` points further.
+  void read(Span span, int64_t step);
   void locate(const Window& window, bool with_slopes, Tile<F>& tile) const;
   // Covers the outermost index of every tap, and is never empty.
   Range reach() const;
@@ -28,7 +27,8 @@ class Locator {
   const Sampling& sampling_;
   bool in_double_;
   Span span_{};
-  View next_{};  // the coordinates that follow
+  int64_t step_ = 0;
+  const float* dense_grid_ = nullptr;  // if not null, it stands in for the positions
   Geometry<float> narrow_;
   Geometry<double> wide_;
   Positions<float> narrow_positions_;

@@ -17,7 +17,7 @@ GRIDWARP_INLINE void for_lines(const Coordinates& c, Span span, const Body& body
     body(begin, end, index);
     begin = end;
     index[0] = 0;
-    if (++index[1] == c.size[1] && R == 3) index = {0, 0, index[2] + 1};
+    for (int a = 1; a < R && ++index[a] == c.size[a]; ++a) index[a] = 0;
   }
 }
 
@@ -59,9 +59,9 @@ GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice,
 }
 
 template <int R, class P>
-void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, int64_t item, Span span,
+void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, Span span,
                   Positions<P>& positions) {
-  const Matrix<P> matrix = read_matrix<P>(c, item);
+  const Matrix<P> matrix = read_matrix<P>(c, span.item);
   const bool projective = c.source == Source::projective;
   for_lattice<R>(c, lattice, span, [&](int i, int, Lanes<P> x, P y, P z) GRIDWARP_LAMBDA {
     const auto position = transform<R>(matrix, projective, x, y, z);
@@ -71,10 +71,10 @@ void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, int64_t item,
 }
 
 template <int R, class F>
-void sum_matrix_gradient(const Coordinates& c, int64_t item, Span span, const Positions<F>& grad,
+void sum_matrix_gradient(const Coordinates& c, Span span, const Positions<F>& grad,
                          MatrixSums& sums) {
   using V = Lanes<F>;
-  const Matrix<F> matrix = read_matrix<F>(c, item);
+  const Matrix<F> matrix = read_matrix<F>(c, span.item);
   const bool projective = c.source == Source::projective;
   V total[kMatrixSide][kMatrixSide] = {};
   for_lattice<R>(c, lattice_of<F>(c), span, [&](int i, int end, V x, F y, F z) GRIDWARP_LAMBDA {
@@ -102,35 +102,33 @@ void sum_matrix_gradient(const Coordinates& c, int64_t item, Span span, const Po
 }  // namespace
 
 template <class P>
-void read_components(const Coordinates& c, const View& view, int64_t item, Span span,
+void read_components(const Coordinates& c, const View& view, Span span,
                      Positions<P>& positions) {
-  read_block(starting_at(view, item, 0, span.first), component_block(c, positions), c.rank,
-             span.count);
+  read_span(view, span, {0, c.rank}, component_block(c, positions));
   for (int a = 0; a < c.rank; ++a) store(positions.axis[a] + span.count, Lanes<P>{});
 }
 
 template <class P>
-void write_components(const Coordinates& c, const View& view, int64_t item, Span span,
+void write_components(const Coordinates& c, const View& view, Span span,
                       Positions<P>& positions) {
-  write_block(component_block(c, positions), starting_at(view, item, 0, span.first), c.rank,
-              span.count);
+  write_span(component_block(c, positions), view, span, {0, c.rank});
 }
 
 template <class P>
-void read_positions(const Coordinates& c, const Lattice<P>& lattice, int64_t item, Span span,
+void read_positions(const Coordinates& c, const Lattice<P>& lattice, Span span,
                     Positions<P>& positions) {
-  if (!is_matrix(c.source)) read_components(c, c.view, item, span, positions);
+  if (!is_matrix(c.source)) read_components(c, c.view, span, positions);
   with_constant<1, 2, 3>(c.rank, [&](auto rank) {
-    if (is_matrix(c.source)) apply_matrix<rank>(c, lattice, item, span, positions);
+    if (is_matrix(c.source)) apply_matrix<rank>(c, lattice, span, positions);
     if (c.source == Source::flow) add_own_index<rank>(c, span, positions);
   });
 }
 
 template <class F>
-void add_matrix_gradient(const Coordinates& c, int64_t item, Span span, const Positions<F>& grad,
+void add_matrix_gradient(const Coordinates& c, Span span, const Positions<F>& grad,
                          MatrixSums& sums) {
   with_constant<1, 2, 3>(c.rank,
-                         [&](auto rank) { sum_matrix_gradient<rank>(c, item, span, grad, sums); });
+                         [&](auto rank) { sum_matrix_gradient<rank>(c, span, grad, sums); });
 }
 
 void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_t parts,
@@ -156,11 +154,11 @@ MatrixSums* zeroed_matrix_sums(Runtime& runtime, int64_t count) {
 }
 
 #define GRIDWARP_INSTANTIATE(P)                                                                  \
-  template void read_components(const Coordinates&, const View&, int64_t, Span, Positions<P>&);  \
-  template void write_components(const Coordinates&, const View&, int64_t, Span, Positions<P>&); \
-  template void read_positions(const Coordinates&, const Lattice<P>&, int64_t, Span,             \
+  template void read_components(const Coordinates&, const View&, Span, Positions<P>&);  \
+  template void write_components(const Coordinates&, const View&, Span, Positions<P>&); \
+  template void read_positions(const Coordinates&, const Lattice<P>&, Span,             \
                                Positions<P>&);                                                   \
-  template void add_matrix_gradient(const Coordinates&, int64_t, Span, const Positions<P>&,      \
+  template void add_matrix_gradient(const Coordinates&, Span, const Positions<P>&,      \
                                     MatrixSums&);
 GRIDWARP_INSTANTIATE(float)
 GRIDWARP_INSTANTIATE(double)

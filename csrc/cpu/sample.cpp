@@ -7,34 +7,23 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// Calls body(item, span, tile, staging) for every tile.
+// Calls body(span, tile, staging) for every tile.
 template <class F, class Body>
 void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
                        Spread spread, Runtime& runtime, const Body& body) {
-  const Walk walk(s.coords, tile_points_for(across), spread);
-  // The kernels prefetch within a plane. An item of one tile is over too soon for that, so the
-  // next one is located, and its pixels asked for, a turn early.
-  const bool looks_ahead = walk.tiles() == 1 && across == Across::points && s.image_batch > 1;
   const int workers = workers_for(runtime, s.batch * s.coords.points * (s.channels + 1));
-  parallel_ranges(runtime, workers, s.batch * walk.tiles(), [&](Range range) {
+  const int points = tile_points_for(across);
+  const Walk walk(s.coords, s.batch, points, spread, items_per_tile(s, input, points, workers));
+  parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
     Locator<F> locator(s);
     Staging<F> staging;
-    Tile<F> tiles[2];
-    const auto locate = [&](int64_t i, Tile<F>& tile) {
-      locator.read(i / walk.tiles(), walk, i % walk.tiles());
-      locator.locate(window, false, tile);
-      tile.scattered = spread == Spread::scattered;
-    };
-    if (looks_ahead) locate(range.begin, tiles[range.begin % 2]);
+    Tile<F> tile;
+    tile.scattered = spread == Spread::scattered;
     for (int64_t i = range.begin; i < range.end; ++i) {
-      Tile<F>& tile = tiles[looks_ahead ? i % 2 : 0];
-      if (!looks_ahead) {
-        locate(i, tile);
-      } else if (i + 1 < range.end) {
-        locate(i + 1, tiles[1 - i % 2]);
-        prefetch_tile(s, starting_at(input, i + 1, 0), tiles[1 - i % 2], window);
-      }
-      body(i / walk.tiles(), locator.span(), tile, staging);
+      const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
+      locator.read(span, walk.step());
+      locator.locate(window, false, tile);
+      body(span, tile, staging);
     }
   });
 }
@@ -68,18 +57,18 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
                      Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s));
   const Gather<F> gather = choose_gather<F>(s, input);
-  const auto sample_tile = [&](int64_t item, Span span, const Tile<F>& tile, Staging<F>& staging) {
+  const auto sample_tile = [&](Span span, const Tile<F>& tile, Staging<F>& staging) {
     const PointSet suspects =
         is_floating(input.dtype) ? tile.edge.without(tile.skipped) : PointSet{};
     PointSet redo = tile.exact;
     const auto sample_block = [&](int64_t first, int count, Block<F> block) {
-      gather.run({tile, window, starting_at(input, item, first).data, count, block});
+      gather.run({tile, window, starting_at(input, span.item, first).data, count, block});
       redo = redo | non_finite_points(suspects, span.count, block, count);
       if (s.fill != nullptr) add_fill_to_block(s, tile, first, count, block, gather.across);
     };
-    staging.write(starting_at(output, item, 0, span.first), {0, s.channels}, span.count,
+    staging.write(output, span, {0, s.channels},
                   gather.across, sample_block);
-    with_exact_points(redo, item, span,
+    with_exact_points(redo, span,
                       [&](auto points) { exact::sample(s, points, input, output); });
   };
   for_located_tiles<F>(s, input, window, gather.across, spread, runtime, sample_tile);
@@ -102,10 +91,9 @@ void sample_blended(const Sampling& s, const Image& input, const View& output, R
 
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s));
-  const auto copy_tile = [&](int64_t item, Span span, const Tile<float>& tile, Staging<float>&) {
-    copy_nearest(s, tile, window, starting_at(input, item, 0),
-                 starting_at(output, item, 0, span.first));
-    with_exact_points(tile.exact, item, span,
+  const auto copy_tile = [&](Span span, const Tile<float>& tile, Staging<float>&) {
+    copy_nearest(s, tile, window, input, output, span);
+    with_exact_points(tile.exact, span,
                       [&](auto points) { exact::sample(s, points, input, output); });
   };
   for_located_tiles<float>(s, input, window, Across::points, estimate_spread(s), runtime,

@@ -1,6 +1,7 @@
 // How work is cut into tiles and spread over threads.
 #pragma once
 
+#include "core/source.h"
 #include "cpu/tile.h"
 
 namespace gridwarp {
@@ -46,13 +47,29 @@ void parallel_ranges(Runtime& runtime, int workers, int64_t count, const Body& b
   runtime.run(static_cast<int>(state.shares), work, &state);
 }
 
-// The tiles of one item, in the order to visit them. That is memory order, unless a long line of
-// the output slants across the image. It then touches more pages than the TLB holds, so the walk
-// goes down a strip of lines before it moves right.
+// How many whole items a tile of `tile_points` can hold, given offsets of 32 bits into `image`.
+inline int items_per_tile(const Sampling& s, const Image& image, int tile_points, int workers) {
+  const Coordinates& c = s.coords;
+  if (is_matrix(c.source) || c.batch != s.batch) return 1;
+  const int64_t addressable =
+      1 + (INT32_MAX - plane_extent(s, image)) / larger<int64_t>(image.batch_stride, 1);
+  const int64_t most = smaller(tile_points / c.points, ceil_div(s.batch, workers));
+  return static_cast<int>(larger<int64_t>(smaller(most, addressable), 1));
+}
+
+// The tiles of a batch: groups() of consecutive items, with tiles() each. Either a group is one
+// item, or it has one tile.
+//
+// Tiles come in memory order, unless a long line of the output slants across the image. It then
+// touches more pages than the TLB holds, so the walk goes down a strip of lines before it moves
+// right.
 class Walk {
  public:
-  Walk(const Coordinates& c, int tile_points, Spread spread = Spread::along_rows)
-      : line_(spread == Spread::slanted && c.size[0] > int64_t{2} * tile_points ? c.size[0]
+  Walk(const Coordinates& c, int64_t batch, int tile_points, Spread spread = Spread::along_rows,
+       int group_items = 1)
+      : batch_(batch),
+        group_items_(group_items),
+        line_(spread == Spread::slanted && c.size[0] > int64_t{2} * tile_points ? c.size[0]
                                                                                 : c.points),
         lines_(c.points / line_),
         across_(ceil_div(line_, tile_points)),
@@ -60,25 +77,33 @@ class Walk {
     across_ = ceil_div(line_, length_);
   }
 
+  int64_t groups() const { return ceil_div(batch_, group_items_); }
   int64_t tiles() const { return lines_ * across_; }
+  Range items(int64_t group) const {
+    return {group * group_items_, smaller((group + 1) * group_items_, batch_)};
+  }
 
-  // Past the last tile, the result is only good for prefetching.
-  Span span(int64_t tile) const {
+  Span span(int64_t group, int64_t tile) const {
     int64_t line = 0;
     if (lines_ > 1) {
       const int64_t top = tile / (kStripLines * across_) * kStripLines;
-      const int64_t height = clamp<int64_t>(lines_ - top, 1, kStripLines);
+      const int64_t height = smaller(lines_ - top, kStripLines);
       tile -= top * across_;
       line = top + tile % height;
       tile /= height;
     }
-    const int64_t x = smaller(tile * length_, line_);
-    return {line * line_ + x, static_cast<int>(smaller(length_, line_ - x))};
+    const int64_t x = tile * length_;
+    const auto [item, end] = items(group);
+    return {item, line * line_ + x, static_cast<int>(smaller(length_, line_ - x) * (end - item)),
+            static_cast<int>(end - item)};
   }
+
+  // The usual distance from a tile to the next, in points.
+  int64_t step() const { return lines_ > 1 ? line_ : smaller(length_, line_) * group_items_; }
 
  private:
   static constexpr int64_t kStripLines = 64;
-  int64_t line_, lines_, across_, length_;
+  int64_t batch_, group_items_, line_, lines_, across_, length_;
 };
 
 }  // namespace GRIDWARP_TARGET

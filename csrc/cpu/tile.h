@@ -27,6 +27,22 @@ class PointSet {
     if constexpr (kWidth<V> == 8) return reinterpret_cast<const uint8_t*>(words_)[first / 8];
     return (words_[first / 64] >> (first % 64)) & kAllLanes<V>;
   }
+  // The same where `first` is no multiple of the width.
+  template <class V>
+  GRIDWARP_INLINE uint32_t any_lanes(unsigned first) const {
+    uint32_t bits = 0;
+    memcpy(&bits, reinterpret_cast<const char*>(words_) + first / 8, sizeof(bits));
+    return (bits >> (first % 8)) & kAllLanes<V>;
+  }
+  template <class V>
+  GRIDWARP_INLINE void add_lanes(unsigned first, uint32_t bits) {
+    // Unlike words, bytes do not chain each vector to the one before it.
+    if constexpr (kWidth<V> == 8) {
+      reinterpret_cast<uint8_t*>(words_)[first / 8] |= bits;
+    } else {
+      add(first, bits);
+    }
+  }
   GRIDWARP_INLINE bool has(unsigned point) const {
     return (words_[point / 64] >> (point % 64)) & 1;
   }
@@ -59,20 +75,23 @@ class PointSet {
 
  private:
   static constexpr int kWords = kTilePoints / 64;
-  uint64_t words_[kWords] = {};
+  uint64_t words_[kWords + 1] = {};  // any_lanes() reads a little past the last point
 };
 
 // How consecutive points move through the image.
 enum class Spread : uint8_t { along_rows, slanted, scattered };
 
+// `count` points from point `first` of `item`. With several `items`, it holds all points of each.
 struct Span {
-  int64_t first;
-  int count;
+  int64_t item, first;
+  int count, items;
+
+  int points_per_item() const { return items == 1 ? count : count / items; }
 };
 
 template <class F>
 struct Tile {
-  alignas(64) int32_t offset[kTileRow];  // of the window within a plane
+  alignas(64) int32_t offset[kTileRow];  // of the window from the first item's plane
   F weight[kMaxRank][kMaxTaps][kTileRow];
   F slope[kMaxRank][kMaxTaps][kTileRow];  // only for the coordinates' gradient
   F fill_weight[kTileRow];                // only with a fill
@@ -87,7 +106,7 @@ struct Tile {
 struct Window {
   int64_t tap[power(kMaxTaps, kMaxRank)];  // offsets from the window's first pixel
   int64_t stride[kMaxRank];
-  int64_t channel_stride;
+  int64_t channel_stride, batch_stride;
   int64_t ahead[2];  // offsets to where a smooth warp will be in a few lines, and a few slices
   Range band;        // along the outermost axis
   bool addressable;  // by 32-bit offsets; if not, every point is exact
@@ -98,6 +117,7 @@ inline Range whole_band(const Sampling& s) { return {0, s.size[s.coords.rank - 1
 inline Window window_of(const Sampling& s, const Image& image, Range band) {
   Window window;
   window.channel_stride = image.channel_stride;
+  window.batch_stride = image.batch_stride;
   window.band = band;
   window.addressable = plane_extent(s, image) <= INT32_MAX;
   window.tap[0] = 0;
