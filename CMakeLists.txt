@@ -45,10 +45,11 @@ endif()
 
 if(GRIDWARP_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-  Python_add_library(_C MODULE WITH_SOABI csrc/module.cpp)
-  target_include_directories(_C SYSTEM PRIVATE ${PYBIND11_INCLUDE})
+  Python_add_library(_C MODULE WITH_SOABI csrc/python/module.cpp csrc/python/eager.cpp)
+  target_include_directories(_C SYSTEM PRIVATE ${PYBIND11_INCLUDE} ${torch_includes})
   target_compile_definitions(_C PRIVATE GRIDWARP_TORCH_VERSION="${TORCH_VERSION}")
-  target_link_libraries(_C PRIVATE gridwarp)
+  target_link_libraries(_C PRIVATE gridwarp ${torch_libraries}
+                        ${TORCH_ROOT}/lib/libtorch_python.so)
   # torch's own libraries are loaded by the time that the module is.
   set_target_properties(_C PROPERTIES INSTALL_RPATH "$ORIGIN")
   install(TARGETS gridwarp _C DESTINATION .)

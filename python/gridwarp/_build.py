@@ -16,6 +16,8 @@ if str(torch.__version__) != _BUILT_FOR:
 
 from . import _C  # noqa: E402
 
+eager_grid_sample = _C.eager_grid_sample
+
 
 class BuildInfo(TypedDict):
     torch: str

@@ -18,6 +18,7 @@ from ._arguments import (
     joined_padding,
     listed_fill,
 )
+from ._build import eager_grid_sample
 
 
 def grid_sample(
@@ -51,6 +52,13 @@ def grid_sample(
         (N, C, *points), in the dtype of `input`.
     """
     if not torch.jit.is_scripting():
+        if not torch.compiler.is_dynamo_compiling():
+            sampled = eager_grid_sample(
+                input, grid, mode, padding_mode, align_corners, pixel_coords, indexing, fill,
+                cubic_coeff_a, channels_last,
+            )  # fmt: skip
+            if sampled is not None:
+                return sampled
         check_tensor("input", input)
         check_tensor("grid", grid)
         options = (mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a)

@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "cpu/instruction_set.h"
+#include "python/eager.h"
 
 #ifdef GRIDWARP_WITH_CUDA
 #include "cuda/backend.h"
@@ -9,6 +10,7 @@
 
 PYBIND11_MODULE(_C, m) {
   m.attr("torch_version") = GRIDWARP_TORCH_VERSION;
+  PyModule_AddFunctions(m.ptr(), gridwarp::eager_functions());
   m.def("instruction_set", &gridwarp::instruction_set);
   m.def("available_instruction_sets", &gridwarp::available_instruction_sets);
   m.def("set_instruction_set", &gridwarp::set_instruction_set);
