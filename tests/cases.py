@@ -16,6 +16,7 @@ INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 LAYOUTS = ["contiguous", "channels_last", "strided", "cropped", "reversed", "expanded"]
 COORDINATE_MODES = ["asymmetric", "half_pixel", "align_corners"]
 NEAREST_MODES = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+WIDTHS = [1, 1, 2, 3, 3, 4, 5, 8, 12, 16, 19, 32, 77]
 HOSTILE = [math.nan, math.inf, -math.inf, 3e38, -3e38, 1e10, -(2.0**31), 2.0**24 + 2, 4194304.5]
 
 
@@ -160,14 +161,14 @@ def random_matrix(rng, batch, spatial, options):
     return theta if rng.random() < 0.4 else theta[:, :rank]
 
 
-def random_case(seed, budget=60_000):
+def random_case(seed, budget=60_000, batches=(1, 1, 2, 3, 5), widths=WIDTHS):
     """`budget` roughly bounds the number of taps that the call reads."""
     rng = random.Random(seed)
     torch.manual_seed(seed)
     function = rng.choice(["grid_sample", "grid_sample", "warp_flow", "warp_affine"])
     rank, mode = rng.choice([1, 2, 2, 2, 3]), rng.choice([*MODES, "bilinear"])
-    channels = rng.choice([1, 1, 2, 3, 3, 4, 5, 8, 12, 16, 19, 32, 77])
-    batch = rng.choice([1, 1, 2, 3, 5])
+    channels = rng.choice(widths)
+    batch = rng.choice(batches)
     most_points = max(budget // (batch * channels * reference.TAPS[mode] ** rank), 2)
 
     def lengths(count):
@@ -228,6 +229,34 @@ def random_case(seed, budget=60_000):
         if dtype.is_floating_point
         else (False, False),
     )
+
+
+def many_small_items(seed):
+    """A call whose tiles hold several items."""
+    return random_case(seed, 100_000, batches=(9, 16, 70, 300), widths=(1, 2, 3, 4, 7, 8, 19))
+
+
+def wide_planes(seed):
+    """A call on enough planes, large enough, that they are copied a block of channels at a time."""
+    rng = random.Random(seed)
+    case = random_case(seed, budget=1)
+    batch, channels = rng.randint(1, 3), rng.choice([16, 23, 24, 40])
+    size = rng.choice([(7, 9), (100, 90), (130, 140)])
+    points = rng.choice([(5, 4), size])
+    input = random_data((rng.choice([1, batch, batch]), channels, *size), rng.choice(FLOATS[:3]))
+    grid = 2.2 * torch.rand(batch, *points, 2) - 1.1
+    options = {
+        **case.options,
+        "mode": rng.choice(MODES[:2]),
+        "padding_mode": "constant",
+        "fill": rng.choice([0.0, torch.randn(channels).tolist()]),
+        "pixel_coords": False,
+        "channels_last": rng.random() < 0.2,
+    }
+    options.pop("size", None)
+    grad = random_data((batch, channels, *points), input.dtype)
+    wanted = rng.choice([(True, True), (True, False), (False, True)])
+    return Case("grid_sample", input, grid, grad, options, wanted)
 
 
 def random_resize(seed):

@@ -132,8 +132,17 @@ def test_inputs_past_two_to_the_31_elements(device, shape, mode):
     image = torch.empty(shape, dtype=torch.uint8, device=device)
     image[-1, -1, -2:, -2:] = torch.tensor([[10, 20], [30, 40]])
     grid = torch.tensor([[[shape[3] - 1.25, shape[2] - 1.0]]], device=device)
-    output = gridwarp.grid_sample(image, grid, mode, pixel_coords=True)
-    assert output[-1, -1].item() == (40 if mode == "nearest" else 38)
+    for batch in (1, shape[0]):
+        output = gridwarp.grid_sample(image, grid.repeat(batch, 1, 1), mode, pixel_coords=True)
+        assert output[-1, -1].item() == (40 if mode == "nearest" else 38)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_neighbouring_items_more_than_two_to_the_31_elements_apart(device, mode):
+    storage = torch.empty(2**32 + 1, dtype=torch.uint8, device=device)
+    image = storage[:: 2**30].copy_(torch.arange(5)).view(5, 1, 1)
+    output = gridwarp.grid_sample(image, torch.zeros(5, 1, 1, device=device), mode)
+    assert output.flatten().tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_gradient_past_two_to_the_31_elements(device):

@@ -2,13 +2,24 @@
 
 import math
 
+import pytest
 import torch
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 import gridwarp
 import reference
-from cases import LAYOUTS, MODES, PADDINGS, assert_matches, in_layout, random_case, to_device
+from cases import (
+    LAYOUTS,
+    MODES,
+    PADDINGS,
+    assert_matches,
+    in_layout,
+    many_small_items,
+    random_case,
+    to_device,
+    wide_planes,
+)
 
 seeds = st.integers(0, 2**31)
 fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
@@ -26,6 +37,24 @@ def test_values_and_gradients_match_the_reference(kernels, seed):
 def test_calls_large_enough_for_threads_match_the_reference(kernels, seed, threads):
     torch.set_num_threads(threads)
     case = random_case(seed, budget=800_000)
+    note(repr(case))
+    case.check(case.run(gridwarp, kernels))
+
+
+@fewer
+@given(seeds, st.integers(1, 7))
+def test_many_small_items_match_the_reference(kernels, seed, threads):
+    torch.set_num_threads(threads)
+    case = many_small_items(seed)
+    note(repr(case))
+    case.check(case.run(gridwarp, kernels))
+
+
+@settings(max_examples=max(settings.default.max_examples // 10, 1))
+@given(seeds, st.integers(1, 4))
+def test_wide_planes_match_the_reference(kernels, seed, threads):
+    torch.set_num_threads(threads)
+    case = wide_planes(seed)
     note(repr(case))
     case.check(case.run(gridwarp, kernels))
 
@@ -69,9 +98,10 @@ def test_gradients_repeat_bit_for_bit(device, deterministic, seed, threads):
 
 
 @fewer
+@pytest.mark.parametrize("draw", [random_case, many_small_items])
 @given(seeds, st.sampled_from([math.nan, math.inf]))
-def test_non_finite_data_spreads_only_through_real_taps(kernels, seed, poison):
-    case = random_case(seed)
+def test_non_finite_data_spreads_only_through_real_taps(kernels, draw, seed, poison):
+    case = draw(seed)
     if not case.input.is_floating_point():
         return
     note(repr(case))
@@ -82,6 +112,21 @@ def test_non_finite_data_spreads_only_through_real_taps(kernels, seed, poison):
     for actual, expected in zip(case.run(gridwarp, kernels), case.run(reference), strict=True):
         assert torch.equal(actual.isfinite().cpu(), expected.isfinite())
         assert_matches(actual.nan_to_num(0, 0, 0), expected.nan_to_num(0, 0, 0), slack=200)
+
+
+@fewer
+@pytest.mark.parametrize("draw", [random_case, many_small_items])
+@given(seeds)
+def test_nearest_copies_every_bit_of_a_float(kernels, draw, seed):
+    case = draw(seed)
+    note(repr(case))
+    function, coords = getattr(gridwarp, case.function), to_device(case.coords, kernels)
+    options = {**case.options, "mode": "nearest", "fill": 0.0}
+    # Signalling NaNs and negative zeros, which arithmetic would change.
+    bits = torch.empty_like(case.input, dtype=torch.int32).random_(2**20)
+    bits = torch.where(bits % 3 == 0, -(2**31), bits | 0x7F800001).to(kernels)
+    floats = function(bits.view(torch.float32), coords, **options)
+    assert torch.equal(floats.view(torch.int32), function(bits, coords, **options))
 
 
 @fewer

@@ -4,6 +4,7 @@
 #include "cpu/kernels.h"
 #include "cpu/locate.h"
 #include "cpu/memory.h"
+#include "cpu/passes.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -12,7 +13,8 @@ inline namespace GRIDWARP_TARGET {
 template <class F>
 class TileBackward {
  public:
-  TileBackward(const Sampling& s, const Backward& b, Spread spread) : s_(s), b_(b), locator_(s) {
+  TileBackward(const Sampling& s, const BackwardPart& b, Spread spread)
+      : s_(s), b_(b), locator_(s) {
     tile_.scattered = spread == Spread::scattered;
     if (b.grad_input.data != nullptr) scatter_ = choose_scatter<F>(s, b.grad_input);
     if (b.grad_coords.data == nullptr) return;
@@ -20,7 +22,7 @@ class TileBackward {
     input_window_ = window_of(s, b.input, whole_band(s));
   }
 
-  void read(Span span, int64_t step) {
+  void read(const Span& span, int64_t step) {
     span_ = span;
     locator_.read(span, step);
   }
@@ -41,20 +43,25 @@ class TileBackward {
       update_total([&](int a, int, V total) { return total * scale[a]; });
     }
     if (is_matrix(c.source)) return add_matrix_gradient(c, span_, total_, *sums);
+    if (b_.adds_to_coords) {
+      read_components(c, b_.grad_coords, span_, single_);
+      update_total([&](int a, int i, V total) { return total + load<V>(single_.axis[a] + i); });
+    }
     write_components(c, b_.grad_coords, span_, total_);
   }
 
   // With `located`, the windows that differentiate() found hold for `window` too.
   void scatter(const Window& window, Range channels, bool located) {
     if (!located) locator_.locate(window, false, tile_);
-    const PointSet suspects = tile_.edge.without(tile_.skipped);
-    const auto scatter_block = [&](int64_t first, int count, Block<F> block) {
-      const PointSet redo = tile_.exact | non_finite_points(suspects, span_.count, block, count);
-      scatter_.run({tile_, window, starting_at(b_.grad_input, span_.item, first).data, count, block},
-                   tile_.skipped | redo);
+    const auto scatter_block = [&](const Part<F>& part) {
+      PointSet redo = tile_.exact;
+      find_non_finite(tile_.edge, part, scatter_.across, redo);
+      PointSet omitted = tile_.skipped;
+      omitted.add(redo);
+      scatter_.run({tile_, window, b_.grad_input, span_.item, part}, omitted);
       with_exact_points(redo, span_, [&](auto points) {
-        exact::scatter(s_, points, b_.grad_output, b_.grad_input, {first, first + count},
-                       window.band);
+        exact::scatter(s_, points, b_.grad_output, b_.grad_input,
+                       {part.first_channel, part.first_channel + part.channels}, window.band);
       });
     };
     staging_.read(b_.grad_output, span_, channels, scatter_.across, scatter_block);
@@ -70,22 +77,21 @@ class TileBackward {
     }
   }
 
-  void differentiate_span(Span span, Positions<F>& gradient) {
+  void differentiate_span(const Span& span, Positions<F>& gradient) {
     const int rank = s_.coords.rank;
-    for (int a = 0; a < rank; ++a)
-      memset(gradient.axis[a], 0, (span_.count + kMaxLanes) * sizeof(F));
-    const auto differentiate_block = [&](int64_t first, int count, Block<F> block) {
-      differentiate_.run(
-          {tile_, input_window_, starting_at(b_.input, span.item, first).data, count, block}, gradient);
+    const auto differentiate_block = [&](const Part<F>& part) {
+      differentiate_.run({tile_, input_window_, b_.input, span.item, part}, gradient);
     };
     staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
                   differentiate_block);
 
     // Only points on an edge feel the fill's slope.
     const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
-    const PointSet redo =
-        s_.fill != nullptr ? tile_.edge : non_finite_points(tile_.edge, span_.count, block, rank);
-    with_exact_points(redo | tile_.exact, span, [&](const exact::Points& points) {
+    PointSet redo = tile_.exact;
+    s_.fill != nullptr
+        ? redo.add(tile_.edge)
+        : find_non_finite<F>(tile_.edge, {0, rank, {0, span.count}, block}, Across::points, redo);
+    with_exact_points(redo, span, [&](const exact::Points& points) {
       double found[kTilePoints][kMaxRank];
       exact::gradient(s_, points, b_.input, b_.grad_output, found);
       for (int i = 0; i < points.count; ++i) {
@@ -95,7 +101,7 @@ class TileBackward {
   }
 
   const Sampling& s_;
-  const Backward& b_;
+  const BackwardPart& b_;
   Differentiate<F> differentiate_{};
   Scatter<F> scatter_{};
   Span span_{};

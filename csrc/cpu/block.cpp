@@ -16,7 +16,7 @@ GRIDWARP_INLINE void cover(int64_t count, const Body& body) {
 
 // Between blocks that are contiguous along points, or constant there.
 template <class F, class To, class From>
-void convert_rows(Block<From> from, Block<To> to, int64_t rows, int64_t count) {
+void convert_rows(const Block<From>& from, const Block<To>& to, int64_t rows, int64_t count) {
   using V = Lanes<F>;
   if (from.point_stride == 1 && from.channel_stride == count && to.channel_stride == count) {
     count *= rows;
@@ -41,21 +41,22 @@ void convert_rows(Block<From> from, Block<To> to, int64_t rows, int64_t count) {
   }
 }
 
+template <class F, class To, class From>
+void convert_each(Block<From> from, Block<To> to, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) store(to.at(row, i), load<F>(from.at(row, i)));
+  }
+}
+
 // Moves K channels between planes and pixels. Pixels of fewer than four channels must be dense.
 template <int K, bool ToPixels, class F>
-void transpose_channels(Block<F> planes, Block<F> pixels, int64_t points) {
+GRIDWARP_INLINE void transpose_channels(Block<F> planes, Block<F> pixels, int64_t points) {
   using V = Lanes<F>;
   const int64_t quad_stride = 4 * pixels.point_stride;
   const int64_t step = K == 4 ? pixels.point_stride : 4;
-  cover<kLanes<F>>(points, [&](int64_t i) GRIDWARP_LAMBDA {
+  const auto move_vector = [&](int64_t i) GRIDWARP_LAMBDA {
     F* first = pixels.at(0, i);
-    // The next call usually continues where this one ends.
-    GRIDWARP_UNROLL
-    for (int k = 0; k < K; ++k) prefetch(planes.at(k, 0) + i, points);
-    if (pixels.point_stride == K) {
-      prefetch(first, 2 * kStreamAhead);
-      if (K > 2) prefetch(first, 2 * kStreamAhead + kCacheLine / sizeof(F));
-    }
     Pack<V, K> values;
     if constexpr (ToPixels) {
       GRIDWARP_UNROLL
@@ -73,23 +74,36 @@ void transpose_channels(Block<F> planes, Block<F> pixels, int64_t points) {
       GRIDWARP_UNROLL
       for (int k = 0; k < K; ++k) store(planes.at(k, 0) + i, values[k]);
     }
-  });
+  };
+  // The next call usually continues where this one ends.
+  const F* upcoming = displaced(planes.data, points);
+  int64_t i = 0;
+  for (; i + 2 * kLanes<F> <= points; i += 2 * kLanes<F>) {
+    GRIDWARP_UNROLL
+    for (int k = 0; k < K; ++k) {
+      prefetch(upcoming, k * planes.channel_stride + i);
+      if (K < 4) prefetch(pixels.at(0, i), 2 * kStreamAhead + k * kCacheLine / sizeof(F));
+    }
+    move_vector(i);
+    move_vector(i + kLanes<F>);
+  }
+  for (; i < points; i += kLanes<F>) move_vector(smaller(i, points - kLanes<F>));
 }
 
 template <bool ToPixels, class F>
-void transpose(Block<F> planes, Block<F> pixels, int64_t channels, int64_t points) {
-  if (channels < 4) {
-    with_constant<2, 3>(static_cast<int>(channels),
-                        [&](auto k) { transpose_channels<k, ToPixels>(planes, pixels, points); });
-    return;
-  }
-  cover<4>(channels, [&](int64_t c) {
-    transpose_channels<4, ToPixels>(planes.from(c, 0), pixels.from(c, 0), points);
+__attribute__((noinline)) void transpose(const Block<F>& planes, const Block<F>& pixels,
+                                         int64_t channels, int64_t points) {
+  with_constant<2, 3>(static_cast<int>(smaller<int64_t>(channels, 4)), [&](auto k) GRIDWARP_LAMBDA {
+    transpose_channels<k, ToPixels>(planes, pixels, points);
   });
+  for (int64_t next = 0; next < channels && channels >= 4; next += 4) {
+    const int64_t c = smaller(next, channels - 4);
+    transpose_channels<4, ToPixels>(planes.from(c, 0), pixels.from(c, 0), points);
+  }
 }
 
 template <class F, class Planar, class Interleaved>
-bool can_transpose(Block<Planar> planes, Block<Interleaved> pixels, int64_t channels,
+bool can_transpose(const Block<Planar>& planes, const Block<Interleaved>& pixels, int64_t channels,
                    int64_t points) {
   return planes.point_stride == 1 && pixels.channel_stride == 1 && points >= kLanes<F> &&
          (channels >= 4 || (channels > 1 && pixels.point_stride == channels));
@@ -99,7 +113,7 @@ bool can_transpose(Block<Planar> planes, Block<Interleaved> pixels, int64_t chan
 constexpr int kScratchValues = 4096;
 
 template <class F, class To, class From>
-void move(Block<From> from, Block<To> to, int64_t channels, int64_t points) {
+void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_t points) {
   if (to.point_stride == 1 && from.point_stride <= 1) {
     return convert_rows<F>(from, to, channels, points);
   }
@@ -108,9 +122,8 @@ void move(Block<From> from, Block<To> to, int64_t channels, int64_t points) {
   }
   const bool to_pixels = can_transpose<F>(from, to, channels, points);
   if (!to_pixels && !can_transpose<F>(to, from, channels, points)) {
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t i = 0; i < points; ++i) store(to.at(c, i), load<F>(from.at(c, i)));
-    }
+    channels > points ? convert_each<F>(from.transposed(), to.transposed(), points, channels)
+                      : convert_each<F>(from, to, channels, points);
   } else if constexpr (std::is_same_v<To, From>) {
     to_pixels ? transpose<true>(from, to, channels, points)
               : transpose<false>(to, from, channels, points);
@@ -142,17 +155,17 @@ void with_stored(const View& view, const Body& body) {
 }  // namespace
 
 template <class F>
-void read_block(const View& from, Block<F> to, int64_t channels, int64_t points) {
+void read_block(const View& from, const Block<F>& to, int64_t channels, int64_t points) {
   with_stored<F>(from, [&](auto stored) { move<F>(stored, to, channels, points); });
 }
 
 template <class F>
-void write_block(Block<F> from, const View& to, int64_t channels, int64_t points) {
+void write_block(const Block<F>& from, const View& to, int64_t channels, int64_t points) {
   with_stored<F>(to, [&](auto stored) { move<F>(from, stored, channels, points); });
 }
 
 template <class F>
-void read_span(const View& from, Span span, Range channels, Block<F> to) {
+void read_span(const View& from, const Span& span, Range channels, const Block<F>& to) {
   const int64_t rows = channels.end - channels.begin;
   const View whole = joined(from, span, channels.begin);
   if (whole.data != nullptr) return read_block(whole, to, rows, span.count);
@@ -165,7 +178,7 @@ void read_span(const View& from, Span span, Range channels, Block<F> to) {
 }
 
 template <class F>
-void write_span(Block<F> from, const View& to, Span span, Range channels) {
+void write_span(const Block<F>& from, const View& to, const Span& span, Range channels) {
   const int64_t rows = channels.end - channels.begin;
   const View whole = joined(to, span, channels.begin);
   if (whole.data != nullptr) return write_block(from, whole, rows, span.count);
@@ -177,34 +190,11 @@ void write_span(Block<F> from, const View& to, Span span, Range channels) {
   });
 }
 
-template <class F>
-PointSet non_finite_points(const PointSet& points, int count, Block<F> block, int channels) {
-  using V = Lanes<F>;
-  constexpr int N = kLanes<F>;
-  PointSet found;
-  if (points.empty()) return found;
-  if (block.channel_stride == 1 && channels >= N) {
-    points.for_each(count, [&](int i) {
-      V zeros{};
-      cover<N>(channels, [&](int64_t c) { zeros += load<V>(block.at(c, i)) * V{}; });
-      found.add(i, mask_bits(zeros != V{}) != 0 ? 1 : 0);
-    });
-  } else {
-    points.for_each(count, [&](int i) {
-      F zeros = 0;
-      for (int c = 0; c < channels; ++c) zeros += *block.at(c, i) * 0;
-      if (zeros != 0) found.add(i);
-    });
-  }
-  return found;
-}
-
-#define GRIDWARP_INSTANTIATE(F) \
-  template void read_block(const View&, Block<F>, int64_t, int64_t); \
-  template void write_block(Block<F>, const View&, int64_t, int64_t); \
-  template void read_span(const View&, Span, Range, Block<F>); \
-  template void write_span(Block<F>, const View&, Span, Range); \
-  template PointSet non_finite_points(const PointSet&, int, Block<F>, int);
+#define GRIDWARP_INSTANTIATE(F)                                              \
+  template void read_block(const View&, const Block<F>&, int64_t, int64_t);  \
+  template void write_block(const Block<F>&, const View&, int64_t, int64_t); \
+  template void read_span(const View&, const Span&, Range, const Block<F>&); \
+  template void write_span(const Block<F>&, const View&, const Span&, Range);
 GRIDWARP_INSTANTIATE(float)
 GRIDWARP_INSTANTIATE(double)
 

@@ -75,7 +75,8 @@ void gradient(const Sampling& s, const Points& points, const Image& input, const
 void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
              Range channels, Range band) {
   for_stencils(
-      s, points, [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t item, int64_t point, int) {
+      s, points,
+      [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t item, int64_t point, int) {
         for (int tap = 0; tap < power(T, R); ++tap) {
           const int64_t outer = stencil.index[R - 1][digit_of<T>(tap, R - 1)];
           if (!stencil.is_inside(tap) || outer < band.begin || outer >= band.end) continue;

@@ -1,5 +1,6 @@
 #include "core/stencil.h"
 #include "cpu/kernels.h"
+#include "cpu/pixels.h"
 #include "cpu/rows.h"
 
 namespace gridwarp {
@@ -8,20 +9,21 @@ namespace {
 
 template <class S, int R, int T, int G, class F>
 __attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& window,
-                                            const S* plane, Block<F> values) {
+                                            const S* plane, F* out, int64_t out_stride) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
   constexpr int kGroup = G > 0 ? G : 1;
-  for (int64_t i = 0; i < tile.count; i += N) {
-    const uint32_t skipped = tile.skipped.template lanes<V>(i);
+  const auto rows = row_starts<R, T>(plane, window);
+  const Lookahead<R, T, S> lookahead(plane, window);
+  for (uint64_t i = 0, count = tile.count; i < count; i += N) {
     Pack<V, kGroup> sums{};
-    if (skipped != kAllLanes<V>) [[likely]] {
-      prefetch_rows<R, T, N>(plane, tile, window, i);
+    if (tile.skipped.template lanes<V>(i) != kAllLanes<V>) [[likely]] {
       const auto offsets = load_offsets<N>(tile.offset + i);
+      lookahead.request(offsets);
       const auto weight = [&](int a, int k)
                               GRIDWARP_LAMBDA { return load<V>(tile.weight[a][k] + i); };
       sums = blend<R - 1, 1, T, V, kGroup>(weight, [&](int row) GRIDWARP_LAMBDA {
-        const auto taps = load_row<S, T, G>(plane, window, row, offsets);
+        const auto taps = load_row<S, T, G>(rows[row], window, row, offsets);
         return blend<0, 0, T, V, kGroup>(weight, [&](int k) GRIDWARP_LAMBDA {
           Pack<V, kGroup> pixel;
           GRIDWARP_UNROLL
@@ -29,58 +31,70 @@ __attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& w
           return pixel;
         });
       });
-      if (skipped != 0) [[unlikely]] {
-        GRIDWARP_UNROLL
-        for (int g = 0; g < kGroup; ++g) sums[g] = zero_unless(lanes_without<V>(skipped), sums[g]);
-      }
     }
     GRIDWARP_UNROLL
     for (int g = 0; g < kGroup; ++g) {
-      prefetch(values.at(g, 0) + i, kStreamAhead);
-      store(values.at(g, 0) + i, sums[g]);
+      prefetch(out + g * out_stride + i, kStreamAhead);
+      store(out + g * out_stride + i, sums[g]);
     }
   }
+}
+
+// For the vectors that are skipped only in part.
+template <class F>
+__attribute__((noinline)) void zero_points(const PointSet& points, int count,
+                                           const Block<F>& values, int channels) {
+  using V = Lanes<F>;
+  points.template for_vectors<V>(count, [&](int i, uint32_t lanes) GRIDWARP_LAMBDA {
+    if (lanes == kAllLanes<V>) return;
+    for (int c = 0; c < channels; ++c) {
+      store(values.at(c, 0) + i,
+            zero_unless(lanes_without<V>(lanes), load<V>(values.at(c, 0) + i)));
+    }
+  });
 }
 
 template <class S, int R, int T, int G, class F>
-void gather_across_points(const TileWork<F> work) {
+void gather_across_points(const TileWork<F>& work) {
   for (int c = 0; c < (G > 1 ? 1 : work.channels); ++c) {
     const S* plane = static_cast<const S*>(work.pixels) + c * work.window.channel_stride;
-    gather_plane<S, R, T, G>(work.tile, work.window, plane, work.values.from(c, 0));
+    gather_plane<S, R, T, G>(work.tile, work.window, plane, work.values.at(c, 0),
+                             work.values.channel_stride);
   }
+  zero_points(work.tile.skipped, work.tile.count, work.values, work.channels);
 }
 
 template <class S, int R, int T, class F>
-void gather_across_channels(const TileWork<F> work) {
+void gather_across_channels(const TileWork<F>& work) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
   const Tile<F>& tile = work.tile;
-  const Window& window = work.window;
-  const int channels = work.channels;
   const Block<F> values = work.values;
-  const S* image = static_cast<const S*>(work.pixels);
-  for (int i = 0; i < tile.count; ++i) {
-    prefetch_pixels<R, T>(image, tile, window, channels, i);
-    F* out = values.at(0, i);
-    if (tile.skipped.has(i)) {
-      for (int c = 0; c < channels; c += N) store(out + smaller(c, channels - N), V{});
-      continue;
-    }
+  const int64_t channels = work.channels;
+  const PixelReader<R, T, S> reader(work);
+  F* out = values.data;
+  for (int64_t i = work.points.begin, end = work.points.end; i < end;
+       ++i, out += values.point_stride) {
     const auto weights = broadcast_taps<R, T>(tile.weight, i);
-    const S* first = image + tile.offset[i];
-    for (int next = 0; next < channels; next += N) {
-      const int c = smaller(next, channels - N);
-      store(out + c, blend<R - 1, 0, T, V, 1>(weights, [&](int tap) GRIDWARP_LAMBDA {
-              return Pack<V, 1>{load<V>(first + c + window.tap[tap])};
-            })[0]);
-    }
+    reader.for_vectors(i, [&]<int K>(Constant<K>, int64_t c, const auto& read) GRIDWARP_LAMBDA {
+      const auto sums = blend<R - 1, 0, T, V, K>(weights, read);
+      GRIDWARP_UNROLL
+      for (int k = 0; k < K; ++k) store(out + c + k * N, sums[k]);
+    });
   }
+  tile.skipped.for_each(work.points, [&](int i) {
+    F* pixel = values.at(0, i - work.points.begin);
+    for (int64_t c = 0; c < channels; c += N) store(pixel + smaller(c, channels - N), V{});
+  });
 }
 
 }  // namespace
 
 template <class F>
 Gather<F> choose_gather(const Sampling& s, const Image& input) {
+  if constexpr (std::is_same_v<F, float>) {
+    if (s.taps == 1) return choose_copy(s, input);
+  }
   Gather<F> kernel{};
   with_element(input.dtype, [&]<class S>(S) {
     if constexpr (std::is_same_v<SumOf<S>, F>) {

@@ -1,21 +1,30 @@
-// The inner loops over one located tile and one block of channels.
+// The inner loops over one located tile and one part of its channels.
 #pragma once
 
-#include "cpu/block.h"
 #include "cpu/positions.h"
 #include "cpu/prefetch.h"
+#include "cpu/staging.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// `pixels` is the block's first channel in the image.
+// Only a gather across channels gets less than all points. `pixels` is the part's first channel in
+// the image.
 template <class F>
-struct TileWork {
+struct TileWork : Part<F> {
+  // Copying the part as a whole would stall on the narrower stores that have just built it.
+  TileWork(const Tile<F>& located, const Window& shape, const Image& image, int64_t item,
+           const Part<F>& part)
+      : Part<F>{part.first_channel,
+                part.channels,
+                {part.points.begin, part.points.end},
+                {part.values.data, part.values.channel_stride, part.values.point_stride}},
+        tile(located),
+        window(shape),
+        pixels(starting_at(image, item, part.first_channel).data) {}
   const Tile<F>& tile;
   const Window& window;
   void* pixels;
-  int channels;
-  Block<F> values;
 };
 
 template <class... Arguments>
@@ -26,13 +35,14 @@ struct TileKernel {
 
 // Writes the samples to `values`.
 template <class F>
-using Gather = TileKernel<TileWork<F>>;
-// Adds the gradient of the positions in pixels, given that of the samples in `values`.
+using Gather = TileKernel<const TileWork<F>&>;
+// Adds the gradient of the positions in pixels, given that of the samples in `values`. The part
+// from channel 0 starts the sum.
 template <class F>
-using Differentiate = TileKernel<TileWork<F>, Positions<F>&>;
+using Differentiate = TileKernel<const TileWork<F>&, Positions<F>&>;
 // Adds `values` to an image of F, except for the given points.
 template <class F>
-using Scatter = TileKernel<TileWork<F>, const PointSet&>;
+using Scatter = TileKernel<const TileWork<F>&, const PointSet&>;
 
 template <class F>
 Gather<F> choose_gather(const Sampling& s, const Image& input);
@@ -41,16 +51,17 @@ Differentiate<F> choose_differentiate(const Sampling& s, const Image& input);
 template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums);
 
-// Nearest copies bits, straight to the output.
+// Nearest: for float32, and for any type straight to the output.
+Gather<float> choose_copy(const Sampling& s, const Image& input);
 void copy_nearest(const Sampling& s, const Tile<float>& tile, const Window& window,
-                  const Image& input, const View& output, Span span);
+                  const Image& input, const View& output, const Span& span);
 
 template <class F>
 bool has_channel_vectors(const Sampling& s, const Image& image) {
   return image.channel_stride == 1 && s.channels >= kLanes<F> && s.channels > 4;
 }
 
-// Point i's weights or slopes in every lane, as a function of (axis, k).
+// Point i's weights in every lane, as a function of (axis, k).
 template <int R, int T, class F>
 GRIDWARP_INLINE auto broadcast_taps(const F (&rows)[kMaxRank][kMaxTaps][kTileRow], int i) {
   Pack<Lanes<F>, R * T> taps;

@@ -1,12 +1,31 @@
 // From coordinates to windows and weights. See Note [Windows].
 #pragma once
 
-#include "core/stencil.h"
-#include "cpu/positions.h"
-#include "cpu/schedule.h"
+#include "core/axis.h"
+#include "cpu/reader.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
+
+// One axis, and the pixels from `low` to `high` that its windows may cover.
+template <class Q>
+struct AxisJob {
+  Units<Q> units;
+  Axis<Q> axis;
+  Q low, high;
+  int32_t stride;
+};
+
+// What it takes to locate a tile, with positions in Q.
+template <class Q>
+struct LocateJob {
+  AxisJob<Q> axes[kMaxRank];
+  Lattice<Q> lattice;
+  Reader<Q> reader;
+  bool with_fill;
+  bool clamps;  // no axis wraps, fills or is differentiated
+  Positions<Q> positions;
+};
 
 // One per thread.
 template <class F>
@@ -15,28 +34,21 @@ class Locator {
   explicit Locator(const Sampling& s);
 
   // Chooses the points that the other members work on. The next lie `step` points further.
-  void read(Span span, int64_t step);
-  void locate(const Window& window, bool with_slopes, Tile<F>& tile) const;
+  void read(const Span& span, int64_t step);
+  void locate(const Window& window, bool with_slopes, Tile<F>& tile);
   // Covers the outermost index of every tap, and is never empty.
-  Range reach() const;
+  Range reach();
 
  private:
   template <class Body>
-  auto with_precision(const Body& body) const;
+  void with_precision(const Body& body);
 
   const Sampling& sampling_;
-  bool in_double_;
-  Span span_{};
-  int64_t step_ = 0;
-  const float* dense_grid_ = nullptr;  // if not null, it stands in for the positions
-  Geometry<float> narrow_;
-  Geometry<double> wide_;
-  Positions<float> narrow_positions_;
-  Positions<double> wide_positions_;
+  bool double_coordinates_, in_double_;
+  int count_ = 0, items_ = 0;
+  LocateJob<float> narrow_;
+  LocateJob<double> wide_;
 };
-
-// Looks at a few pairs of points. It steers only the choice of path, never the result.
-Spread estimate_spread(const Sampling& s);
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -6,6 +6,13 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
+// Keeps an address in one register, so that each read is a single indexed load.
+template <class T>
+GRIDWARP_INLINE T opaque(T address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 template <class V>
 GRIDWARP_INLINE V load_bytes(const void* from) {
   V v;
@@ -136,8 +143,14 @@ GRIDWARP_INLINE V load_pieces(const Address& address, int first = 0) {
     };
     return bit_cast<V>(_mm256_blend_ps(_mm256_blend_ps(pair(0), pair(2), 0xcc),
                                        _mm256_blend_ps(pair(4), pair(6), 0xcc), 0xf0));
+  } else if constexpr (sizeof(V) == 16 && Bytes == 4) {
+    const auto piece = [&](int i) GRIDWARP_LAMBDA {
+      return _mm_set_ss(load_bytes<float>(address(first + i)));
+    };
+    return bit_cast<V>(_mm_insert_ps(
+        _mm_insert_ps(_mm_insert_ps(piece(0), piece(1), 0x10), piece(2), 0x20), piece(3), 0x30));
 #endif
-  } else if constexpr (sizeof(V) == 16) {
+  } else if constexpr (sizeof(V) <= 16) {
     using Piece = std::conditional_t<Bytes == 8, uint64_t, uint32_t>;
     return bit_cast<V>(generate<Vec<Piece, kPieces>>(
         [&](int i) GRIDWARP_LAMBDA { return load_bytes<Piece>(address(first + i)); }));

@@ -10,7 +10,7 @@ namespace {
 
 // Calls body(begin, end, index) for each part of a span that lies on one line of the output.
 template <int R, class Body>
-GRIDWARP_INLINE void for_lines(const Coordinates& c, Span span, const Body& body) {
+GRIDWARP_INLINE void for_lines(const Coordinates& c, const Span& span, const Body& body) {
   auto index = unravel<R>(c, span.first);
   for (int begin = 0; begin < span.count;) {
     const int end = static_cast<int>(smaller<int64_t>(span.count, begin + c.size[0] - index[0]));
@@ -28,7 +28,7 @@ Block<P> component_block(const Coordinates& c, Positions<P>& positions) {
 }
 
 template <int R, class P>
-void add_own_index(const Coordinates& c, Span span, Positions<P>& positions) {
+void add_own_index(const Coordinates& c, const Span& span, Positions<P>& positions) {
   using V = Lanes<P>;
   for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
     Pack<V, kMaxRank> at{lane_numbers<V>() + static_cast<P>(index[0]), splat<V>(index[1]),
@@ -46,7 +46,7 @@ void add_own_index(const Coordinates& c, Span span, Positions<P>& positions) {
 // Calls body(i, end, x, y, z) with the lattice coordinates of each vector of points. A vector may
 // run past the `end` of its line.
 template <int R, class P, class Body>
-GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice, Span span,
+GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice, const Span& span,
                                  const Body& body) {
   using V = Lanes<P>;
   for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
@@ -59,7 +59,7 @@ GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice,
 }
 
 template <int R, class P>
-void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, Span span,
+void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, const Span& span,
                   Positions<P>& positions) {
   const Matrix<P> matrix = read_matrix<P>(c, span.item);
   const bool projective = c.source == Source::projective;
@@ -71,7 +71,7 @@ void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, Span span,
 }
 
 template <int R, class F>
-void sum_matrix_gradient(const Coordinates& c, Span span, const Positions<F>& grad,
+void sum_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums) {
   using V = Lanes<F>;
   const Matrix<F> matrix = read_matrix<F>(c, span.item);
@@ -102,20 +102,20 @@ void sum_matrix_gradient(const Coordinates& c, Span span, const Positions<F>& gr
 }  // namespace
 
 template <class P>
-void read_components(const Coordinates& c, const View& view, Span span,
+void read_components(const Coordinates& c, const View& view, const Span& span,
                      Positions<P>& positions) {
   read_span(view, span, {0, c.rank}, component_block(c, positions));
   for (int a = 0; a < c.rank; ++a) store(positions.axis[a] + span.count, Lanes<P>{});
 }
 
 template <class P>
-void write_components(const Coordinates& c, const View& view, Span span,
+void write_components(const Coordinates& c, const View& view, const Span& span,
                       Positions<P>& positions) {
   write_span(component_block(c, positions), view, span, {0, c.rank});
 }
 
 template <class P>
-void read_positions(const Coordinates& c, const Lattice<P>& lattice, Span span,
+void read_positions(const Coordinates& c, const Lattice<P>& lattice, const Span& span,
                     Positions<P>& positions) {
   if (!is_matrix(c.source)) read_components(c, c.view, span, positions);
   with_constant<1, 2, 3>(c.rank, [&](auto rank) {
@@ -125,7 +125,7 @@ void read_positions(const Coordinates& c, const Lattice<P>& lattice, Span span,
 }
 
 template <class F>
-void add_matrix_gradient(const Coordinates& c, Span span, const Positions<F>& grad,
+void add_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums) {
   with_constant<1, 2, 3>(c.rank,
                          [&](auto rank) { sum_matrix_gradient<rank>(c, span, grad, sums); });
@@ -153,12 +153,11 @@ MatrixSums* zeroed_matrix_sums(Runtime& runtime, int64_t count) {
   return sums;
 }
 
-#define GRIDWARP_INSTANTIATE(P)                                                                  \
-  template void read_components(const Coordinates&, const View&, Span, Positions<P>&);  \
-  template void write_components(const Coordinates&, const View&, Span, Positions<P>&); \
-  template void read_positions(const Coordinates&, const Lattice<P>&, Span,             \
-                               Positions<P>&);                                                   \
-  template void add_matrix_gradient(const Coordinates&, Span, const Positions<P>&,      \
+#define GRIDWARP_INSTANTIATE(P)                                                                    \
+  template void read_components(const Coordinates&, const View&, const Span&, Positions<P>&);      \
+  template void write_components(const Coordinates&, const View&, const Span&, Positions<P>&);     \
+  template void read_positions(const Coordinates&, const Lattice<P>&, const Span&, Positions<P>&); \
+  template void add_matrix_gradient(const Coordinates&, const Span&, const Positions<P>&,          \
                                     MatrixSums&);
 GRIDWARP_INSTANTIATE(float)
 GRIDWARP_INSTANTIATE(double)

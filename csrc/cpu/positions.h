@@ -14,15 +14,15 @@ struct Positions {
 };
 
 template <class P>
-void read_positions(const Coordinates& c, const Lattice<P>& lattice, Span span,
+void read_positions(const Coordinates& c, const Lattice<P>& lattice, const Span& span,
                     Positions<P>& positions);
 
 // Between the rows of `positions` and the components of a grid or flow.
 template <class P>
-void read_components(const Coordinates& c, const View& view, Span span,
+void read_components(const Coordinates& c, const View& view, const Span& span,
                      Positions<P>& positions);
 template <class P>
-void write_components(const Coordinates& c, const View& view, Span span,
+void write_components(const Coordinates& c, const View& view, const Span& span,
                       Positions<P>& positions);
 
 // The gradient of a matrix, summed over many tiles.
@@ -31,7 +31,7 @@ struct MatrixSums {
 };
 
 template <class F>
-void add_matrix_gradient(const Coordinates& c, Span span, const Positions<F>& grad,
+void add_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums);
 
 // Adds `parts` consecutive sums per item, in order.

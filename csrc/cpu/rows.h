@@ -15,15 +15,9 @@ GRIDWARP_INLINE Pack<int64_t, N> load_offsets(const int32_t* from) {
   return offsets;
 }
 
-// Keeps a row's address in one register, so that each read is a single indexed load.
-template <class T>
-GRIDWARP_INLINE T* opaque(T* pointer) {
-  asm("" : "+r"(pointer));
-  return pointer;
-}
-
-// Result k holds, for each point, the k-th 32-bit word from address(point).
-template <int Words, class Address>
+// Result k holds, for each point, the k-th Word from address(point): 32 bits as they are, or one
+// of an even number of Halfs, widened.
+template <int Words, class Word, class Address>
 GRIDWARP_INLINE Pack<Lanes<float>, Words> load_words(const Address& address) {
   using V = Lanes<float>;
   constexpr int kFirst = Words >= 4 ? 4 : Words >= 2 ? 2 : 1;
@@ -31,17 +25,24 @@ GRIDWARP_INLINE Pack<Lanes<float>, Words> load_words(const Address& address) {
   Pack<V, kFirst> tuples;
   GRIDWARP_UNROLL
   for (int k = 0; k < kFirst; ++k) {
-    tuples[k] = load_pieces<V, 4 * kFirst>([&](int i) GRIDWARP_LAMBDA {
+    const auto piece = [&](int i) GRIDWARP_LAMBDA {
       return address(i / kPerQuad * 4 + k * kPerQuad + i % kPerQuad);
-    });
+    };
+    const auto words =
+        load_pieces<Vec<float, kWidth<V> * sizeof(Word) / 4>, sizeof(Word) * kFirst>(piece);
+    if constexpr (std::is_same_v<Word, Half>) {
+      tuples[k] = widen_halves<kWidth<V>>(bit_cast<Vec<uint16_t, kWidth<V>>>(words));
+    } else {
+      tuples[k] = words;
+    }
   }
   tuples = deinterleave_quads(tuples);
   Pack<V, Words> words;
   GRIDWARP_UNROLL
   for (int k = 0; k < kFirst; ++k) words[k] = tuples[k];
   if constexpr (Words > kFirst) {
-    const auto rest =
-        load_words<Words - kFirst>([&](int i) GRIDWARP_LAMBDA { return address(i) + 4 * kFirst; });
+    const auto rest = load_words<Words - kFirst, Word>(
+        [&](int i) GRIDWARP_LAMBDA { return address(i) + sizeof(Word) * kFirst; });
     GRIDWARP_UNROLL
     for (int k = kFirst; k < Words; ++k) words[k] = rest[k - kFirst];
   }
@@ -58,14 +59,6 @@ GRIDWARP_INLINE Lanes<float> element_of_word(Lanes<float> word, int byte) {
     return word;
   } else if constexpr (std::is_same_v<S, BFloat16>) {
     return bit_cast<V>(byte == 0 ? bits << 16U : bits & 0xffff0000U);
-  } else if constexpr (std::is_same_v<S, Half>) {
-#ifdef __F16C__
-    const auto halves = bit_cast<Vec<uint16_t, 2 * N>>(word);
-    const auto sorted = shuffle<2 * N, [](int i) { return i % N * 2 + i / N; }>(halves, halves);
-    return widen_halves<N>(byte == 0 ? slice<0, N>(sorted) : slice<N, N>(sorted));
-#else
-    return half_from_bits<V>(bits >> (8 * byte));
-#endif
   } else if constexpr (std::is_unsigned_v<S>) {
     return convert<float>(bit_cast<Vec<int32_t, N>>((bits >> (8 * byte)) & kHighest<S>));
   } else {
@@ -74,9 +67,19 @@ GRIDWARP_INLINE Lanes<float> element_of_word(Lanes<float> word, int byte) {
   }
 }
 
+// Where each row of a window starts, from the window's first pixel.
+template <int R, int T, class S>
+GRIDWARP_INLINE auto row_starts(S* plane, const Window& window) {
+  Pack<S*, power(T, R - 1)> rows;
+  for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
+    rows[row] = opaque(row == 0 ? plane : plane + window.tap[row * T]);
+  });
+  return rows;
+}
+
 // Result k * max(G, 1) + g holds tap k of channel g. G is a pixel_group().
 template <class S, int T, int G, int N>
-GRIDWARP_INLINE auto load_row(const S* plane, const Window& window, int row,
+GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
                               const Pack<int64_t, N>& offsets) {
   using F = SumOf<S>;
   using V = Lanes<F>;
@@ -84,7 +87,7 @@ GRIDWARP_INLINE auto load_row(const S* plane, const Window& window, int row,
   if constexpr (G == 0) {
     GRIDWARP_UNROLL
     for (int k = 0; k < T; ++k) {
-      const S* base = opaque(plane + window.tap[row * T + k]);
+      const S* base = k == 0 ? start : opaque(start + window.tap[k]);
       if constexpr (std::is_same_v<S, F>) {
         taps[k] =
             load_pieces<V, sizeof(S)>([&](int i) GRIDWARP_LAMBDA { return base + offsets[i]; });
@@ -94,14 +97,16 @@ GRIDWARP_INLINE auto load_row(const S* plane, const Window& window, int row,
         taps[k] = load<V>(elements);
       }
     }
+  } else if constexpr (std::is_same_v<S, Half>) {
+    taps = load_words<T * G, Half>(
+        [&](int i) GRIDWARP_LAMBDA { return reinterpret_cast<const char*>(start + offsets[i]); });
   } else {
     constexpr int kBytes = T * G * sizeof(S);
     constexpr int kWords = (kBytes + 3) / 4;
     // A row that is no whole number of words reads its spare bytes towards the window's other row.
     const int lead = row % T == 0 ? 0 : 4 * kWords - kBytes;
-    const S* base = opaque(plane + window.tap[row * T]);
-    const auto words = load_words<kWords>([&](int i) GRIDWARP_LAMBDA {
-      return reinterpret_cast<const char*>(base + offsets[i]) - lead;
+    const auto words = load_words<kWords, float>([&](int i) GRIDWARP_LAMBDA {
+      return reinterpret_cast<const char*>(start + offsets[i]) - lead;
     });
     GRIDWARP_UNROLL
     for (int k = 0; k < T * G; ++k) {

@@ -1,4 +1,5 @@
 #include "cpu/kernels.h"
+#include "cpu/locate.h"
 #include "cpu/memory.h"
 #include "cpu/operators.h"
 #include "cpu/repack.h"
@@ -12,8 +13,8 @@ template <class F, class Body>
 void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
                        Spread spread, Runtime& runtime, const Body& body) {
   const int workers = workers_for(runtime, s.batch * s.coords.points * (s.channels + 1));
-  const int points = tile_points_for(across);
-  const Walk walk(s.coords, s.batch, points, spread, items_per_tile(s, input, points, workers));
+  const Walk walk(s.coords, s.batch, points_per_tile(s, kTilePoints, workers), spread,
+                  items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
     Locator<F> locator(s);
     Staging<F> staging;
@@ -29,24 +30,25 @@ void for_located_tiles(const Sampling& s, const Image& input, const Window& wind
 }
 
 template <class F>
-void add_fill_to_block(const Sampling& s, const Tile<F>& tile, int64_t first_channel, int channels,
-                       Block<F> block, Across across) {
+void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& part, Across across) {
   using V = Lanes<F>;
-  const PointSet outside = tile.edge | tile.skipped;
+  PointSet outside = tile.edge;
+  outside.add(tile.skipped);
   const auto fill = [&](int c) {
-    return static_cast<F>(s.fill[(first_channel + c) * s.fill_stride]);
+    return static_cast<F>(s.fill[(part.first_channel + c) * s.fill_stride]);
   };
   if (across == Across::channels) {
-    outside.for_each(tile.count, [&](int i) {
-      F* sums = block.at(0, i);
-      for (int c = 0; c < channels; ++c) sums[c] = add_fill(sums[c], tile.fill_weight[i], fill(c));
+    outside.for_each(part.points, [&](int i) {
+      F* sums = part.values.at(0, i - part.points.begin);
+      for (int c = 0; c < part.channels; ++c)
+        sums[c] = add_fill(sums[c], tile.fill_weight[i], fill(c));
     });
     return;
   }
   for (int i = 0; i < tile.count; i += kLanes<F>) {
     if (outside.lanes<V>(i) == 0) continue;
-    for (int c = 0; c < channels; ++c) {
-      F* sums = block.at(c, i);
+    for (int c = 0; c < part.channels; ++c) {
+      F* sums = part.values.at(c, i);
       store(sums, add_fill(load<V>(sums), load<V>(tile.fill_weight + i), splat<V>(fill(c))));
     }
   }
@@ -57,41 +59,40 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
                      Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s));
   const Gather<F> gather = choose_gather<F>(s, input);
-  const auto sample_tile = [&](Span span, const Tile<F>& tile, Staging<F>& staging) {
-    const PointSet suspects =
-        is_floating(input.dtype) ? tile.edge.without(tile.skipped) : PointSet{};
+  const auto sample_tile = [&](const Span& span, const Tile<F>& tile, Staging<F>& staging) {
     PointSet redo = tile.exact;
-    const auto sample_block = [&](int64_t first, int count, Block<F> block) {
-      gather.run({tile, window, starting_at(input, span.item, first).data, count, block});
-      redo = redo | non_finite_points(suspects, span.count, block, count);
-      if (s.fill != nullptr) add_fill_to_block(s, tile, first, count, block, gather.across);
+    const auto sample_block = [&](const Part<F>& part) {
+      gather.run({tile, window, input, span.item, part});
+      if (is_floating(input.dtype)) find_non_finite(tile.edge, part, gather.across, redo);
+      if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
     };
-    staging.write(output, span, {0, s.channels},
-                  gather.across, sample_block);
-    with_exact_points(redo, span,
-                      [&](auto points) { exact::sample(s, points, input, output); });
+    staging.write(output, span, {0, s.channels}, gather.across, sample_block);
+    with_exact_points(redo, span, [&](auto points) { exact::sample(s, points, input, output); });
   };
   for_located_tiles<F>(s, input, window, gather.across, spread, runtime, sample_tile);
 }
 
 template <class F>
-void sample_blended(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+void sample_staged(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Spread spread = estimate_spread(s);
   // Integer images are promised no float copy.
   if (!is_floating(input.dtype) || !worth_repacking<F>(s, input, spread, 0.7)) {
     return sample_in_place<F>(s, input, output, spread, runtime);
   }
-  const int64_t items = items_per_wave<F>(s, runtime);
-  F* scratch = scratch_array<F>(runtime, items * s.channels * pixel_count(s));
-  for_waves(s, items, [&](const Sampling& wave, int64_t first) {
-    const Image copy = repack(wave, starting_at(input, first, 0), scratch, runtime);
-    sample_in_place<F>(wave, copy, starting_at(output, first, 0, 0), spread, runtime);
+  const Waves<F> waves(s, runtime, output.point_stride == 1 ? Split::channels : Split::items, 1,
+                       false);
+  F* scratch = scratch_array<F>(runtime, waves.scratch_values());
+  waves.for_each(scratch, runtime, [&](const Wave<F>& wave) {
+    const Image copy = repack(wave.sampling, starting_at(input, wave.item, wave.channel),
+                              wave.scratch, wave.runtime);
+    sample_in_place<F>(wave.sampling, copy, starting_at(output, wave.item, wave.channel, 0), spread,
+                       wave.runtime);
   });
 }
 
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s));
-  const auto copy_tile = [&](Span span, const Tile<float>& tile, Staging<float>&) {
+  const auto copy_tile = [&](const Span& span, const Tile<float>& tile, Staging<float>&) {
     copy_nearest(s, tile, window, input, output, span);
     with_exact_points(tile.exact, span,
                       [&](auto points) { exact::sample(s, points, input, output); });
@@ -103,9 +104,9 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
 }  // namespace
 
 void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  if (s.taps == 1) return sample_nearest(s, input, output, runtime);
-  if (sums_in_double(input.dtype)) return sample_blended<double>(s, input, output, runtime);
-  sample_blended<float>(s, input, output, runtime);
+  if (s.taps == 1 && input.dtype != DType::f32) return sample_nearest(s, input, output, runtime);
+  if (sums_in_double(input.dtype)) return sample_staged<double>(s, input, output, runtime);
+  sample_staged<float>(s, input, output, runtime);
 }
 
 const Kernels kKernels{sample, backward, affine_grid, affine_grid_adjoint, resize};

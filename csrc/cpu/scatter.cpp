@@ -21,7 +21,7 @@ GRIDWARP_INLINE V tap_product(const Tile<F>& tile, int i, int tap, V product) {
 // For planar linear sums: works out a quad of terms per point in vectors, then adds each quad to
 // the two pairs of pixels that it belongs to.
 template <int R, class F>
-void scatter_quads(const TileWork<F> work, const PointSet& omitted) {
+void scatter_quads(const TileWork<F>& work, const PointSet& omitted) {
   using V = Lanes<F>;
   using Pair = Vec<F, 2>;
   constexpr int N = kLanes<F>;
@@ -32,13 +32,8 @@ void scatter_quads(const TileWork<F> work, const PointSet& omitted) {
   for (int i = 0; i < tile.count; i += N) {
     if (omitted.lanes<V>(i) != kAllLanes<V>) live[vectors++] = i;
   }
-  // Lane-major, so that the second loop reads them in order.
-  alignas(64) F quads[N][kTilePoints / N + 1][4];
-  int32_t offsets[N][kTilePoints / N];
-  for (int v = 0; v < vectors; ++v) {
-    GRIDWARP_UNROLL
-    for (int lane = 0; lane < N; ++lane) offsets[lane][v] = tile.offset[live[v] + lane];
-  }
+  // quads[k][v] has the terms of lanes k, k + 4 and so on of a live vector.
+  alignas(64) F quads[4][kTilePoints / N + 1][N];
 
   for (int job = 0; job < work.channels * (R - 1); ++job) {
     const int c = job / (R - 1);
@@ -58,32 +53,59 @@ void scatter_quads(const TileWork<F> work, const PointSet& omitted) {
       const auto terms = interleave_quads(Pack<V, 4>{upper * weight(0, 0), upper * weight(0, 1),
                                                      lower * weight(0, 0), lower * weight(0, 1)});
       GRIDWARP_UNROLL
-      for (int k = 0; k < 4; ++k)
-        store_quads(quads[k][v], 4 * sizeof(quads[0]) / sizeof(F), terms[k]);
+      for (int k = 0; k < 4; ++k) store(quads[k][v], terms[k]);
     }
     F* upper = plane + window.tap[4 * z];
     F* lower = plane + window.tap[4 * z + 2];
-    for (int lane = 0; lane < N; ++lane) {
-#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) {
+#pragma GCC unroll 2
       for (int v = 0; v < vectors; ++v) {
-        const int64_t offset = offsets[lane][v];
-        const auto address = [&](int row)
-                                 GRIDWARP_LAMBDA { return (row == 0 ? upper : lower) + offset; };
-        const auto sums =
-            load<Vec<F, 4>>(quads[lane][v]) + load_pieces<Vec<F, 4>, sizeof(Pair)>(address);
-        // In an image of one row the two coincide, and the upper has the term.
-        store_lanes(address(1), slice<2, 2>(sums));
-        store_lanes(address(0), slice<0, 2>(sums));
+        const int32_t* offsets = tile.offset + k + live[v];
+        GRIDWARP_UNROLL
+        for (int lane = 0; lane < N; lane += 4) {
+          const int64_t offset = offsets[lane];
+          const auto address = [&](int row)
+                                   GRIDWARP_LAMBDA { return (row == 0 ? upper : lower) + offset; };
+          const auto sums =
+              load<Vec<F, 4>>(quads[k][v] + lane) + load_pieces<Vec<F, 4>, sizeof(Pair)>(address);
+          // In an image of one row the two coincide, and the upper has the term.
+          store_lanes(address(1), slice<2, 2>(sums));
+          store_lanes(address(0), slice<0, 2>(sums));
+        }
       }
+    }
+  }
+}
+
+// For planar nearest sums.
+template <class F>
+void scatter_nearest(const TileWork<F>& work, const PointSet& omitted) {
+  using V = Lanes<F>;
+  constexpr int N = kLanes<F>;
+  const Tile<F>& tile = work.tile;
+  const int64_t ahead = work.window.ahead[1];
+  for (int c = 0; c < work.channels; ++c) {
+    F* plane = static_cast<F*>(work.pixels) + c * work.window.channel_stride;
+    const F* values = work.values.at(c, 0);
+    for (uint64_t i = 0, count = tile.count; i < count; i += N) {
+      const uint32_t lanes = omitted.lanes<V>(i);
+      if (lanes == kAllLanes<V>) continue;
+      prefetch(plane + tile.offset[i], ahead);
+      prefetch(values + i, kStreamAhead);
+      F terms[N];
+      store(terms, zero_unless(lanes_without<V>(lanes), load<V>(values + i)));
+      const F* term = opaque(&terms[0]);
+      GRIDWARP_UNROLL
+      for (int j = 0; j < N; ++j) plane[tile.offset[i + j]] += term[j];
     }
   }
 }
 
 // For other planar sums: one update per row of a window.
 template <int R, int T, class F>
-void scatter_rows(const TileWork<F> work, const PointSet& omitted) {
-  using Row = std::conditional_t<T == 1, F, Vec<F, T == 1 ? 2 : T>>;
-  constexpr int kStride = T == 1 ? 1 : 8;
+void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
+  using Row = Vec<F, T>;
+  constexpr int kStride = 8;
   const Tile<F>& tile = work.tile;
   const Window& window = work.window;
   const int channels = work.channels;
@@ -93,19 +115,15 @@ void scatter_rows(const TileWork<F> work, const PointSet& omitted) {
   for (int phase = 0; phase < kStride; ++phase) {
     for (int i = phase; i < count; i += kStride) {
       if (omits && omitted.has(i)) continue;
-      Row along_x;
-      if constexpr (T == 1) {
-        along_x = 1;
-      } else {
-        along_x = generate<Row>([&](int k) GRIDWARP_LAMBDA { return tile.weight[0][k][i]; });
-      }
+      const Row along_x =
+          generate<Row>([&](int k) GRIDWARP_LAMBDA { return tile.weight[0][k][i]; });
       Pack<Row, power(T, R - 1)> weights;
       for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
         weights[row] = tap_product<1, R, T>(tile, i, row, along_x);
       });
       F* first = static_cast<F*>(work.pixels) + tile.offset[i];
       for (int c = 0; c < channels; ++c, first += window.channel_stride) {
-        if (phase % 4 == 0 && (T > 1 || i % 8 == 0)) prefetch(first, window.ahead[R == 3 ? 1 : 0]);
+        if (phase % 4 == 0) prefetch(first, window.ahead[1]);
         const Row value = splat<Row>(values.at(c, 0)[i]);
         for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
           F* sum = first + window.tap[row * T];
@@ -116,9 +134,33 @@ void scatter_rows(const TileWork<F> work, const PointSet& omitted) {
   }
 }
 
+// Call it before point i.
+template <int R, int T, class S, class F>
+GRIDWARP_INLINE void prefetch_pixels(const S* image, const Tile<F>& tile, const Window& window,
+                                     int channels, int i) {
+  constexpr int kDistance = 8;
+  if (i + kDistance >= tile.count) return;
+  const S* first = image + tile.offset[i + kDistance];
+  const int bytes = channels * static_cast<int>(sizeof(S));
+  const auto request = [&](int tap) GRIDWARP_LAMBDA {
+    const char* pixel = reinterpret_cast<const char*>(first + window.tap[tap]);
+    for (int at = 0; at < bytes; at += kCacheLine) prefetch(pixel, at);
+  };
+  if (tile.scattered) {
+    for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
+      request(tap);
+      if (tap % T == T - 1) prefetch(first + window.tap[tap], channels - 1);
+    });
+  } else {
+    for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
+      if (R == 1 || row % T == T - 1) request(row * T + T - 1);
+    });
+  }
+}
+
 // For channels-last sums, and with Vectors false for any layout: one update per tap.
 template <int R, int T, bool Vectors, class F>
-void scatter_taps(const TileWork<F> work, const PointSet& omitted) {
+void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
   const Tile<F>& tile = work.tile;
   const Window& window = work.window;
   const int channels = work.channels;
@@ -156,7 +198,9 @@ Scatter<F> choose_scatter(const Sampling& s, const Image& sums) {
   Scatter<F> kernel{};
   with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     if (sums.stride[0] == 1 && s.size[0] >= T) {
-      if constexpr (T == 2 && R > 1) {
+      if constexpr (T == 1) {
+        kernel = {scatter_nearest<F>, Across::points};
+      } else if constexpr (T == 2 && R > 1) {
         kernel = {scatter_quads<R, F>, Across::points};
       } else {
         kernel = {scatter_rows<R, T, F>, Across::points};

@@ -18,10 +18,16 @@ inline Range share(int64_t count, int64_t part, int64_t parts) {
   return {boundary(part), boundary(part + 1)};
 }
 
-// Calls body(range) for ranges that cover [0, count). Which thread takes one must not matter.
+// Whether equal tasks keep the workers busy.
+inline bool is_balanced(int64_t tasks, int64_t workers) {
+  return 4 * tasks >= 3 * ceil_div(tasks, workers) * workers;
+}
+
+// Calls body(range, worker) for ranges that cover [0, count). Which worker takes one must not
+// matter to the result.
 template <class Body>
-void parallel_ranges(Runtime& runtime, int workers, int64_t count, const Body& body) {
-  if (workers == 1 || count == 1) return body(Range{0, count});
+void parallel_ranges_by_worker(Runtime& runtime, int workers, int64_t count, const Body& body) {
+  if (workers == 1 || count == 1) return body(Range{0, count}, 0);
   // Each thread has its own share, and helps with the others' when it is done. So successive
   // passes find their data in the same core's cache, and no two threads fault in one huge page.
   constexpr int kMostShares = 256;
@@ -40,11 +46,22 @@ void parallel_ranges(Runtime& runtime, int workers, int64_t count, const Body& b
       for (int turn = take(); turn < kRangesPerShare; turn = take()) {
         const Range range =
             share(s.count, index * kRangesPerShare + turn, s.shares * kRangesPerShare);
-        if (range.begin < range.end) s.body(range);
+        if (range.begin < range.end) s.body(range, own);
       }
     }
   };
   runtime.run(static_cast<int>(state.shares), work, &state);
+}
+
+template <class Body>
+void parallel_ranges(Runtime& runtime, int workers, int64_t count, const Body& body) {
+  parallel_ranges_by_worker(runtime, workers, count, [&](Range range, int64_t) { body(range); });
+}
+
+// Tiles are shortened until each worker has one.
+inline int points_per_tile(const Sampling& s, int most, int workers) {
+  const int64_t even_share = ceil_div(s.batch * s.coords.points, int64_t{workers} * kMaxLanes);
+  return static_cast<int>(smaller<int64_t>(most, even_share * kMaxLanes));
 }
 
 // How many whole items a tile of `tile_points` can hold, given offsets of 32 bits into `image`.

@@ -166,14 +166,29 @@ GRIDWARP_INLINE V zero_unless(MaskOf<V> mask, V v) {
   return bit_cast<V>(mask & bit_cast<MaskOf<V>>(v));
 }
 
+// Adds halves together until N lanes are left.
+template <int N, class V>
+GRIDWARP_INLINE Vec<LaneOf<V>, N> fold_to(V v) {
+  constexpr int kHalf = kWidth<V> / 2;
+  if constexpr (kWidth<V> == N) {
+    return v;
+  } else {
+    return fold_to<N>(slice<0, kHalf>(v) + slice<kHalf, kHalf>(v));
+  }
+}
+
 template <class V>
 GRIDWARP_INLINE LaneOf<V> sum_lanes(V v) {
-  constexpr int kHalf = kWidth<V> / 2;
-  if constexpr (kHalf == 1) {
-    return v[0] + v[1];
-  } else {
-    return sum_lanes(slice<0, kHalf>(v) + slice<kHalf, kHalf>(v));
-  }
+  const auto pair = fold_to<2>(v);
+  return pair[0] + pair[1];
+}
+
+// The four sums of the lanes of four vectors.
+template <class V>
+GRIDWARP_INLINE Vec<LaneOf<V>, 4> sum_lanes(V a, V b, V c, V d) {
+  const V ab = shuffle_quads<0, 4, 1, 5>(a, b) + shuffle_quads<2, 6, 3, 7>(a, b);
+  const V cd = shuffle_quads<0, 4, 1, 5>(c, d) + shuffle_quads<2, 6, 3, 7>(c, d);
+  return fold_to<4>(shuffle_quads<0, 1, 4, 5>(ab, cd) + shuffle_quads<2, 3, 6, 7>(ab, cd));
 }
 
 template <Vector V>

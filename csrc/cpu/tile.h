@@ -10,76 +10,16 @@
 #include "core/blend.h"
 #include "core/layout.h"
 #include "cpu/exact.h"
-#include "cpu/simd.h"
+#include "cpu/point_set.h"
+#include "cpu/spread.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-constexpr int kTilePoints = 512;
+// How far kernels across channels prefetch.
+constexpr int kPointsAhead = kMaxLanes;
 // Room for a last partial vector. It also keeps rows out of each other's cache sets.
 constexpr int kTileRow = kTilePoints + kMaxLanes;
-
-class PointSet {
- public:
-  // The bits of the vector that starts at `first`.
-  template <class V>
-  GRIDWARP_INLINE uint32_t lanes(unsigned first) const {
-    if constexpr (kWidth<V> == 8) return reinterpret_cast<const uint8_t*>(words_)[first / 8];
-    return (words_[first / 64] >> (first % 64)) & kAllLanes<V>;
-  }
-  // The same where `first` is no multiple of the width.
-  template <class V>
-  GRIDWARP_INLINE uint32_t any_lanes(unsigned first) const {
-    uint32_t bits = 0;
-    memcpy(&bits, reinterpret_cast<const char*>(words_) + first / 8, sizeof(bits));
-    return (bits >> (first % 8)) & kAllLanes<V>;
-  }
-  template <class V>
-  GRIDWARP_INLINE void add_lanes(unsigned first, uint32_t bits) {
-    // Unlike words, bytes do not chain each vector to the one before it.
-    if constexpr (kWidth<V> == 8) {
-      reinterpret_cast<uint8_t*>(words_)[first / 8] |= bits;
-    } else {
-      add(first, bits);
-    }
-  }
-  GRIDWARP_INLINE bool has(unsigned point) const {
-    return (words_[point / 64] >> (point % 64)) & 1;
-  }
-  GRIDWARP_INLINE void add(unsigned first, uint64_t bits = 1) {
-    words_[first / 64] |= bits << (first % 64);
-  }
-  GRIDWARP_INLINE bool empty() const {
-    uint64_t any = 0;
-    for (const uint64_t word : words_) any |= word;
-    return any == 0;
-  }
-  GRIDWARP_INLINE PointSet operator|(PointSet other) const {
-    for (int w = 0; w < kWords; ++w) other.words_[w] |= words_[w];
-    return other;
-  }
-  GRIDWARP_INLINE PointSet without(PointSet other) const {
-    for (int w = 0; w < kWords; ++w) other.words_[w] = words_[w] & ~other.words_[w];
-    return other;
-  }
-  // Visits the members below `count`.
-  template <class Body>
-  GRIDWARP_INLINE void for_each(int count, const Body& body) const {
-    for (int w = 0; w * 64 < count; ++w) {
-      for (uint64_t rest = words_[w]; rest != 0; rest &= rest - 1) {
-        const int point = w * 64 + __builtin_ctzll(rest);
-        if (point < count) body(point);
-      }
-    }
-  }
-
- private:
-  static constexpr int kWords = kTilePoints / 64;
-  uint64_t words_[kWords + 1] = {};  // any_lanes() reads a little past the last point
-};
-
-// How consecutive points move through the image.
-enum class Spread : uint8_t { along_rows, slanted, scattered };
 
 // `count` points from point `first` of `item`. With several `items`, it holds all points of each.
 struct Span {
@@ -130,10 +70,15 @@ inline Window window_of(const Sampling& s, const Image& image, Range band) {
       for (int i = 0; i < known; ++i) window.tap[k * known + i] = window.tap[i] + step;
     }
   }
+  const int rank = s.coords.rank;
+  const int64_t* stride = image.stride;
+  const int64_t lines = rank == 1   ? 256 * stride[0]
+                        : rank == 2 ? 6 * stride[1]
+                                    : 3 * stride[1] + stride[2];
   // With few points, the lines further on will not be visited.
-  const int64_t lead = 8 * s.coords.points >= pixel_count(s) ? 1 : 0;
-  window.ahead[0] = lead * (s.coords.rank == 1 ? 256 * image.stride[0] : 8 * image.stride[1]);
-  window.ahead[1] = window.ahead[0] + lead * 2 * image.stride[2];
+  const bool dense = 8 * s.coords.points >= pixel_count(s);
+  window.ahead[0] = dense ? lines : 0;
+  window.ahead[1] = dense && rank == 3 ? 3 * stride[2] : window.ahead[0];
   return window;
 }
 

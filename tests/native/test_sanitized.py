@@ -14,7 +14,16 @@ from hypothesis import strategies as st
 
 import gridwarp
 import reference
-from cases import FLOATS, Case, assert_matches, random_case, random_resize, resize_adjoint
+from cases import (
+    FLOATS,
+    Case,
+    assert_matches,
+    many_small_items,
+    random_case,
+    random_resize,
+    resize_adjoint,
+    wide_planes,
+)
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("native")
@@ -59,6 +68,14 @@ def test_sampling(programs, back_end, seed):
     case = random_case(seed, budget=8_000 if back_end == "cuda" else 150_000)
     note(f"{driver} {case!r}")
     case.check([driver.sample(case), *driver.gradients(case)])
+
+
+@pytest.mark.parametrize("back_end", gridwarp.available_instruction_sets())
+@pytest.mark.parametrize(("draw", "count"), [(many_small_items, 80), (wide_planes, 12)])
+def test_tiles_of_several_items_and_blocks_of_channels(programs, back_end, draw, count):
+    for seed in range(count):
+        driver, case = random_driver(programs, back_end, seed), draw(seed)
+        case.check([driver.sample(case), *driver.gradients(case)])
 
 
 @examples(0.1)

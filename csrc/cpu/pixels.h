@@ -1,0 +1,70 @@
+// Reads the taps of one point, for vectors across channels.
+#pragma once
+
+#include "cpu/kernels.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+template <int R, int T, class S>
+class PixelReader {
+  using F = SumOf<S>;
+  using V = Lanes<F>;
+  static constexpr int N = kLanes<F>;
+  static constexpr int kTaps = power(T, R);
+
+ public:
+  GRIDWARP_INLINE explicit PixelReader(const TileWork<F>& work)
+      : offsets_(work.tile.offset), channels_(work.channels), scattered_(work.tile.scattered) {
+    for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
+      taps_[tap] = opaque(static_cast<const S*>(work.pixels) + work.window.tap[tap]);
+    });
+  }
+
+  // Calls body(Constant<K>, c, read) for steps of K vectors that cover point i's channels, where
+  // read(tap) gives those from channel c. The last step may overlap its predecessor.
+  template <class Body>
+  GRIDWARP_INLINE void for_vectors(int64_t i, const Body& body) const {
+    const int64_t here = offsets_[i];
+    const int64_t soon = offsets_[i + kPointsAhead];
+    const auto step = [&]<int K>(Constant<K> count, int64_t c) GRIDWARP_LAMBDA {
+      const int64_t at = opaque(here + c);
+      body(count, c, [&](int tap) GRIDWARP_LAMBDA {
+        Pack<V, K> values;
+        GRIDWARP_UNROLL
+        for (int k = 0; k < K; ++k) values[k] = load<V>(taps_[tap] + at + k * N);
+        return values;
+      });
+    };
+    int64_t c = 0;
+    for (; c + 2 * N <= channels_; c += 2 * N) {
+      request(soon + c);
+      step(Constant<2>{}, c);
+    }
+    if (c == channels_) return;
+    request(soon + c);
+    if (c + N < channels_) {
+      request(soon + channels_ - 1);
+      step(Constant<1>{}, c);
+    }
+    step(Constant<1>{}, channels_ - N);
+  }
+
+ private:
+  // In a smooth warp, earlier points have seen all but the last tap of each slice of a cubic.
+  GRIDWARP_INLINE void request(int64_t offset) const {
+    offset = opaque(offset);
+    for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
+      if (T == 2 || scattered_ || (tap + 1) % smaller(kTaps, T * T) == 0)
+        prefetch(taps_[tap], offset);
+    });
+  }
+
+  const int32_t* offsets_;
+  int64_t channels_;
+  bool scattered_;
+  Pack<const S*, kTaps> taps_;
+};
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp
