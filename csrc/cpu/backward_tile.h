@@ -15,11 +15,10 @@ class TileBackward {
  public:
   TileBackward(const Sampling& s, const BackwardPart& b, Spread spread)
       : s_(s), b_(b), locator_(s) {
-    tile_.scattered = spread == Spread::scattered;
     if (b.grad_input.data != nullptr) scatter_ = choose_scatter<F>(s, b.grad_input);
     if (b.grad_coords.data == nullptr) return;
     differentiate_ = choose_differentiate<F>(s, b.input);
-    input_window_ = window_of(s, b.input, whole_band(s));
+    input_window_ = window_of(s, b.input, whole_band(s), spread);
   }
 
   void read(const Span& span, int64_t step) {

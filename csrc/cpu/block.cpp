@@ -152,6 +152,31 @@ void with_stored(const View& view, const Body& body) {
   });
 }
 
+// Calls body(stored, part, count) for runs of evenly spaced points that cover a span, where `part`
+// is the matching part of `block`.
+template <class F, class Body>
+void for_even_runs(const View& view, const Span& span, int64_t channel, const Block<F>& block,
+                   const Body& body) {
+  const View whole = joined(view, span, channel);
+  if (whole.data != nullptr) {
+    return with_stored<F>(whole, [&](const auto& stored) { body(stored, block, span.count); });
+  }
+  const int64_t points = span.points_per_item();
+  with_stored<F>(starting_at(view, span.item, channel, 0), [&](auto stored) {
+    if (points >= kLanes<F> || points >= span.items) {
+      for (int k = 0; k < span.items; ++k, stored.data += view.batch_stride) {
+        body(stored, block.from(0, k * points), points);
+      }
+      return;
+    }
+    // The same point of every item makes a longer run.
+    stored.point_stride = view.batch_stride;
+    for (int64_t j = 0; j < points; ++j, stored.data += view.point_stride) {
+      body(stored, {block.at(0, j), block.channel_stride, points * block.point_stride}, span.items);
+    }
+  });
+}
+
 }  // namespace
 
 template <class F>
@@ -167,27 +192,19 @@ void write_block(const Block<F>& from, const View& to, int64_t channels, int64_t
 template <class F>
 void read_span(const View& from, const Span& span, Range channels, const Block<F>& to) {
   const int64_t rows = channels.end - channels.begin;
-  const View whole = joined(from, span, channels.begin);
-  if (whole.data != nullptr) return read_block(whole, to, rows, span.count);
-  const int64_t points = span.points_per_item();
-  with_stored<F>(starting_at(from, span.item, channels.begin, 0), [&](auto stored) {
-    for (int k = 0; k < span.items; ++k, stored.data += from.batch_stride) {
-      move<F>(stored, to.from(0, k * points), rows, points);
-    }
-  });
+  for_even_runs(from, span, channels.begin, to,
+                [&](const auto& stored, const Block<F>& block, int64_t count) {
+                  move<F>(stored, block, rows, count);
+                });
 }
 
 template <class F>
 void write_span(const Block<F>& from, const View& to, const Span& span, Range channels) {
   const int64_t rows = channels.end - channels.begin;
-  const View whole = joined(to, span, channels.begin);
-  if (whole.data != nullptr) return write_block(from, whole, rows, span.count);
-  const int64_t points = span.points_per_item();
-  with_stored<F>(starting_at(to, span.item, channels.begin, 0), [&](auto stored) {
-    for (int k = 0; k < span.items; ++k, stored.data += to.batch_stride) {
-      move<F>(from.from(0, k * points), stored, rows, points);
-    }
-  });
+  for_even_runs(to, span, channels.begin, from,
+                [&](const auto& stored, const Block<F>& block, int64_t count) {
+                  move<F>(block, stored, rows, count);
+                });
 }
 
 #define GRIDWARP_INSTANTIATE(F)                                              \

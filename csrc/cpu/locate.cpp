@@ -10,8 +10,6 @@ namespace {
 template <class Q>
 void prepare(const Sampling& s, LocateJob<Q>& job) {
   job.lattice = lattice_of<Q>(s.coords);
-  job.reader.positions = &job.positions;
-  job.reader.dense_grid = nullptr;
   job.with_fill = s.fill != nullptr;
   job.clamps = !job.with_fill;
   for (int a = 0; a < s.coords.rank; ++a) {
@@ -97,10 +95,14 @@ void Locator<F>::read(const Span& span, int64_t step) {
   const Coordinates& c = sampling_.coords;
   count_ = span.count;
   items_ = span.items;
-  with_precision([&](auto& job) { job.reader.expect(c, span, step); });
+  bool in_place = false;
+  with_precision([&](auto& job) {
+    job.reader.expect(c, span, step);
+    in_place = job.reader.read_in_place(c, span);
+    if (!in_place) job.reader.read_from(job.positions);
+  });
+  if (in_place) return;
   if (double_coordinates_) return read_positions(c, wide_.lattice, span, wide_.positions);
-  if (!in_double_) narrow_.reader.dense_grid = dense_grid_of(c, span);
-  if (narrow_.reader.dense_grid != nullptr) return;
   read_positions(c, narrow_.lattice, span, narrow_.positions);
   if (!in_double_) return;
   for (int a = 0; a < c.rank; ++a) {

@@ -44,58 +44,97 @@ void copy_across_channels(const TileWork<float>& work) {
   }
 }
 
-// Copies `count` points of a tile, skipped ones too.
+// Writes whole vectors of points, in a range that begins with one.
 template <class Bits>
-void copy_run(const Bits* image, int64_t channels, const Window& window, const int32_t* offsets,
-              int count, Block<Bits> out) {
-  const bool wide_pixels = window.channel_stride == 1 && channels > 4;
-  if (wide_pixels && out.channel_stride == 1) {
-    for (int i = 0; i < count; ++i)
-      memcpy(out.at(0, i), image + offsets[i], channels * sizeof(Bits));
-    return;
-  }
-  constexpr int kUnrolled = 8;
-  // Short parts keep wide pixels in cache from one channel to the next.
-  const int part = wide_pixels ? 64 : count;
-  for (int begin = 0; begin < count; begin += part) {
-    const int end = smaller(begin + part, count);
-    for (int64_t c = 0; c < channels; ++c) {
-      const Bits* plane = image + c * window.channel_stride;
-      const Lookahead<kMaxRank, 1, Bits> lookahead(plane, window);
-      int i = begin;
-      for (; i + kUnrolled <= end; i += kUnrolled) {
-        const auto at = load_offsets<kUnrolled>(offsets + i);
-        lookahead.request(at);
-        prefetch(out.at(c, i), kStreamAhead * out.point_stride);
-        GRIDWARP_UNROLL
-        for (int j = 0; j < kUnrolled; ++j) *out.at(c, i + j) = plane[at[j]];
-      }
-      for (; i < end; ++i) *out.at(c, i) = plane[offsets[i]];
+__attribute__((noinline)) void copy_points(const Tile<float>& tile, const Window& window,
+                                           const Bits* plane, Range points, Bits* out) {
+  using V = Lanes<float>;
+  constexpr int N = kLanes<float>;
+  const Bits* soon = opaque(displaced(plane, window.ahead[1]));
+  for (int64_t i = points.begin; i < points.end; i += N) {
+    const uint32_t skipped = tile.skipped.lanes<V>(i);
+    const auto offsets = load_offsets<N>(tile.offset + i);
+    prefetch(soon, offsets[0]);
+    prefetch(out + i, kStreamAhead);
+    if (skipped == 0) [[likely]] {
+      GRIDWARP_UNROLL
+      for (int j = 0; j < N; ++j) out[i + j] = plane[offsets[j]];
+    } else if (skipped == kAllLanes<V>) {
+      memset(out + i, 0, N * sizeof(Bits));
+    } else {
+      GRIDWARP_UNROLL
+      for (int j = 0; j < N; ++j)
+        out[i + j] = plane[offsets[j]] & (Bits{(skipped >> j & 1) != 0} - 1);
     }
   }
+}
+
+// Calls body(i, count, first) for the runs of each item that make up a range of a span's points.
+template <class Bits, class Body>
+GRIDWARP_INLINE void for_item_runs(const View& output, const Span& span, Range points,
+                                   const Body& body) {
+  Bits* item = block_of<Bits>(starting_at(output, span.item, 0, span.first)).data;
+  const int64_t length = span.points_per_item();
+  for (int64_t start = 0; start < points.end; start += length, item += output.batch_stride) {
+    const int64_t i = larger(start, points.begin);
+    const int64_t count = smaller(start + length, points.end) - i;
+    if (count > 0) body(i, count, item + (i - start) * output.point_stride);
+  }
+}
+
+template <class Bits>
+Bits fill_bits(const Sampling& s, DType dtype, int64_t channel) {
+  return s.fill == nullptr
+             ? 0
+             : static_cast<Bits>(element_bits(dtype, s.fill[channel * s.fill_stride]));
+}
+
+template <class Bits>
+void copy_pixels(const Sampling& s, const Tile<float>& tile, const Bits* image, const View& output,
+                 const Span& span) {
+  for_item_runs<Bits>(output, span, {0, span.count}, [&](int64_t first, int64_t count, Bits* out) {
+    for (int64_t i = first; i < first + count; ++i, out += output.point_stride) {
+      if (!tile.skipped.has(i)) {
+        memcpy(out, image + tile.offset[i], s.channels * sizeof(Bits));
+      } else if (s.fill == nullptr || tile.fill_weight[i] == 0) {
+        memset(out, 0, s.channels * sizeof(Bits));
+      } else {
+        for (int64_t c = 0; c < s.channels; ++c) out[c] = fill_bits<Bits>(s, output.dtype, c);
+      }
+    }
+  });
 }
 
 template <class Bits>
 void copy_tile(const Sampling& s, const Tile<float>& tile, const Window& window, const Image& input,
                const View& output, const Span& span) {
   const auto* image = static_cast<const Bits*>(starting_at(input, span.item, 0).data);
-  const int points = span.points_per_item();
-  const auto item = [&](int k) {
-    return block_of<Bits>(starting_at(output, span.item + k, 0, span.first));
-  };
-  for (int k = 0; k < span.items; ++k) {
-    copy_run(image, s.channels, window, tile.offset + int64_t{k} * points, points, item(k));
-  }
-  if (tile.skipped.empty()) return;
-  const Block<Bits> first = item(0);
-  for (int64_t c = 0; c < s.channels; ++c) {
-    const auto fill = static_cast<Bits>(
-        s.fill == nullptr ? 0 : element_bits(input.dtype, s.fill[c * s.fill_stride]));
-    tile.skipped.for_each({0, span.count}, [&](int i) GRIDWARP_LAMBDA {
-      const int k = span.items == 1 ? 0 : i / points;
-      first.at(c, i - k * points)[k * output.batch_stride] =
-          fill != 0 && tile.fill_weight[i] != 0 ? fill : 0;
-    });
+  const bool wide_pixels = input.channel_stride == 1 && s.channels > 4;
+  if (wide_pixels && output.channel_stride == 1) return copy_pixels(s, tile, image, output, span);
+  const bool direct =
+      span.items == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
+  const auto out = block_of<Bits>(starting_at(output, span.item, 0, span.first));
+  // Short parts keep wide pixels in cache from one channel to the next.
+  const int part = wide_pixels ? 128 : kTilePoints;
+  alignas(64) Bits buffer[kTileRow];
+  for (int begin = 0; begin < span.count; begin += part) {
+    const Range points{begin, smaller(begin + part, span.count)};
+    for (int64_t c = 0; c < s.channels; ++c) {
+      Bits* row = direct ? out.at(c, 0) : buffer;
+      copy_points(tile, window, image + c * input.channel_stride, points, row);
+      if (const Bits fill = fill_bits<Bits>(s, input.dtype, c); fill != 0) {
+        tile.skipped.for_each(points, [&](int i) { row[i] = tile.fill_weight[i] != 0 ? fill : 0; });
+      }
+      if (direct) continue;
+      for_item_runs<Bits>(output, span, points, [&](int64_t i, int64_t count, Bits* first) {
+        Bits* to = first + c * out.channel_stride;
+        if (out.point_stride == 1 && count >= kLanes<float>) {
+          memcpy(to, row + i, count * sizeof(Bits));
+        } else {
+          for (int64_t j = 0; j < count; ++j) to[j * out.point_stride] = row[i + j];
+        }
+      });
+    }
   }
 }
 

@@ -42,9 +42,14 @@ MatrixSums* matrix_sums_for(const Sampling& s, const BackwardPart& b, int64_t pa
 // How each item of the gradient is divided. See Note [Ownership].
 struct Division {
   int64_t groups, bands, length;
+  int64_t units, unit;  // groups are made of units of channels
 
   int64_t parts() const { return groups * bands; }
   Range band(int64_t part) const { return share(length, part / groups, bands); }
+  Range channels(int64_t part) const {
+    const Range range = share(units, part % groups, groups);
+    return {range.begin * unit, range.end * unit};
+  }
   int64_t band_of(int64_t index) const { return ((index + 1) * bands - 1) / length; }
 
   // The part that also computes a tile's coordinate gradient: each that it reaches takes turns.
@@ -54,13 +59,20 @@ struct Division {
   }
 };
 
-Division divide(const Sampling& s, const Image& sums, int64_t items, int64_t workers) {
-  const int64_t parts = is_balanced(items, workers) ? 1 : workers / std::gcd(items, workers);
+Division divide(const Sampling& s, const Image& sums, int64_t items, int64_t workers,
+                Spread spread) {
+  // Bands cost a second look at the points, which is little where zeroing is most of the work.
+  const bool whole_items = is_balanced(items, workers) && (!is_sparse(s) || items > 4 * workers);
+  const int64_t parts = whole_items ? 1 : workers / std::gcd(items, workers);
   // Two threads must not share a cache line of a channels-last pixel.
   const int64_t per_line = sums.channel_stride == 1 ? 16 : 1;
-  const int64_t groups = s.channels % per_line == 0 ? std::gcd(parts, s.channels / per_line) : 1;
+  const int64_t most = s.channels % per_line == 0 ? s.channels / per_line : 1;
+  // Scattered tiles reach every band, so uneven groups of channels do better.
+  const int64_t groups =
+      spread == Spread::scattered && most >= parts ? parts : std::gcd(parts, most);
   const int64_t length = whole_band(s).end;
-  return {groups, clamp<int64_t>(length / kMaxTaps, 1, parts / groups), length};
+  return {groups, clamp<int64_t>(length / kMaxTaps, 1, parts / groups), length, most,
+          s.channels / most};
 }
 
 template <class F>
@@ -131,7 +143,7 @@ void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& r
   const Walk walk = walk_for<F>(s, b, spread, workers);
   const bool shared_image = s.image_batch == 1;
   const int64_t images = shared_image ? 1 : walk.groups();
-  const Division division = divide(s, b.grad_input, images, workers);
+  const Division division = divide(s, b.grad_input, images, workers, spread);
   const int64_t parts = division.parts();
   const Range* reaches = division.bands > 1 ? find_reaches<F>(s, walk, runtime) : nullptr;
   MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
@@ -142,8 +154,8 @@ void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& r
 
   const auto run_task = [&](TileBackward<F>& worker, int64_t image, int64_t part) {
     const Range band = division.band(part);
-    const Range channels = share(s.channels, part % division.groups, division.groups);
-    const Window window = window_of(s, b.grad_input, band);
+    const Range channels = division.channels(part);
+    const Window window = window_of(s, b.grad_input, band, spread);
     const Range items = shared_image ? Range{0, 1} : walk.items(image);
     // Rows are zeroed just before their first use, so that they are still in cache.
     int64_t zeroed = band.begin;

@@ -15,7 +15,7 @@ class PixelReader {
 
  public:
   GRIDWARP_INLINE explicit PixelReader(const TileWork<F>& work)
-      : offsets_(work.tile.offset), channels_(work.channels), scattered_(work.tile.scattered) {
+      : offsets_(work.tile.offset), channels_(work.channels), scattered_(work.window.scattered) {
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
       taps_[tap] = opaque(static_cast<const S*>(work.pixels) + work.window.tap[tap]);
     });

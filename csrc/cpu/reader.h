@@ -1,33 +1,42 @@
 // A tile's coordinates, a vector at a time.
 #pragma once
 
-#include "cpu/block.h"
 #include "cpu/positions.h"
 #include "cpu/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// Null unless whole vectors of the span can be read from the grid as it is.
-inline const float* dense_grid_of(const Coordinates& c, const Span& span) {
-  const View& grid = c.view;
-  if (c.source != Source::grid || grid.dtype != DType::f32 || c.tensor_order) return nullptr;
-  const bool dense_items =
-      (grid.channel_stride == 1 || c.rank == 1) && (grid.point_stride == c.rank || c.points == 1);
-  // A partial vector may read on into the points that follow.
-  const int64_t items = grid.batch_stride == c.points * c.rank ? c.batch - span.item : 1;
-  const int64_t wanted = ceil_div(span.count, kLanes<float>) * kLanes<float>;
-  if (!dense_items || span.first + wanted > items * c.points) return nullptr;
-  return static_cast<const float*>(grid.data) + index_of(grid, span.item, 0, span.first);
-}
-
 template <class Q>
 struct Reader {
-  const Positions<Q>* positions;
-  const float* dense_grid;  // if not null, it stands in for the positions
+  const Q* first;       // the first point's x
+  int64_t axis_stride;  // 0 where each point's components lie together
   // The next tile's coordinates, to prefetch while memory is otherwise idle.
   const char* upcoming;
   int64_t bytes_per_point, bytes_per_axis;
+
+  void read_from(const Positions<Q>& positions) {
+    first = &positions.axis[0][0];
+    axis_stride = kTileRow;
+  }
+
+  // Returns false unless whole vectors of the span can be read from a grid as it is.
+  bool read_in_place(const Coordinates& c, const Span& span) {
+    const View& grid = c.view;
+    if (c.source != Source::grid || grid.dtype != kDTypeOf<Q>) return false;
+    const int64_t step = c.points == 1 ? c.rank : grid.point_stride;
+    const bool together =
+        step == c.rank && (c.rank == 1 || (grid.channel_stride == 1 && !c.tensor_order));
+    if (!together && (step != 1 || grid.channel_stride == 0)) return false;
+    // A partial vector may read on into the points that follow.
+    const int64_t items = grid.batch_stride == c.points * step ? c.batch - span.item : 1;
+    if (span.first + ceil_div(span.count, kLanes<float>) * kLanes<float> > items * c.points)
+      return false;
+    first = static_cast<const Q*>(grid.data) +
+            index_of(grid, span.item, component_of(c, 0), span.first);
+    axis_stride = together ? 0 : c.tensor_order ? -grid.channel_stride : grid.channel_stride;
+    return true;
+  }
 
   // The next tile starts `step` points after this one.
   void expect(const Coordinates& c, const Span& span, int64_t step) {
@@ -43,22 +52,20 @@ struct Reader {
   GRIDWARP_INLINE Pack<Lanes<Q>, R> read(int64_t i) const {
     using V = Lanes<Q>;
     Pack<V, R> p;
-    if constexpr (std::is_same_v<Q, float>) {
-      if (dense_grid != nullptr) [[likely]] {
-        GRIDWARP_UNROLL
-        for (int a = 0; a < R; ++a) {
-          if (a * sizeof(V) % kCacheLine == 0) prefetch(upcoming, 4 * R * i + a * sizeof(V));
-          p[a] = load_pieces<V, 16>([&](int64_t quad) GRIDWARP_LAMBDA {
-            return dense_grid + R * (i + 4 * quad) + int64_t{4} * a;
-          });
-        }
-        return deinterleave_quads(p);
+    if (axis_stride == 0) [[likely]] {
+      GRIDWARP_UNROLL
+      for (int a = 0; a < R; ++a) {
+        if (a * sizeof(V) % kCacheLine == 0) prefetch(upcoming, sizeof(Q) * R * i + a * sizeof(V));
+        p[a] = load_pieces<V, 4 * sizeof(Q)>([&](int64_t quad) GRIDWARP_LAMBDA {
+          return first + R * (i + 4 * quad) + int64_t{4} * a;
+        });
       }
+      return deinterleave_quads(p);
     }
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       prefetch(upcoming, a * bytes_per_axis + i * bytes_per_point);
-      p[a] = load<V>(positions->axis[a] + i);
+      p[a] = load<V>(first + a * axis_stride + i);
     }
     return p;
   }

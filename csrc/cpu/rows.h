@@ -97,6 +97,16 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
         taps[k] = load<V>(elements);
       }
     }
+  } else if constexpr (std::is_same_v<S, double>) {
+    GRIDWARP_UNROLL
+    for (int k = 0; k < T; k += 2) {
+      const auto pairs = [&](int parity) GRIDWARP_LAMBDA {
+        return load_pieces<V, 2 * sizeof(S)>(
+            [&](int i) GRIDWARP_LAMBDA { return start + offsets[2 * i + parity] + k; });
+      };
+      taps[k] = shuffle_quads<0, 4, 2, 6>(pairs(0), pairs(1));
+      taps[k + 1] = shuffle_quads<1, 5, 3, 7>(pairs(0), pairs(1));
+    }
   } else if constexpr (std::is_same_v<S, Half>) {
     taps = load_words<T * G, Half>(
         [&](int i) GRIDWARP_LAMBDA { return reinterpret_cast<const char*>(start + offsets[i]); });
@@ -117,6 +127,9 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
   return taps;
 }
 
+template <class S>
+constexpr bool kIsWideInteger = std::is_integral_v<S> && sizeof(S) >= 4;
+
 // How many channels of T adjacent pixels one contiguous read gives: 1 for planar data, all for
 // interleaved data, and 0 when taps must be read one by one.
 template <class S, int R, int T>
@@ -127,16 +140,17 @@ int pixel_group(const Sampling& s, const Image& image) {
   const int group = interleaved ? static_cast<int>(s.channels) : 1;
   const bool has_other_row = R > 1 && s.size[1] > 1 && image.stride[1] > 1;
   const bool safe = s.size[0] >= T && (T * group * sizeof(S) % 4 == 0 || has_other_row);
-  return std::is_same_v<SumOf<S>, float> && safe && image.stride[0] == group ? group : 0;
+  return !kIsWideInteger<S> && safe && image.stride[0] == group ? group : 0;
 }
 
 // Calls body(Constant<pixel_group>), instantiating only the groups that can occur.
 template <class S, int R, int T, class Body>
 void with_pixel_group(const Sampling& s, const Image& image, const Body& body) {
   const int group = pixel_group<S, R, T>(s, image);
-  if constexpr (std::is_same_v<SumOf<S>, double>) {
+  if constexpr (kIsWideInteger<S>) {
     body(Constant<0>{});
-  } else if constexpr (R != 2 || std::is_same_v<S, int8_t> || std::is_same_v<S, int16_t>) {
+  } else if constexpr (R != 2 || sizeof(S) > 4 || std::is_same_v<S, int8_t> ||
+                       std::is_same_v<S, int16_t>) {
     with_constant<0, 1>(group, body);
   } else {
     with_constant<0, 1, 3, 4>(group, body);

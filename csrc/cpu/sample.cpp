@@ -19,7 +19,6 @@ void for_located_tiles(const Sampling& s, const Image& input, const Window& wind
     Locator<F> locator(s);
     Staging<F> staging;
     Tile<F> tile;
-    tile.scattered = spread == Spread::scattered;
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
       locator.read(span, walk.step());
@@ -57,7 +56,7 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
 template <class F>
 void sample_in_place(const Sampling& s, const Image& input, const View& output, Spread spread,
                      Runtime& runtime) {
-  const Window window = window_of(s, input, whole_band(s));
+  const Window window = window_of(s, input, whole_band(s), spread);
   const Gather<F> gather = choose_gather<F>(s, input);
   const auto sample_tile = [&](const Span& span, const Tile<F>& tile, Staging<F>& staging) {
     PointSet redo = tile.exact;
@@ -91,14 +90,14 @@ void sample_staged(const Sampling& s, const Image& input, const View& output, Ru
 }
 
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  const Window window = window_of(s, input, whole_band(s));
+  const Spread spread = estimate_spread(s);
+  const Window window = window_of(s, input, whole_band(s), spread);
   const auto copy_tile = [&](const Span& span, const Tile<float>& tile, Staging<float>&) {
     copy_nearest(s, tile, window, input, output, span);
     with_exact_points(tile.exact, span,
                       [&](auto points) { exact::sample(s, points, input, output); });
   };
-  for_located_tiles<float>(s, input, window, Across::points, estimate_spread(s), runtime,
-                           copy_tile);
+  for_located_tiles<float>(s, input, window, Across::points, spread, runtime, copy_tile);
 }
 
 }  // namespace

@@ -29,8 +29,12 @@ void scatter_quads(const TileWork<F>& work, const PointSet& omitted) {
   const Window& window = work.window;
   int live[kTilePoints / N];
   int vectors = 0;
-  for (int i = 0; i < tile.count; i += N) {
-    if (omitted.lanes<V>(i) != kAllLanes<V>) live[vectors++] = i;
+  // Where even successive vectors overlap, the four quarters of the tile take turns.
+  const int run = window.crowded ? kTilePoints / 4 : kTilePoints;
+  for (int first = 0; first < smaller(run, tile.count); first += N) {
+    for (int i = first; i < tile.count; i += run) {
+      if (omitted.lanes<V>(i) != kAllLanes<V>) live[vectors++] = i;
+    }
   }
   // quads[k][v] has the terms of lanes k, k + 4 and so on of a live vector.
   alignas(64) F quads[4][kTilePoints / N + 1][N];
@@ -77,26 +81,31 @@ void scatter_quads(const TileWork<F>& work, const PointSet& omitted) {
   }
 }
 
-// For planar nearest sums.
+// For nearest sums, unless pixels are wide.
 template <class F>
 void scatter_nearest(const TileWork<F>& work, const PointSet& omitted) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
   const Tile<F>& tile = work.tile;
   const int64_t ahead = work.window.ahead[1];
-  for (int c = 0; c < work.channels; ++c) {
-    F* plane = static_cast<F*>(work.pixels) + c * work.window.channel_stride;
-    const F* values = work.values.at(c, 0);
-    for (uint64_t i = 0, count = tile.count; i < count; i += N) {
-      const uint32_t lanes = omitted.lanes<V>(i);
-      if (lanes == kAllLanes<V>) continue;
-      prefetch(plane + tile.offset[i], ahead);
-      prefetch(values + i, kStreamAhead);
+  const int64_t channel_stride = work.window.channel_stride;
+  const Block<F> values = work.values;
+  const int channels = work.channels;
+  F* image = static_cast<F*>(work.pixels);
+  for (uint64_t i = 0, count = tile.count; i < count; i += N) {
+    const uint32_t lanes = omitted.lanes<V>(i);
+    if (lanes == kAllLanes<V>) continue;
+    // Channels take turns, since repeated sums to one pixel wait for each other.
+    for (int c = 0; c < channels; ++c) {
+      F* plane = opaque(image + c * channel_stride);
+      const int32_t* offsets = opaque(tile.offset + i);
+      prefetch(plane + offsets[0], ahead);
+      prefetch(values.at(c, 0) + i, kStreamAhead);
       F terms[N];
-      store(terms, zero_unless(lanes_without<V>(lanes), load<V>(values + i)));
+      store(terms, zero_unless(lanes_without<V>(lanes), load<V>(values.at(c, 0) + i)));
       const F* term = opaque(&terms[0]);
       GRIDWARP_UNROLL
-      for (int j = 0; j < N; ++j) plane[tile.offset[i + j]] += term[j];
+      for (int j = 0; j < N; ++j) plane[offsets[j]] += term[j];
     }
   }
 }
@@ -146,7 +155,7 @@ GRIDWARP_INLINE void prefetch_pixels(const S* image, const Tile<F>& tile, const 
     const char* pixel = reinterpret_cast<const char*>(first + window.tap[tap]);
     for (int at = 0; at < bytes; at += kCacheLine) prefetch(pixel, at);
   };
-  if (tile.scattered) {
+  if (window.scattered) {
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
       request(tap);
       if (tap % T == T - 1) prefetch(first + window.tap[tap], channels - 1);
@@ -197,12 +206,12 @@ template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums) {
   Scatter<F> kernel{};
   with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-    if (sums.stride[0] == 1 && s.size[0] >= T) {
-      if constexpr (T == 1) {
-        kernel = {scatter_nearest<F>, Across::points};
-      } else if constexpr (T == 2 && R > 1) {
+    if (T == 1 && !has_channel_vectors<F>(s, sums)) {
+      kernel = {scatter_nearest<F>, Across::points};
+    } else if (T > 1 && sums.stride[0] == 1 && s.size[0] >= T) {
+      if constexpr (T == 2 && R > 1) {
         kernel = {scatter_quads<R, F>, Across::points};
-      } else {
+      } else if constexpr (T > 1) {
         kernel = {scatter_rows<R, T, F>, Across::points};
       }
     } else if (sums.channel_stride == 1) {

@@ -36,7 +36,6 @@ struct Tile {
   F slope[kMaxRank][kMaxTaps][kTileRow];  // only for the coordinates' gradient
   F fill_weight[kTileRow];                // only with a fill
   int count;
-  bool scattered;    // consecutive points lie far apart
   PointSet edge;     // the window has an unused slot
   PointSet skipped;  // kernels give zero: wholly outside, past `count`, or in `exact`
   PointSet exact;
@@ -49,16 +48,23 @@ struct Window {
   int64_t channel_stride, batch_stride;
   int64_t ahead[2];  // offsets to where a smooth warp will be in a few lines, and a few slices
   Range band;        // along the outermost axis
+  bool scattered;    // consecutive points lie far apart
+  bool crowded;      // they mostly share their pixels
   bool addressable;  // by 32-bit offsets; if not, every point is exact
 };
 
+// Whether most cache lines of the image are never touched.
+inline bool is_sparse(const Sampling& s) { return 8 * s.coords.points < pixel_count(s); }
+
 inline Range whole_band(const Sampling& s) { return {0, s.size[s.coords.rank - 1]}; }
 
-inline Window window_of(const Sampling& s, const Image& image, Range band) {
+inline Window window_of(const Sampling& s, const Image& image, Range band, Spread spread) {
   Window window;
   window.channel_stride = image.channel_stride;
   window.batch_stride = image.batch_stride;
   window.band = band;
+  window.scattered = spread == Spread::scattered;
+  window.crowded = !window.scattered && s.coords.points > 8 * pixel_count(s);
   window.addressable = plane_extent(s, image) <= INT32_MAX;
   window.tap[0] = 0;
   for (int a = 0, known = 1; a < s.coords.rank; ++a, known *= s.taps) {
@@ -75,8 +81,8 @@ inline Window window_of(const Sampling& s, const Image& image, Range band) {
   const int64_t lines = rank == 1   ? 256 * stride[0]
                         : rank == 2 ? 6 * stride[1]
                                     : 3 * stride[1] + stride[2];
-  // With few points, the lines further on will not be visited.
-  const bool dense = 8 * s.coords.points >= pixel_count(s);
+  // Otherwise, the lines further on will not be visited soon.
+  const bool dense = !is_sparse(s) && !window.scattered;
   window.ahead[0] = dense ? lines : 0;
   window.ahead[1] = dense && rank == 3 ? 3 * stride[2] : window.ahead[0];
   return window;

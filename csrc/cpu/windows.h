@@ -187,7 +187,8 @@ __attribute__((noinline)) void locate_windows(const LocateJob<Q>& job, Tile<F>& 
       return mirror(bring_near(p[a], direction, axis), direction, axis);
     };
     Mask alive = ~Mask{};
-    if (T == 1 && clamps) {
+    const auto is_interior = [&]() GRIDWARP_LAMBDA { return mask_bits(interior) == kAllLanes<V>; };
+    if (T == 1 && clamps && !(reflects && is_interior())) {
       // A window of one tap never slides, so clamping costs less than testing for the edge.
       for_axes([&](int a) GRIDWARP_LAMBDA {
         const V index = Math<V>::round_even(folded(a));
@@ -196,7 +197,7 @@ __attribute__((noinline)) void locate_windows(const LocateJob<Q>& job, Tile<F>& 
         return start;
       });
       tile.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
-    } else if (mask_bits(interior) == kAllLanes<V>) [[likely]] {
+    } else if (is_interior()) [[likely]] {
       for_axes(inside);
     } else if (T == 2 && clamps) {
       if constexpr (T == 2) {
