@@ -43,8 +43,16 @@ def random_case(seed: int) -> tuple[str, tuple[Tensor, Tensor], dict[str, object
         "padding_mode": rng.choice(["zeros", "border", "reflection"]),
         "align_corners": rng.random() < 0.5,
     }
+    if rng.random() < 0.25:
+        grid, kind = grid.movedim(-1, 1).contiguous().movedim(1, -1), f"permuted {kind}"
     name = f"{seed}: {list(source.shape)} {layout}, {list(points)} {kind}"
     return f"{name}, {options['mode']}, {options['padding_mode']}", (source, grid), options
+
+
+def autograd_seconds() -> float:
+    """What every call with backward spends outside the sampler."""
+    one = torch.ones(1)
+    return interleave({"sum": with_backward(torch.add, (one, one), one)})["sum"].seconds
 
 
 def sweep(count: int = 300) -> None:
@@ -71,3 +79,4 @@ def sweep(count: int = 300) -> None:
     print(
         f"\n{len(ratios)} timings over 50 µs: geometric mean {mean:.2f}×, least {min(ratios):.2f}×"
     )
+    print(f"One addition with its backward takes {autograd_seconds() * 1e6:.0f} µs.")

@@ -33,9 +33,9 @@ class Waves {
     const int64_t workers = workers_for(runtime, s.batch * s.coords.points * s.channels);
     const int64_t fitting = kCopyBytes / (pixel_count(s) * int64_t{sizeof(F)});
     if (split == Split::channels) {
-      // In order, each block pays for a sum over its lanes, so blocks are wider.
-      const int64_t most = in_order ? larger<int64_t>(fitting, 16)
-                                    : smaller(fitting, s.channels * s.image_batch / workers);
+      // Every block locates the points again, so under 16 channels is only to give each worker one.
+      int64_t most = larger<int64_t>(fitting, 16);
+      if (!in_order) most = smaller(most, s.channels * s.image_batch / workers);
       block_ = kLeastWaveChannels<F>;
       while (2 * block_ <= most) block_ *= 2;
       block_ = smaller(block_, s.channels);
