@@ -2,7 +2,6 @@
 
 import math
 
-import pytest
 import torch
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
@@ -22,6 +21,7 @@ from cases import (
 )
 
 seeds = st.integers(0, 2**31)
+draws = st.sampled_from([random_case, random_case, many_small_items])
 fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
 
 
@@ -98,8 +98,7 @@ def test_gradients_repeat_bit_for_bit(device, deterministic, seed, threads):
 
 
 @fewer
-@pytest.mark.parametrize("draw", [random_case, many_small_items])
-@given(seeds, st.sampled_from([math.nan, math.inf]))
+@given(draws, seeds, st.sampled_from([math.nan, math.inf]))
 def test_non_finite_data_spreads_only_through_real_taps(kernels, draw, seed, poison):
     case = draw(seed)
     if not case.input.is_floating_point():
@@ -115,8 +114,7 @@ def test_non_finite_data_spreads_only_through_real_taps(kernels, draw, seed, poi
 
 
 @fewer
-@pytest.mark.parametrize("draw", [random_case, many_small_items])
-@given(seeds)
+@given(draws, seeds)
 def test_nearest_copies_every_bit_of_a_float(kernels, draw, seed):
     case = draw(seed)
     note(repr(case))
