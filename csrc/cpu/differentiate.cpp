@@ -34,6 +34,10 @@ void differentiate_across_points(const TileWork<F>& work, Positions<F>& gradient
   const Window& window = work.window;
   const Block<F> values = work.values;
   const bool is_first = work.first_channel == 0;
+  for (int c = 0; c < (G > 1 ? 1 : work.channels); ++c) {
+    prefetch_patches<R, T>(static_cast<const S*>(work.pixels) + c * window.channel_stride, tile,
+                           window);
+  }
   for (uint64_t i = 0, count = tile.count; i < count; i += N) {
     Pack<V, power(T, R)> dots;
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA { dots[tap] = V{}; });

@@ -58,6 +58,7 @@ template <class S, int R, int T, int G, class F>
 void gather_across_points(const TileWork<F>& work) {
   for (int c = 0; c < (G > 1 ? 1 : work.channels); ++c) {
     const S* plane = static_cast<const S*>(work.pixels) + c * work.window.channel_stride;
+    prefetch_patches<R, T>(plane, work.tile, work.window);
     gather_plane<S, R, T, G>(work.tile, work.window, plane, work.values.at(c, 0),
                              work.values.channel_stride);
   }

@@ -45,5 +45,16 @@ class Lookahead {
   const S *lines_, *slices_;
 };
 
+// Small patches are over too soon for a lookahead, so a whole tile's are asked for at once.
+template <int R, int T, class S, class F>
+GRIDWARP_INLINE void prefetch_patches(const S* plane, const Tile<F>& tile, const Window& window) {
+  if (!window.patchy) return;
+  const S* last_tap = plane + window.tap[power(T, R) - 1];
+  for (int i = 0; i < tile.count; i += 4) {
+    prefetch(plane, tile.offset[i]);
+    prefetch(last_tap, tile.offset[i]);
+  }
+}
+
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -50,8 +50,12 @@ struct Window {
   Range band;        // along the outermost axis
   bool scattered;    // consecutive points lie far apart
   bool crowded;      // they mostly share their pixels
+  bool patchy;       // a large batch of which each item is read in a small part
   bool addressable;  // by 32-bit offsets; if not, every point is exact
 };
+
+// About what stays in cache from one call to the next.
+constexpr int64_t kCachedValues = 4 << 20;
 
 // Whether most cache lines of the image are never touched.
 inline bool is_sparse(const Sampling& s) { return 8 * s.coords.points < pixel_count(s); }
@@ -65,6 +69,8 @@ inline Window window_of(const Sampling& s, const Image& image, Range band, Sprea
   window.band = band;
   window.scattered = spread == Spread::scattered;
   window.crowded = !window.scattered && s.coords.points > 8 * pixel_count(s);
+  window.patchy = is_sparse(s) && 2 * s.coords.points <= kTilePoints &&
+                  s.image_batch * s.channels * pixel_count(s) > kCachedValues;
   window.addressable = plane_extent(s, image) <= INT32_MAX;
   window.tap[0] = 0;
   for (int a = 0, known = 1; a < s.coords.rank; ++a, known *= s.taps) {
