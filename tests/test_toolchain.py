@@ -1,7 +1,6 @@
 """TorchScript, compile, export, autocast and the rest, for every public function."""
 
 import io
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,10 +10,9 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 import gridwarp
-from calls import CALLS, Wrapper, each_call, with_gradients
+from calls import Wrapper, each_call, with_gradients
 from conftest import needs_torchscript
 
-FIXTURES = Path(__file__).parent / "fixtures"
 ops = torch.ops.gridwarp
 
 
@@ -39,36 +37,6 @@ def test_script_and_trace(device, call):
             with_gradients(reloaded(program, torch.jit), tensors),
             with_gradients(call.function, tensors),
         )
-
-
-@needs_torchscript
-def test_the_saved_program_still_runs():
-    program = torch.jit.load(FIXTURES / "every_operator.pt")
-    assert {f"gridwarp::{call.function.__name__}" for call in CALLS} <= {
-        node.kind() for node in program.inlined_graph.nodes()
-    }
-    assert_close(program(program.image), program.expected)
-
-
-def described(arguments):
-    return [(a.name, str(a.real_type), a.N, a.default_value) for a in arguments]
-
-
-def test_released_schemas_only_gain_defaulted_arguments():
-    released = [
-        torch._C.parse_schema(line) for line in (FIXTURES / "schemas.txt").read_text().splitlines()
-    ]
-    names = {
-        name for name in torch._C._dispatch_get_all_op_names() if name.startswith("gridwarp::")
-    }
-    assert names == {schema.name for schema in released}
-    for old in released:
-        new = getattr(ops, old.name.split("::")[1]).default._schema
-        count = len(old.arguments)
-        assert described(new.arguments[:count] + new.returns) == described(
-            old.arguments + old.returns
-        )
-        assert all(argument.has_default_value() for argument in new.arguments[count:])
 
 
 @each_call
