@@ -31,7 +31,7 @@ set(torch_libraries ${TORCH_ROOT}/lib/libtorch_cpu.so ${TORCH_ROOT}/lib/libc10.s
 include(csrc/cpu/kernels.cmake)
 file(GLOB ops_sources CONFIGURE_DEPENDS csrc/ops/*.cpp)
 add_library(gridwarp SHARED ${ops_sources})
-gridwarp_add_cpu_kernels(gridwarp portable avx2 avx512)
+gridwarp_add_cpu_kernels(gridwarp portable avx2)
 target_include_directories(gridwarp PRIVATE csrc/include)
 target_include_directories(gridwarp SYSTEM PRIVATE ${torch_includes})
 target_link_libraries(gridwarp PRIVATE ${torch_libraries})

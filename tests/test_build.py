@@ -33,10 +33,17 @@ def test_another_torch_gives_one_sentence():
 def test_build_info():
     info = gridwarp.build_info()
     assert info["torch"] == torch.__version__
-    assert (
-        info["instruction_set"]
-        == [s for s in gridwarp.available_instruction_sets() if s != "avx512"][-1]
-    )
+    assert info["instruction_set"] == gridwarp.available_instruction_sets()[-1]
+
+
+def test_avx512_selects_avx2_on_a_processor_that_has_it():
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        with pytest.raises(ValueError, match="'avx512' is not available"):
+            gridwarp.set_instruction_set("avx512")
+        return
+    gridwarp.set_instruction_set("portable")
+    gridwarp.set_instruction_set("avx512")
+    assert gridwarp.build_info()["instruction_set"] == "avx2"
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has several instruction sets")
@@ -49,7 +56,7 @@ def test_avx_code_shares_no_symbol_with_other_code():
     )
     functions = re.findall(r" [TW] (\S+)", symbols)
     assert functions
-    assert [name for name in functions if "4avx2" not in name and "6avx512" not in name] == []
+    assert [name for name in functions if "4avx2" not in name] == []
 
 
 def sm_90_ptx(name):

@@ -10,31 +10,22 @@ extern const Kernels kKernels;
 namespace avx2 {
 extern const Kernels kKernels;
 }
-namespace avx512 {
-extern const Kernels kKernels;
-}
 
 namespace {
 
 struct InstructionSet {
   std::string name;
   const Kernels* kernels;
-  bool automatic;  // only for kernels that have passed the tests on such a processor
 };
 
+// From the slowest to the fastest.
 const std::vector<InstructionSet>& available() {
   static const auto sets = [] {
-    std::vector<InstructionSet> found{{"portable", &portable::kKernels, true}};
+    std::vector<InstructionSet> found{{"portable", &portable::kKernels}};
 #ifdef GRIDWARP_WITH_AVX2
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
         __builtin_cpu_supports("bmi2")) {
-      found.push_back({"avx2", &avx2::kKernels, true});
-    }
-#endif
-#ifdef GRIDWARP_WITH_AVX512
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl")) {
-      found.push_back({"avx512", &avx512::kKernels, false});
+      found.push_back({"avx2", &avx2::kKernels});
     }
 #endif
     return found;
@@ -43,12 +34,16 @@ const std::vector<InstructionSet>& available() {
 }
 
 std::atomic<const InstructionSet*>& chosen() {
-  static std::atomic<const InstructionSet*> choice = [] {
-    const InstructionSet* best = &available().back();
-    while (!best->automatic) --best;
-    return best;
-  }();
+  static std::atomic<const InstructionSet*> choice = &available().back();
   return choice;
+}
+
+bool has_avx512() {
+#ifdef GRIDWARP_WITH_AVX2
+  return __builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
 }
 
 }  // namespace
@@ -64,6 +59,9 @@ std::vector<std::string> available_instruction_sets() {
 std::string instruction_set() { return chosen().load()->name; }
 
 void set_instruction_set(const std::string& name) {
+  // Programs written for the first release may ask for it. There are no 512-bit kernels, which
+  // measured slower than these.
+  if (name == "avx512" && has_avx512()) return set_instruction_set("avx2");
   std::string names;
   for (const auto& set : available()) {
     if (set.name == name) return chosen().store(&set);

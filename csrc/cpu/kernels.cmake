@@ -8,9 +8,6 @@ function(gridwarp_add_cpu_kernels target)
   # See Note [One rounding everywhere].
   set(common -ffp-contract=off -fno-math-errno)
   set(flags_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
-  set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  # GCC 12 warns about its own AVX-512 intrinsics.
-  list(APPEND flags_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   target_sources(${target} PRIVATE ${once})
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${common}>")
 

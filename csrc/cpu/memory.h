@@ -63,7 +63,6 @@ template <int N>
 GRIDWARP_INLINE Vec<float, N> widen_halves(Vec<uint16_t, N> halves) {
 #ifdef __F16C__
   if constexpr (N == 8) return _mm256_cvtph_ps(bit_cast<__m128i>(halves));
-  if constexpr (N == 16) return _mm512_cvtph_ps(bit_cast<__m256i>(halves));
 #endif
   return half_from_bits<Vec<float, N>>(bit_cast<Vec<uint32_t, N>>(extend<uint16_t, N>(halves)));
 }
@@ -72,7 +71,6 @@ template <int N>
 GRIDWARP_INLINE Vec<uint16_t, N> narrow_halves(Vec<float, N> v) {
 #ifdef __F16C__
   if constexpr (N == 8) return bit_cast<Vec<uint16_t, N>>(_mm256_cvtps_ph(v, 0));
-  if constexpr (N == 16) return bit_cast<Vec<uint16_t, N>>(_mm512_cvtps_ph(v, 0));
 #endif
   return truncate<uint16_t, N>(bit_cast<Vec<int32_t, N>>(half_to_bits<Vec<uint32_t, N>>(v)));
 }

@@ -103,7 +103,7 @@ LineTable<F> line_table_of(const Plan<F>& plan, Runtime& runtime) {
 // Reads a vector of elements at nearly ascending indices from a line of `length`.
 template <class V, class T>
 GRIDWARP_INLINE V pick(const T* line, [[maybe_unused]] int64_t length, const int32_t* index) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX2__
   if constexpr (sizeof(T) == 4) {
     // When the indices lie close together, two loads and a permute replace eight loads.
     using Indices = Vec<uint32_t, 8>;

@@ -12,9 +12,7 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-#if defined(__AVX512F__)
-constexpr int kRegisterBytes = 64;
-#elif defined(__AVX2__)
+#ifdef __AVX2__
 constexpr int kRegisterBytes = 32;
 #else
 constexpr int kRegisterBytes = 16;
@@ -133,7 +131,7 @@ template <class Mask>
 GRIDWARP_INLINE uint32_t mask_bits(Mask mask) {
   [[maybe_unused]] constexpr bool kNarrow = sizeof(LaneOf<Mask>) == 4;
 #ifdef __SSE2__
-  if constexpr (sizeof(Mask) > (kRegisterBytes == 16 ? 16 : 32)) {
+  if constexpr (sizeof(Mask) > kRegisterBytes) {
     constexpr int kHalf = kWidth<Mask> / 2;
     return mask_bits(slice<0, kHalf>(mask)) | mask_bits(slice<kHalf, kHalf>(mask)) << kHalf;
   } else if constexpr (sizeof(Mask) == 32) {
@@ -219,8 +217,6 @@ struct Math<V> {
   static GRIDWARP_INLINE bool any(MaskOf<V> mask) { return mask_bits(mask) != 0; }
   static GRIDWARP_INLINE V mul_add(V a, V b, V c) {
 #ifdef __FMA__
-    if constexpr (sizeof(V) == 64 && kFloat) return _mm512_fmadd_ps(a, b, c);
-    if constexpr (sizeof(V) == 64 && !kFloat) return _mm512_fmadd_pd(a, b, c);
     if constexpr (sizeof(V) == 32 && kFloat) return _mm256_fmadd_ps(a, b, c);
     if constexpr (sizeof(V) == 32 && !kFloat) return _mm256_fmadd_pd(a, b, c);
     if constexpr (sizeof(V) == 16 && kFloat) return _mm_fmadd_ps(a, b, c);

@@ -35,10 +35,13 @@ def build_info() -> BuildInfo:
 
 
 def available_instruction_sets() -> list[str]:
-    """Those of "portable", "avx2" and "avx512" that this processor runs."""
+    """Those of "portable" and "avx2" that this processor runs."""
     return _C.available_instruction_sets()
 
 
 def set_instruction_set(name: str) -> None:
-    """Makes the whole process use the CPU kernels of one instruction set."""
+    """Makes the whole process use the CPU kernels of one instruction set.
+
+    "avx512" is accepted on a processor that has it, and selects "avx2".
+    """
     _C.set_instruction_set(name)
