@@ -1,6 +1,6 @@
+#include "cpu/locate/positions.h"
 #include "cpu/operators.h"
-#include "cpu/positions.h"
-#include "cpu/schedule.h"
+#include "cpu/plan/walk.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

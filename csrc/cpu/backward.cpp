@@ -1,7 +1,7 @@
 // Decides which copies the backward pass works on, and whether both gradients share one pass.
+#include "cpu/backward_passes.h"
 #include "cpu/operators.h"
-#include "cpu/passes.h"
-#include "cpu/repack.h"
+#include "cpu/plan/repack.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,10 +1,10 @@
 // The two halves of the backward pass for one tile.
 #pragma once
 
-#include "cpu/kernels.h"
-#include "cpu/locate.h"
-#include "cpu/memory.h"
-#include "cpu/passes.h"
+#include "cpu/backward_passes.h"
+#include "cpu/locate/locate.h"
+#include "cpu/loops/loops.h"
+#include "cpu/simd/memory.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

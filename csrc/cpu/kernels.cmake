@@ -1,8 +1,8 @@
 # Adds the CPU back end to `target`, with its kernels compiled once for each instruction set named.
 function(gridwarp_add_cpu_kernels target)
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  set(once ${folder}/exact.cpp ${folder}/instruction_set.cpp)
-  file(GLOB per_set CONFIGURE_DEPENDS ${folder}/*.cpp)
+  set(once ${folder}/backend.cpp ${folder}/loops/exact.cpp)
+  file(GLOB_RECURSE per_set CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(REMOVE_ITEM per_set ${once})
 
   # See Note [One rounding everywhere].

@@ -1,11 +1,11 @@
 // Resize, and its adjoint, as a gather: each line of the result comes from a few source lines.
 #include "core/resize.h"
 
-#include "cpu/block.h"
-#include "cpu/memory.h"
 #include "cpu/operators.h"
-#include "cpu/prefetch.h"
-#include "cpu/schedule.h"
+#include "cpu/plan/walk.h"
+#include "cpu/simd/memory.h"
+#include "cpu/simd/prefetch.h"
+#include "cpu/tile/block.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

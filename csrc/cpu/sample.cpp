@@ -1,8 +1,8 @@
-#include "cpu/kernels.h"
-#include "cpu/locate.h"
-#include "cpu/memory.h"
+#include "cpu/locate/locate.h"
+#include "cpu/loops/loops.h"
 #include "cpu/operators.h"
-#include "cpu/repack.h"
+#include "cpu/plan/repack.h"
+#include "cpu/simd/memory.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <torch/csrc/stable/c/shim.h>
 
-#include "cpu/instruction_set.h"
+#include "cpu/backend.h"
 
 #ifdef GRIDWARP_WITH_CUDA
 #include <c10/cuda/CUDAException.h>

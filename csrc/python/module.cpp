@@ -1,7 +1,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "cpu/instruction_set.h"
+#include "cpu/backend.h"
 #include "python/eager.h"
 
 #ifdef GRIDWARP_WITH_CUDA

@@ -14,7 +14,7 @@
 
 #include "cuda/backend.h"
 #else
-#include "cpu/instruction_set.h"
+#include "cpu/backend.h"
 #endif
 
 namespace {

@@ -1,7 +1,7 @@
-#include "cpu/block.h"
+#include "cpu/tile/block.h"
 
-#include "cpu/memory.h"
-#include "cpu/prefetch.h"
+#include "cpu/simd/memory.h"
+#include "cpu/simd/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,8 +1,8 @@
 // Gives kernels a tile's values in the layout that they want: in place if the tensor has it.
 #pragma once
 
-#include "cpu/block.h"
-#include "cpu/memory.h"
+#include "cpu/simd/memory.h"
+#include "cpu/tile/block.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,7 +1,7 @@
 // The backward passes over tensors that the kernels can use as they are.
 #pragma once
 
-#include "cpu/spread.h"
+#include "cpu/plan/spread.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

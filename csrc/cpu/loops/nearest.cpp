@@ -1,8 +1,8 @@
 // Nearest copies bits. float32 goes through the staging that blending uses, which moves it
 // unchanged; other types go straight to the output.
-#include "cpu/kernels.h"
-#include "cpu/pixels.h"
-#include "cpu/rows.h"
+#include "cpu/loops/across_channels.h"
+#include "cpu/loops/across_points.h"
+#include "cpu/loops/loops.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -3,7 +3,7 @@
 // writes and another reads is slow to cross. Otherwise they share each wave.
 #pragma once
 
-#include "cpu/schedule.h"
+#include "cpu/plan/walk.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,4 +1,4 @@
-#include "cpu/instruction_set.h"
+#include "cpu/backend.h"
 
 #include <atomic>
 #include <stdexcept>

@@ -2,8 +2,8 @@
 // and the kernels are too long for out-of-order execution to overlap their cache misses.
 #pragma once
 
-#include "cpu/memory.h"
-#include "cpu/tile.h"
+#include "cpu/simd/memory.h"
+#include "cpu/tile/tile.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

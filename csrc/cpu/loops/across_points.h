@@ -1,8 +1,8 @@
 // Reads one row of each point's window, for a vector of points. See Note [Windows].
 #pragma once
 
-#include "cpu/memory.h"
-#include "cpu/tile.h"
+#include "cpu/simd/memory.h"
+#include "cpu/tile/tile.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

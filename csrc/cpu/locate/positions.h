@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/source.h"
-#include "cpu/tile.h"
+#include "cpu/tile/tile.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,7 +1,7 @@
 // The loops that give each point of a tile its window and weights. See Note [Windows].
 #pragma once
 
-#include "cpu/locate.h"
+#include "cpu/locate/locate.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

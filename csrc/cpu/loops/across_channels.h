@@ -1,7 +1,7 @@
 // Reads the taps of one point, for vectors across channels.
 #pragma once
 
-#include "cpu/kernels.h"
+#include "cpu/loops/loops.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,6 +1,6 @@
 #include "core/stencil.h"
-#include "cpu/kernels.h"
-#include "cpu/memory.h"
+#include "cpu/loops/loops.h"
+#include "cpu/simd/memory.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,8 +1,8 @@
 // A tile's coordinates, a vector at a time.
 #pragma once
 
-#include "cpu/positions.h"
-#include "cpu/prefetch.h"
+#include "cpu/locate/positions.h"
+#include "cpu/simd/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

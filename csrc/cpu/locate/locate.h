@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/axis.h"
-#include "cpu/reader.h"
+#include "cpu/locate/reader.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

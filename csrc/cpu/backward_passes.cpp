@@ -1,12 +1,12 @@
 // Note [Ownership]: the scatter needs no atomics and no private copies, because each task owns a
 // part of the gradient: an item, or where items are too few, some of its channels and a band of
 // its outermost axis. A task visits its tiles in order, so the sums are repeatable.
-#include "cpu/passes.h"
+#include "cpu/backward_passes.h"
 
 #include <numeric>
 
 #include "cpu/backward_tile.h"
-#include "cpu/schedule.h"
+#include "cpu/plan/walk.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

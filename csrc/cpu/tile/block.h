@@ -1,7 +1,7 @@
 // Blocks of (channel, point) values in the arithmetic type, and their way to and from tensors.
 #pragma once
 
-#include "cpu/tile.h"
+#include "cpu/tile/tile.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -9,9 +9,9 @@
 
 #include "core/blend.h"
 #include "core/layout.h"
-#include "cpu/exact.h"
-#include "cpu/point_set.h"
-#include "cpu/spread.h"
+#include "cpu/loops/exact.h"
+#include "cpu/plan/spread.h"
+#include "cpu/tile/point_set.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,8 +1,8 @@
 // The gradient of the positions: each tap's dot product over channels, blended once at the end.
 #include "core/stencil.h"
-#include "cpu/kernels.h"
-#include "cpu/pixels.h"
-#include "cpu/rows.h"
+#include "cpu/loops/across_channels.h"
+#include "cpu/loops/across_points.h"
+#include "cpu/loops/loops.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,8 +1,8 @@
-#include "cpu/positions.h"
+#include "cpu/locate/positions.h"
 
 #include "core/stencil.h"
-#include "cpu/block.h"
-#include "cpu/memory.h"
+#include "cpu/simd/memory.h"
+#include "cpu/tile/block.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,9 +1,9 @@
 // The inner loops over one located tile and one part of its channels.
 #pragma once
 
-#include "cpu/positions.h"
-#include "cpu/prefetch.h"
-#include "cpu/staging.h"
+#include "cpu/locate/positions.h"
+#include "cpu/simd/prefetch.h"
+#include "cpu/tile/staging.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,4 +1,4 @@
-#include "cpu/spread.h"
+#include "cpu/plan/spread.h"
 
 #include "core/stencil.h"
 

@@ -1,7 +1,7 @@
 // Loads and stores of consecutive elements, converting between storage and arithmetic types.
 #pragma once
 
-#include "cpu/simd.h"
+#include "cpu/simd/simd.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -1,7 +1,7 @@
-#include "cpu/locate.h"
+#include "cpu/locate/locate.h"
 
 #include "core/stencil.h"
-#include "cpu/windows.h"
+#include "cpu/locate/placement.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

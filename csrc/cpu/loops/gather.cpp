@@ -1,7 +1,7 @@
 #include "core/stencil.h"
-#include "cpu/kernels.h"
-#include "cpu/pixels.h"
-#include "cpu/rows.h"
+#include "cpu/loops/across_channels.h"
+#include "cpu/loops/across_points.h"
+#include "cpu/loops/loops.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

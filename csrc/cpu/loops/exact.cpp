@@ -1,4 +1,4 @@
-#include "cpu/exact.h"
+#include "cpu/loops/exact.h"
 
 #include "core/stencil.h"
 

@@ -2,8 +2,8 @@
 // copy.
 #pragma once
 
-#include "cpu/block.h"
-#include "cpu/waves.h"
+#include "cpu/plan/waves.h"
+#include "cpu/tile/block.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
