@@ -96,7 +96,7 @@ struct Taps {
 template <class V, class Q>
 GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
   if (axis.padding != Padding::reflection && axis.padding != Padding::circular) {
-    return clamp(p, splat<V>(-kMaxTaps), splat<V>(axis.last + kMaxTaps));
+    return clamp(p, broadcast<V>(-kMaxTaps), broadcast<V>(axis.last + kMaxTaps));
   }
   const auto finite = is_finite(p);
   direction = finite ? direction : V{};
@@ -107,13 +107,13 @@ GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
 
 template <int T, class V, class Q>
 GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
-  const V last = splat<V>(axis.last);
+  const V last = broadcast<V>(axis.last);
   const bool reflects = axis.padding == Padding::reflection;
   const bool clamps = reflects || axis.padding == Padding::border;
   const bool wraps = axis.padding == Padding::circular;
 
   Taps<T, V> taps;
-  taps.direction = splat<V>(1);
+  taps.direction = broadcast<V>(1);
   p = bring_near(p, taps.direction, axis);
   if constexpr (T < 4) {
     if (reflects) p = mirror(p, taps.direction, axis);
@@ -159,7 +159,8 @@ GRIDWARP_INLINE Pack<V, 4> cubic_weights(V t, int order, Q a) {
     case 1:
       return {a * u * (u - 2 * t), t * (3 * b * t - c), u * (c - 3 * b * u), a * t * (2 * u - t)};
     case 2: return {a * (6 * t - 4), 6 * b * t - c, 6 * b * u - c, a * (6 * u - 4)};
-    case 3: return {splat<V>(6 * a), splat<V>(6 * b), splat<V>(-6 * b), splat<V>(-6 * a)};
+    case 3:
+      return {broadcast<V>(6 * a), broadcast<V>(6 * b), broadcast<V>(-6 * b), broadcast<V>(-6 * a)};
     default: return {};
   }
 }
@@ -173,9 +174,9 @@ GRIDWARP_INLINE Pack<V, T> tap_weights(V fraction, V direction, const Axis<Q>& a
     weights = cubic_weights(fraction, order, axis.cubic_a);
   } else if constexpr (T == 2) {
     if (order == 0) weights = {1 - fraction, fraction};
-    if (order == 1) weights = {splat<V>(-1), splat<V>(1)};
+    if (order == 1) weights = {broadcast<V>(-1), broadcast<V>(1)};
   } else if (order == 0) {
-    weights[0] = splat<V>(1);
+    weights[0] = broadcast<V>(1);
   }
   if (order > 0) {
     GRIDWARP_UNROLL
@@ -194,7 +195,7 @@ GRIDWARP_INLINE Q total_weight(const Axis<Q>& axis, int extra) {
 template <int T, class V, class Q>
 GRIDWARP_INLINE V unfilled_weight(const Taps<T, V>& taps, const Pack<V, T>& weights,
                                   const Axis<Q>& axis, int extra) {
-  const V total = splat<V>(total_weight(axis, extra));
+  const V total = broadcast<V>(total_weight(axis, extra));
   if (axis.padding != Padding::constant) return total;
   V sum{};
   GRIDWARP_UNROLL

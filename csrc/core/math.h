@@ -57,7 +57,7 @@ template <class V>
 using MaskOf = decltype(V{} < V{});
 
 template <class V, class S>
-GRIDWARP_INLINE V splat(S value) {
+GRIDWARP_INLINE V broadcast(S value) {
   return static_cast<typename Math<V>::Scalar>(value) - V{};
 }
 

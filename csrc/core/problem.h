@@ -102,7 +102,7 @@ class Runtime {
 };
 
 // A back end. No size that it receives is zero.
-struct Kernels {
+struct Backend {
   void (*sample)(const Sampling&, const Image& input, const View& output, Runtime&);
   void (*backward)(const Sampling&, const Backward&, Runtime&);
   void (*affine_grid)(const Coordinates&, const View& grid, Runtime&);

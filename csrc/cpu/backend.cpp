@@ -5,27 +5,27 @@
 
 namespace gridwarp {
 namespace portable {
-extern const Kernels kKernels;
+extern const Backend kBackend;
 }
 namespace avx2 {
-extern const Kernels kKernels;
+extern const Backend kBackend;
 }
 
 namespace {
 
 struct InstructionSet {
   std::string name;
-  const Kernels* kernels;
+  const Backend* backend;
 };
 
 // From the slowest to the fastest.
 const std::vector<InstructionSet>& available() {
   static const auto sets = [] {
-    std::vector<InstructionSet> found{{"portable", &portable::kKernels}};
+    std::vector<InstructionSet> found{{"portable", &portable::kBackend}};
 #ifdef GRIDWARP_WITH_AVX2
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
         __builtin_cpu_supports("bmi2")) {
-      found.push_back({"avx2", &avx2::kKernels});
+      found.push_back({"avx2", &avx2::kBackend});
     }
 #endif
     return found;
@@ -48,7 +48,7 @@ bool has_avx512() {
 
 }  // namespace
 
-const Kernels& cpu_kernels() { return *chosen().load()->kernels; }
+const Backend& cpu_backend() { return *chosen().load()->backend; }
 
 std::vector<std::string> available_instruction_sets() {
   std::vector<std::string> names;

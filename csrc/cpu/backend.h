@@ -10,7 +10,7 @@ namespace gridwarp {
 
 #pragma GCC visibility push(default)
 
-const Kernels& cpu_kernels();
+const Backend& cpu_backend();
 
 // Those that this build has and this processor runs.
 std::vector<std::string> available_instruction_sets();

@@ -17,7 +17,7 @@ void run_waves(const Backward& b, const Waves<F>& waves, Copies copies, F* scrat
                Runtime& runtime) {
   waves.for_each(scratch, runtime, [&](const Wave<F>& wave) {
     const Sampling& s = wave.sampling;
-    BackwardPart part{b, wave.channel > 0};
+    WaveTensors part{b, wave.channel > 0};
     part.grad_output = starting_at(b.grad_output, wave.item, wave.channel, 0);
     F* unused = wave.scratch;
     if (b.grad_coords.data != nullptr) {

@@ -13,7 +13,7 @@ inline namespace GRIDWARP_TARGET {
 namespace {
 
 template <class F>
-Walk walk_for(const Sampling& s, const BackwardPart& b, Spread spread, int workers) {
+Walk walk_for(const Sampling& s, const WaveTensors& b, Spread spread, int workers) {
   const bool across_channels = (b.grad_coords.data != nullptr &&
                                 choose_differentiate<F>(s, b.input).across == Across::channels) ||
                                (b.grad_input.data != nullptr &&
@@ -33,14 +33,14 @@ int64_t coordinate_groups(const Sampling& s, const Walk& walk) {
   return s.coords.batch == 1 ? 1 : walk.groups();
 }
 
-MatrixSums* matrix_sums_for(const Sampling& s, const BackwardPart& b, int64_t parts,
+MatrixSums* matrix_sums_for(const Sampling& s, const WaveTensors& b, int64_t parts,
                             Runtime& runtime) {
   if (b.grad_coords.data == nullptr || !is_matrix(s.coords.source)) return nullptr;
   return zeroed_matrix_sums(runtime, s.coords.batch * parts);
 }
 
 // How each item of the gradient is divided. See Note [Ownership].
-struct Division {
+struct Ownership {
   int64_t groups, bands, length;
   int64_t units, unit;  // groups are made of units of channels
 
@@ -59,8 +59,8 @@ struct Division {
   }
 };
 
-Division divide(const Sampling& s, const Image& sums, int64_t items, int64_t workers,
-                Spread spread) {
+Ownership divide(const Sampling& s, const Image& sums, int64_t items, int64_t workers,
+                 Spread spread) {
   // Bands cost a second look at the points, which is little where zeroing is most of the work.
   const bool whole_items = is_balanced(items, workers) && (!is_sparse(s) || items > 4 * workers);
   const int64_t parts = whole_items ? 1 : workers / std::gcd(items, workers);
@@ -116,7 +116,7 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
 }  // namespace
 
 template <class F>
-void differentiate_only(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& runtime) {
+void differentiate_only(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime) {
   const Coordinates& c = s.coords;
   const int workers = workers_for(runtime, sample_count(s));
   const Walk walk = walk_for<F>(s, b, spread, workers);
@@ -137,15 +137,15 @@ void differentiate_only(const Sampling& s, const BackwardPart& b, Spread spread,
 }
 
 template <class F>
-void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& runtime) {
+void scatter(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime) {
   const int workers =
       workers_for(runtime, sample_count(s) + s.image_batch * s.channels * pixel_count(s) / 16);
   const Walk walk = walk_for<F>(s, b, spread, workers);
   const bool shared_image = s.image_batch == 1;
   const int64_t images = shared_image ? 1 : walk.groups();
-  const Division division = divide(s, b.grad_input, images, workers, spread);
-  const int64_t parts = division.parts();
-  const Range* reaches = division.bands > 1 ? find_reaches<F>(s, walk, runtime) : nullptr;
+  const Ownership ownership = divide(s, b.grad_input, images, workers, spread);
+  const int64_t parts = ownership.parts();
+  const Range* reaches = ownership.bands > 1 ? find_reaches<F>(s, walk, runtime) : nullptr;
   MatrixSums* sums = matrix_sums_for(s, b, parts, runtime);
   bool same_windows = b.input.batch_stride == b.grad_input.batch_stride || walk.groups() == s.batch;
   for (int a = 0; a < s.coords.rank; ++a) {
@@ -153,8 +153,8 @@ void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& r
   }
 
   const auto run_task = [&](TileBackward<F>& worker, int64_t image, int64_t part) {
-    const Range band = division.band(part);
-    const Range channels = division.channels(part);
+    const Range band = ownership.band(part);
+    const Range channels = ownership.channels(part);
     const Window window = window_of(s, b.grad_input, band, spread);
     const Range items = shared_image ? Range{0, 1} : walk.items(image);
     // Rows are zeroed just before their first use, so that they are still in cache.
@@ -170,11 +170,11 @@ void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& r
         if (reach.end <= band.begin || reach.begin >= band.end) continue;
         // A window that slides away from an edge covers rows that no tap reaches.
         const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
-                            smaller(reach.end + kMaxTaps, division.length)};
+                            smaller(reach.end + kMaxTaps, ownership.length)};
         zero_up_to(smaller(covered.end, band.end));
         worker.read(walk.span(group, tile), walk.step());
         const bool differentiates =
-            b.grad_coords.data != nullptr && division.differentiating_part(number, reach) == part;
+            b.grad_coords.data != nullptr && ownership.differentiating_part(number, reach) == part;
         if (differentiates) {
           worker.differentiate(sums == nullptr ? nullptr : sums + group * parts + part);
         }
@@ -193,10 +193,10 @@ void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& r
   if (sums != nullptr) write_matrix_gradients(s.coords, sums, parts, b.grad_coords);
 }
 
-template void differentiate_only<float>(const Sampling&, const BackwardPart&, Spread, Runtime&);
-template void differentiate_only<double>(const Sampling&, const BackwardPart&, Spread, Runtime&);
-template void scatter<float>(const Sampling&, const BackwardPart&, Spread, Runtime&);
-template void scatter<double>(const Sampling&, const BackwardPart&, Spread, Runtime&);
+template void differentiate_only<float>(const Sampling&, const WaveTensors&, Spread, Runtime&);
+template void differentiate_only<double>(const Sampling&, const WaveTensors&, Spread, Runtime&);
+template void scatter<float>(const Sampling&, const WaveTensors&, Spread, Runtime&);
+template void scatter<double>(const Sampling&, const WaveTensors&, Spread, Runtime&);
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -6,17 +6,17 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-struct BackwardPart : Backward {
+struct WaveTensors : Backward {
   bool adds_to_coords = false;  // their gradient already holds that of earlier channels
 };
 
 template <class F>
-void differentiate_only(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& runtime);
+void differentiate_only(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
 
 // `grad_input` is in F. Also differentiates, if asked to; each item must then have its own
 // coordinates.
 template <class F>
-void scatter(const Sampling& s, const BackwardPart& b, Spread spread, Runtime& runtime);
+void scatter(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -13,8 +13,7 @@ inline namespace GRIDWARP_TARGET {
 template <class F>
 class TileBackward {
  public:
-  TileBackward(const Sampling& s, const BackwardPart& b, Spread spread)
-      : s_(s), b_(b), locator_(s) {
+  TileBackward(const Sampling& s, const WaveTensors& b, Spread spread) : s_(s), b_(b), locator_(s) {
     if (b.grad_input.data != nullptr) scatter_ = choose_scatter<F>(s, b.grad_input);
     if (b.grad_coords.data == nullptr) return;
     differentiate_ = choose_differentiate<F>(s, b.input);
@@ -100,7 +99,7 @@ class TileBackward {
   }
 
   const Sampling& s_;
-  const BackwardPart& b_;
+  const WaveTensors& b_;
   Differentiate<F> differentiate_{};
   Scatter<F> scatter_{};
   Span span_{};

@@ -1,4 +1,4 @@
-// The entries of this instruction set's Kernels.
+// The operators of the instruction set being compiled.
 #pragma once
 
 #include "core/math.h"
@@ -14,7 +14,7 @@ void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View
                          Runtime& runtime);
 void resize(const Resizing& r, Runtime& runtime);
 
-extern const Kernels kKernels;
+extern const Backend kBackend;
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

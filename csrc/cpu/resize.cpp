@@ -128,7 +128,7 @@ GRIDWARP_INLINE void add_scaled(const S* from, F weight, F* to, int64_t count, b
   const auto run = [&]<class V>(V) GRIDWARP_LAMBDA {
     constexpr int N = kCountIn<V>;
     for (; i + N <= count; i += N) {
-      store(to + i, mul_add(splat<V>(weight), load<V>(from + i), add ? load<V>(to + i) : V{}));
+      store(to + i, mul_add(broadcast<V>(weight), load<V>(from + i), add ? load<V>(to + i) : V{}));
     }
   };
   run(Lanes<F>{});
@@ -169,7 +169,7 @@ template <class F>
 class Lines {
  public:
   Lines(const Plan<F>& plan, int64_t length, int count, Runtime& runtime)
-      : stride_(ceil_div(length, kMaxLanes) * kMaxLanes + kMaxLanes),
+      : stride_(ceil_div(length, kFloatsPerCacheLine) * kFloatsPerCacheLine + kFloatsPerCacheLine),
         count_(count),
         data_(scratch_array<F>(runtime, plan.workers * count * stride_)) {}
   F* at(int64_t worker, int64_t line = 0) const {
@@ -210,7 +210,7 @@ bool resize_line_directly(const Plan<F>& plan, int64_t line) {
       for (int j = 0; j < lines; ++j) {
         for (int k = 0; k < run.count; ++k) {
           const S* pixel = sources[j] + (run.first + k) * inner + c;
-          const V weight = splat<V>(weights[j] * table.weight(x, k));
+          const V weight = broadcast<V>(weights[j] * table.weight(x, k));
           GRIDWARP_UNROLL
           for (int v = 0; v < N; v += 2) prefetch(pixel + v * kLanes<F>, 4 * kStreamAhead);
           GRIDWARP_UNROLL

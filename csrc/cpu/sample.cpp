@@ -48,7 +48,7 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
     if (outside.lanes<V>(i) == 0) continue;
     for (int c = 0; c < part.channels; ++c) {
       F* sums = part.values.at(c, i);
-      store(sums, add_fill(load<V>(sums), load<V>(tile.fill_weight + i), splat<V>(fill(c))));
+      store(sums, add_fill(load<V>(sums), load<V>(tile.fill_weight + i), broadcast<V>(fill(c))));
     }
   }
 }
@@ -108,7 +108,7 @@ void sample(const Sampling& s, const Image& input, const View& output, Runtime& 
   sample_staged<float>(s, input, output, runtime);
 }
 
-const Kernels kKernels{sample, backward, affine_grid, affine_grid_adjoint, resize};
+const Backend kBackend{sample, backward, affine_grid, affine_grid_adjoint, resize};
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

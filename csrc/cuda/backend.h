@@ -7,7 +7,7 @@
 
 namespace gridwarp::cuda {
 
-extern const Kernels kKernels;
+extern const Backend kBackend;
 
 // Overrides the choice of kernel wherever the data allows, for tests and for tuning. `layout` is
 // "auto", "scalar", "vector" or "wide"; `chunks` is the number of channel chunks, or 0 for auto.

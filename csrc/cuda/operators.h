@@ -1,4 +1,4 @@
-// The entries of the CUDA back end's Kernels, and the passes that they share.
+// The operators of the CUDA back end, and the passes that they share.
 #pragma once
 
 #include "core/problem.h"

@@ -28,7 +28,7 @@ bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
 
 }  // namespace
 
-const Kernels kKernels{sample, backward, affine_grid, affine_grid_adjoint, resize};
+const Backend kBackend{sample, backward, affine_grid, affine_grid_adjoint, resize};
 
 void force_variant(const std::string& layout, int chunks) {
   const std::string names[] = {"auto", "scalar", "vector", "wide"};

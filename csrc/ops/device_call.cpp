@@ -17,13 +17,13 @@
 
 namespace gridwarp::ops {
 
-DeviceCall::DeviceCall(c10::Device device) : guard_(device), kernels_(&cpu_kernels()) {
+DeviceCall::DeviceCall(c10::Device device) : guard_(device), backend_(&cpu_backend()) {
   if (device.is_cpu()) {
     processors = at::in_parallel_region() ? 1 : at::get_num_threads();
     return;
   }
 #ifdef GRIDWARP_WITH_CUDA
-  kernels_ = &cuda::kKernels;
+  backend_ = &cuda::kBackend;
   stream = c10::cuda::getCurrentCUDAStream(device.index()).stream();
   deterministic = at::globalContext().deterministicAlgorithms();
   C10_CUDA_CHECK(

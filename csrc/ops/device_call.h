@@ -14,13 +14,13 @@ class DeviceCall final : public Runtime {
  public:
   explicit DeviceCall(c10::Device device);
 
-  const Kernels& kernels() const { return *kernels_; }
+  const Backend& backend() const { return *backend_; }
   void* scratch(int64_t bytes) override;
   void run(int workers, Worker worker, void* state) override;
 
  private:
   c10::DeviceGuard guard_;
-  const Kernels* kernels_;
+  const Backend* backend_;
   std::vector<at::Tensor> scratch_;
 };
 

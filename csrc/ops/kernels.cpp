@@ -131,7 +131,7 @@ Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::Int
   Tensor output = allocate_sample(input, coords, size, options, constants);
   if (!prepare(output)) return output;
   SamplingCall job(input, coords, output, Options::unpack(options), constants);
-  job.call.kernels().sample(job.s, image_of(input), Points(output, 1).view(), job.call);
+  job.call.backend().sample(job.s, image_of(input), Points(output, 1).view(), job.call);
   return output;
 }
 
@@ -141,7 +141,7 @@ Tensor run_splat(const Tensor& values, const Tensor& coords, Sizes size, at::Int
   if (!prepare(image, values.numel() > 0 && coords.numel() > 0)) return image;
   SamplingCall job(image, coords, values, Options::unpack(options), constants.slice(0, 1));
   const Points held(values, 1);
-  job.call.kernels().backward(job.s, {held.view(), {}, image_of(image), {}}, job.call);
+  job.call.backend().backward(job.s, {held.view(), {}, image_of(image), {}}, job.call);
   return image;
 }
 
@@ -161,7 +161,7 @@ std::tuple<Tensor, Tensor> run_sample_backward(const Tensor& grad, const Tensor&
   const Points held(grad, 1);
   b.grad_output = held.view();
   b.input = image_of(input);
-  job.call.kernels().backward(job.s, b, job.call);
+  job.call.backend().backward(job.s, b, job.call);
   return results;
 }
 
@@ -175,7 +175,7 @@ Tensor run_affine_grid(const Tensor& theta, Sizes size, bool align_corners) {
   Tensor grid = allocate_affine_grid(theta, size, align_corners);
   if (!prepare(grid)) return grid;
   DeviceCall call(theta.device());
-  call.kernels().affine_grid(lattice_of(theta, grid, align_corners),
+  call.backend().affine_grid(lattice_of(theta, grid, align_corners),
                              points_of_coords(grid, Source::grid).view(), call);
   return grid;
 }
@@ -186,7 +186,7 @@ Tensor run_affine_grid_adjoint(const Tensor& grad, bool align_corners) {
   DeviceCall call(grad.device());
   const Points held = points_of_coords(grad, Source::grid);
   const Coordinates c = lattice_of(grad_theta, grad, align_corners);
-  call.kernels().affine_grid_adjoint(c, held.view(), c.view, call);
+  call.backend().affine_grid_adjoint(c, held.view(), c.view, call);
   return grad_theta;
 }
 
@@ -210,7 +210,7 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options) {
   r.nearest_mode = parsed.nearest_mode;
   r.adjoint = parsed.adjoint;
   DeviceCall call(input.device());
-  call.kernels().resize(r, call);
+  call.backend().resize(r, call);
   return result;
 }
 

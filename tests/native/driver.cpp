@@ -124,27 +124,27 @@ int main(int, char** argv) {
 #ifdef GRIDWARP_CUDA_SHIM
   cuda::force_variant(argv[2], std::stoi(argv[3]));
   shim::seed(std::stoi(argv[6]));
-  const Kernels& kernels = cuda::kKernels;
+  const Backend& backend = cuda::kBackend;
 #else
   set_instruction_set(argv[2]);
-  const Kernels& kernels = cpu_kernels();
+  const Backend& backend = cpu_backend();
 #endif
 
   if (op == "resize") {
-    kernels.resize(harness.read_resizing(), harness);
+    backend.resize(harness.read_resizing(), harness);
   } else if (op == "affine_grid") {
     const Coordinates c = harness.read_coordinates();
-    kernels.affine_grid(c, harness.read_view(), harness);
+    backend.affine_grid(c, harness.read_view(), harness);
   } else if (op == "affine_grid_adjoint") {
     const Coordinates c = harness.read_coordinates();
-    kernels.affine_grid_adjoint(c, harness.read_view(), c.view, harness);
+    backend.affine_grid_adjoint(c, harness.read_view(), c.view, harness);
   } else if (op == "sample") {
     const Sampling s = harness.read_sampling();
     const Image input = harness.read_image();
-    kernels.sample(s, input, harness.read_view(), harness);
+    backend.sample(s, input, harness.read_view(), harness);
   } else {
     const Sampling s = harness.read_sampling();
-    kernels.backward(
+    backend.backward(
         s, {harness.read_view(), harness.read_image(), harness.read_image(), harness.read_view()},
         harness);
   }

@@ -25,7 +25,7 @@ void add_item_offsets(int items, int32_t batch_stride, Tile<F>& tile) {
   using V = Lanes<float>;
   using Offsets = Lanes<int32_t>;
   const float items_per_point = static_cast<float>(items) / static_cast<float>(tile.count);
-  const V last = splat<V>(items - 1);
+  const V last = broadcast<V>(items - 1);
   V middle = lane_numbers<V>() + 0.5F;
   for (int i = 0; i < tile.count; i += kLanes<float>, middle += kLanes<float>) {
     const Offsets item = convert<int32_t>(smaller(middle * items_per_point, last));
@@ -37,7 +37,7 @@ template <int R, int T, class Q>
 Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>& axis) {
   using V = Lanes<Q>;
   constexpr Q kMargin = kInteriorMargin<T, Q>;
-  V low = splat<V>(axis.last);
+  V low = broadcast<V>(axis.last);
   V high{};
   const auto include = [&](V p) GRIDWARP_LAMBDA {
     if (mask_bits((p > kMargin) & (p < axis.last - kMargin)) == kAllLanes<V>) {
@@ -55,7 +55,7 @@ Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>
     V coordinate = reader.template read<R>(i)[R - 1];
     if (count - i < kLanes<Q>) {
       coordinate =
-          lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : splat<V>(coordinate[0]);
+          lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : broadcast<V>(coordinate[0]);
     }
     include(units.to_pixel(coordinate));
   }
@@ -123,7 +123,7 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
   tile.skipped = {};
   tile.exact = {};
   if (s.fill != nullptr) {
-    for (int i = 0; i < count_; i += kLanes<F>) store(tile.fill_weight + i, splat<V>(1));
+    for (int i = 0; i < count_; i += kLanes<F>) store(tile.fill_weight + i, broadcast<V>(1));
   }
 
   F total = 1;
@@ -144,7 +144,7 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
     tile.skipped.add(count_ - used, kAllLanes<V> >> used << used);
   }
   // Spare lanes and prefetches go to a pixel that is wanted anyway.
-  store_lanes(tile.offset + count_, Vec<int32_t, kMaxLanes>{} + tile.offset[0]);
+  store_lanes(tile.offset + count_, Vec<int32_t, kFloatsPerCacheLine>{} + tile.offset[0]);
   if (items_ > 1) add_item_offsets(items_, static_cast<int32_t>(window.batch_stride), tile);
   if (!window.addressable) {
     for (int i = 0; i < count_; ++i) tile.exact.add(i);

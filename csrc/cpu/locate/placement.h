@@ -24,13 +24,13 @@ struct AxisLanes {
 
   AxisLanes() = default;
   GRIDWARP_INLINE explicit AxisLanes(const AxisJob<Q>& job)
-      : shift(splat<V>(job.units.shift)),
-        scale(splat<V>(job.units.scale)),
-        offset(splat<V>(job.units.offset)),
-        low(splat<V>(job.low + kInteriorMargin<T, Q>)),
+      : shift(broadcast<V>(job.units.shift)),
+        scale(broadcast<V>(job.units.scale)),
+        offset(broadcast<V>(job.units.offset)),
+        low(broadcast<V>(job.low + kInteriorMargin<T, Q>)),
         // Derivatives take the general case.
-        high(splat<V>(job.axis.order == 0 ? job.high - kInteriorMargin<T, Q> : job.low)),
-        least(splat<V>(
+        high(broadcast<V>(job.axis.order == 0 ? job.high - kInteriorMargin<T, Q> : job.low)),
+        least(broadcast<V>(
             job.axis.padding == Padding::border || job.axis.padding == Padding::reflection ? 0
                                                                                            : -T)),
         most(job.axis.last - least),
@@ -58,8 +58,9 @@ GRIDWARP_INLINE V locate_interior(V p, LaneOf<V> cubic_a, int a, int64_t i, Tile
   plain.gain = 1;
   plain.cubic_a = cubic_a;
   const V whole = Math<V>::floor(p);
-  store_taps(tile.weight[a], i, tap_weights<T>(p - whole, splat<V>(1), plain, 0));
-  if (WithSlopes) store_taps(tile.slope[a], i, tap_weights<T>(p - whole, splat<V>(1), plain, 1));
+  store_taps(tile.weight[a], i, tap_weights<T>(p - whole, broadcast<V>(1), plain, 0));
+  if (WithSlopes)
+    store_taps(tile.slope[a], i, tap_weights<T>(p - whole, broadcast<V>(1), plain, 1));
   return T == 4 ? whole - 1 : whole;
 }
 
@@ -100,7 +101,7 @@ __attribute__((noinline)) Lanes<Q> locate_padded(const LocateJob<Q>& all, Lanes<
   V start = taps.index[0];
   GRIDWARP_UNROLL
   for (int k = 1; k < T; ++k) start = smaller(start, taps.index[k]);
-  start = larger(smaller(start, splat<V>(job.high - (T - 1))), splat<V>(job.low));
+  start = larger(smaller(start, broadcast<V>(job.high - (T - 1))), broadcast<V>(job.low));
 
   Pack<V, T> slot;
   Mask alive{};
@@ -108,7 +109,7 @@ __attribute__((noinline)) Lanes<Q> locate_padded(const LocateJob<Q>& all, Lanes<
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {
     const Mask inside = (taps.index[k] >= job.low) & (taps.index[k] <= job.high);
-    slot[k] = inside ? taps.index[k] - start : splat<V>(-1);
+    slot[k] = inside ? taps.index[k] - start : broadcast<V>(-1);
     alive |= inside;
     beyond |= slot[k] >= T;
   }
@@ -180,7 +181,7 @@ __attribute__((noinline)) void locate_windows(const LocateJob<Q>& job, Tile<F>& 
     };
     V direction;
     const auto folded = [&](int a) GRIDWARP_LAMBDA {
-      direction = splat<V>(1);
+      direction = broadcast<V>(1);
       const Axis<Q>& axis = job.axes[a].axis;
       if (!reflects || axis.padding != Padding::reflection) [[likely]]
         return p[a];

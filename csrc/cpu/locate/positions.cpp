@@ -31,8 +31,8 @@ template <int R, class P>
 void add_own_index(const Coordinates& c, const Span& span, Positions<P>& positions) {
   using V = Lanes<P>;
   for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
-    Pack<V, kMaxRank> at{lane_numbers<V>() + static_cast<P>(index[0]), splat<V>(index[1]),
-                         splat<V>(index[2])};
+    Pack<V, kMaxRank> at{lane_numbers<V>() + static_cast<P>(index[0]), broadcast<V>(index[1]),
+                         broadcast<V>(index[2])};
     for (int i = begin; i < end; i += kLanes<P>, at[0] += kLanes<P>) {
       const auto on_line = lane_numbers<V>() < static_cast<P>(end - i);
       GRIDWARP_UNROLL
@@ -83,7 +83,7 @@ void sum_matrix_gradient(const Coordinates& c, const Span& span, const Positions
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) along[a] = zero_unless(on_line, load<V>(grad.axis[a] + i));
     const auto rows = transform_adjoint<R>(matrix, projective, x, y, z, along);
-    const Pack<V, kMaxRank> at{x, splat<V>(y), splat<V>(z)};
+    const Pack<V, kMaxRank> at{x, broadcast<V>(y), broadcast<V>(z)};
     GRIDWARP_UNROLL
     for (int row = 0; row < kMatrixSide; ++row) {
       if (row >= R && (row != kHomogeneous || !projective)) continue;

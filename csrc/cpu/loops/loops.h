@@ -28,21 +28,21 @@ struct TileWork : Part<F> {
 };
 
 template <class... Arguments>
-struct TileKernel {
+struct TileLoop {
   void (*run)(Arguments...);
   Across across;
 };
 
 // Writes the samples to `values`.
 template <class F>
-using Gather = TileKernel<const TileWork<F>&>;
+using Gather = TileLoop<const TileWork<F>&>;
 // Adds the gradient of the positions in pixels, given that of the samples in `values`. The part
 // from channel 0 starts the sum.
 template <class F>
-using Differentiate = TileKernel<const TileWork<F>&, Positions<F>&>;
+using Differentiate = TileLoop<const TileWork<F>&, Positions<F>&>;
 // Adds `values` to an image of F, except for the given points.
 template <class F>
-using Scatter = TileKernel<const TileWork<F>&, const PointSet&>;
+using Scatter = TileLoop<const TileWork<F>&, const PointSet&>;
 
 template <class F>
 Gather<F> choose_gather(const Sampling& s, const Image& input);
@@ -66,7 +66,7 @@ template <int R, int T, class F>
 GRIDWARP_INLINE auto broadcast_taps(const F (&rows)[kMaxRank][kMaxTaps][kTileRow], int i) {
   Pack<Lanes<F>, R * T> taps;
   GRIDWARP_UNROLL
-  for (int j = 0; j < R * T; ++j) taps[j] = splat<Lanes<F>>(rows[j / T][j % T][i]);
+  for (int j = 0; j < R * T; ++j) taps[j] = broadcast<Lanes<F>>(rows[j / T][j % T][i]);
   return [taps](int a, int k) GRIDWARP_LAMBDA { return taps[a * T + k]; };
 }
 

@@ -133,7 +133,7 @@ void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
       F* first = static_cast<F*>(work.pixels) + tile.offset[i];
       for (int c = 0; c < channels; ++c, first += window.channel_stride) {
         if (phase % 4 == 0) prefetch(first, window.ahead[1]);
-        const Row value = splat<Row>(values.at(c, 0)[i]);
+        const Row value = broadcast<Row>(values.at(c, 0)[i]);
         for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
           F* sum = first + window.tap[row * T];
           store(sum, mul_add(weights[row], value, load<Row>(sum)));
@@ -190,7 +190,7 @@ void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
         F* channel = first + (Vectors ? c : c * window.channel_stride);
         for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
           F* sum = channel + window.tap[tap];
-          store(sum, mul_add(splat<V>(weights[tap]), value, load<V>(sum)));
+          store(sum, mul_add(broadcast<V>(weights[tap]), value, load<V>(sum)));
         });
       }
     };

@@ -31,7 +31,8 @@ template <class F, class Move>
 void for_copy_parts(const Sampling& s, const Image& stored, const Image& copy, Runtime& runtime,
                     const Move& move) {
   const int64_t pixels = pixel_count(s);
-  const int64_t step = larger<int64_t>(64, 2048 / s.channels / kMaxLanes * kMaxLanes);
+  const int64_t step =
+      larger<int64_t>(64, 2048 / s.channels / kFloatsPerCacheLine * kFloatsPerCacheLine);
   const int64_t parts = ceil_div(pixels, step);
   const int workers = workers_for(runtime, s.image_batch * s.channels * pixels / 4);
   parallel_ranges(runtime, workers, s.image_batch * parts, [&](Range range) {

@@ -60,8 +60,9 @@ void parallel_ranges(Runtime& runtime, int workers, int64_t count, const Body& b
 
 // Tiles are shortened until each worker has one.
 inline int points_per_tile(const Sampling& s, int most, int workers) {
-  const int64_t even_share = ceil_div(s.batch * s.coords.points, int64_t{workers} * kMaxLanes);
-  return static_cast<int>(smaller<int64_t>(most, even_share * kMaxLanes));
+  const int64_t even_share =
+      ceil_div(s.batch * s.coords.points, int64_t{workers} * kFloatsPerCacheLine);
+  return static_cast<int>(smaller<int64_t>(most, even_share * kFloatsPerCacheLine));
 }
 
 // How many whole items a tile of `tile_points` can hold, given offsets of 32 bits into `image`.
@@ -90,7 +91,7 @@ class Walk {
                                                                                 : c.points),
         lines_(c.points / line_),
         across_(ceil_div(line_, tile_points)),
-        length_(ceil_div(line_, across_ * kMaxLanes) * kMaxLanes) {
+        length_(ceil_div(line_, across_ * kFloatsPerCacheLine) * kFloatsPerCacheLine) {
     across_ = ceil_div(line_, length_);
   }
 

@@ -109,7 +109,8 @@ GRIDWARP_INLINE void store(S* to, V v) {
     } else if constexpr (std::is_floating_point_v<S> || std::is_same_v<S, LaneOf<V>>) {
       store_lanes(to, convert<S>(v));
     } else if constexpr (sizeof(S) < 4) {
-      const V whole = Math<V>::round_even(clamp(v, splat<V>(kLowest<S>), splat<V>(kHighest<S>)));
+      const V whole =
+          Math<V>::round_even(clamp(v, broadcast<V>(kLowest<S>), broadcast<V>(kHighest<S>)));
       store_lanes(to, truncate<S, N>(convert<int32_t>(whole)));
     } else {
       for (int i = 0; i < N; ++i) to[i] = narrow<S>(v[i]);

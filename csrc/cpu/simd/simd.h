@@ -30,7 +30,7 @@ template <class F>
 constexpr int kLanes = kRegisterBytes / sizeof(F) < 4 ? 4 : kRegisterBytes / sizeof(F);
 template <class F>
 using Lanes = Vec<F, kLanes<F>>;
-constexpr int kMaxLanes = 16;
+constexpr int kFloatsPerCacheLine = 16;
 
 template <class V>
 concept Vector = !std::is_arithmetic_v<V>;

@@ -29,7 +29,7 @@ void convert_rows(const Block<From>& from, const Block<To>& to, int64_t rows, in
       for (int64_t i = 0; i < count; ++i)
         store(target + i, load<F>(source + i * from.point_stride));
     } else if (from.point_stride == 0) {
-      const V value = splat<V>(load<F>(source));
+      const V value = broadcast<V>(load<F>(source));
       cover<kLanes<F>>(count, [&](int64_t i) GRIDWARP_LAMBDA { store(target + i, value); });
     } else {
       cover<kLanes<F>>(count, [&](int64_t i) GRIDWARP_LAMBDA {
@@ -131,7 +131,8 @@ void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_
     alignas(64) F scratch[kScratchValues];
     const bool planar = to_pixels == std::is_same_v<To, F>;  // the layout of the stored side
     const int64_t most_channels = smaller<int64_t>(channels, planar ? 16 : 64);
-    const int64_t most_points = kScratchValues / most_channels / kMaxLanes * kMaxLanes;
+    const int64_t most_points =
+        kScratchValues / most_channels / kFloatsPerCacheLine * kFloatsPerCacheLine;
     const Block<F> middle{scratch, planar ? most_points : 1, planar ? 1 : most_channels};
     for (int64_t c = 0; c < channels; c += most_channels) {
       for (int64_t i = 0; i < points; i += most_points) {

@@ -96,7 +96,7 @@ class Staging {
     }
   }
 
-  alignas(64) F buffer_[(kChannels + kMaxLanes) * kTilePoints / 4];
+  alignas(64) F buffer_[(kChannels + kFloatsPerCacheLine) * kTilePoints / 4];
   Contents contents_{};
 };
 

@@ -17,9 +17,9 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
 // How far kernels across channels prefetch.
-constexpr int kPointsAhead = kMaxLanes;
+constexpr int kPointsAhead = kFloatsPerCacheLine;
 // Room for a last partial vector. It also keeps rows out of each other's cache sets.
-constexpr int kTileRow = kTilePoints + kMaxLanes;
+constexpr int kTileRow = kTilePoints + kFloatsPerCacheLine;
 
 // `count` points from point `first` of `item`. With several `items`, it holds all points of each.
 struct Span {
