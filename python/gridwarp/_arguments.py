@@ -1,7 +1,7 @@
 """From Python arguments to those of torch.ops, which would report a wrong type as RuntimeError."""
 
 from numbers import Integral, Real
-from typing import Any, Union
+from typing import Any, NamedTuple, Optional, Union
 
 import torch
 from torch import Tensor
@@ -51,42 +51,13 @@ def check_size(size: Any) -> None:
     _check_items("size", "a sequence of ints", size, _INTEGER)
 
 
-def check_options(
-    mode: Any,
-    padding_mode: Any,
-    align_corners: Any,
-    pixel_coords: Any,
-    indexing: Any,
-    fill: Any,
-    cubic_coeff_a: Any,
-    channels_last: Any,
-) -> None:
-    # The usual types pass at once: on a tiny image the full checks would outlast the kernel.
-    if (
-        type(mode) is type(padding_mode) is type(indexing) is str
-        and type(fill) is type(cubic_coeff_a) is float
-        and type(pixel_coords) is type(channels_last) is bool
-        and (align_corners is None or type(align_corners) is bool)
-    ):
-        return
-    check_name("mode", mode)
-    _check_items("padding_mode", "a str or a list of str", padding_mode, str)
-    check_flag("align_corners", align_corners)
-    check_flag("pixel_coords", pixel_coords)
-    check_name("indexing", indexing)
-    _check_items("fill", "a real number or a list of them", fill, _NUMBER)
-    if not isinstance(cubic_coeff_a, _NUMBER):
-        _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)
-    check_flag("channels_last", channels_last)
-
-
-def joined_padding(padding_mode: Padding) -> str:
+def _joined_padding(padding_mode: Padding) -> str:
     if isinstance(padding_mode, str):
         return padding_mode
     return ",".join(padding_mode)
 
 
-def listed_fill(fill: Fill) -> list[float]:
+def _listed_fill(fill: Fill) -> list[float]:
     if isinstance(fill, float):
         return [fill]
     if isinstance(fill, int):
@@ -95,6 +66,52 @@ def listed_fill(fill: Fill) -> list[float]:
         if isinstance(fill, _NUMBER):
             return [float(fill)]
     return [float(value) for value in fill]
+
+
+class Options(NamedTuple):
+    """The options of grid_sample, in its order and as torch.ops takes them."""
+
+    mode: str
+    padding_mode: str
+    align_corners: Optional[bool]
+    pixel_coords: bool
+    indexing: str
+    fill: list[float]
+    cubic_coeff_a: float
+    channels_last: bool
+
+
+def checked_options(
+    mode: str,
+    padding_mode: Padding,
+    align_corners: Optional[bool],
+    pixel_coords: bool,
+    indexing: str,
+    fill: Fill,
+    cubic_coeff_a: float,
+    channels_last: bool,
+) -> Options:
+    if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
+        # The usual types pass at once: on a tiny image the full checks would outlast the kernel.
+        if not (
+            type(mode) is type(padding_mode) is type(indexing) is str
+            and type(fill) is type(cubic_coeff_a) is float
+            and type(pixel_coords) is type(channels_last) is bool
+            and (align_corners is None or type(align_corners) is bool)
+        ):
+            check_name("mode", mode)
+            _check_items("padding_mode", "a str or a list of str", padding_mode, str)
+            check_flag("align_corners", align_corners)
+            check_flag("pixel_coords", pixel_coords)
+            check_name("indexing", indexing)
+            _check_items("fill", "a real number or a list of them", fill, _NUMBER)
+            if not isinstance(cubic_coeff_a, _NUMBER):
+                _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)
+            check_flag("channels_last", channels_last)
+    return Options(
+        mode, _joined_padding(padding_mode), align_corners, pixel_coords, indexing,
+        _listed_fill(fill), cubic_coeff_a, channels_last,
+    )  # fmt: skip
 
 
 def _in_onnx_export() -> bool:

@@ -11,12 +11,10 @@ from ._arguments import (
     Padding,
     check_flag,
     check_name,
-    check_options,
     check_size,
     check_tensor,
+    checked_options,
     is_exporting_to_onnx,
-    joined_padding,
-    listed_fill,
 )
 from ._build import eager_grid_sample
 
@@ -51,7 +49,7 @@ def grid_sample(
     Returns:
         (N, C, *points), in the dtype of `input`.
     """
-    if not torch.jit.is_scripting():
+    if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
         if not torch.compiler.is_dynamo_compiling():
             sampled = eager_grid_sample(
                 input, grid, mode, padding_mode, align_corners, pixel_coords, indexing, fill,
@@ -59,16 +57,16 @@ def grid_sample(
             )  # fmt: skip
             if sampled is not None:
                 return sampled
+    options = checked_options(
+        mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
+        channels_last,
+    )  # fmt: skip
+    if not torch.jit.is_scripting():
         check_tensor("input", input)
         check_tensor("grid", grid)
-        options = (mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a)
-        check_options(*options, channels_last)
         if is_exporting_to_onnx():
-            return _onnx.grid_sample(input, grid, _onnx.Options(*options))
-    result: Tensor = torch.ops.gridwarp.grid_sample(
-        input, grid, mode, joined_padding(padding_mode), align_corners, pixel_coords, indexing,
-        listed_fill(fill), cubic_coeff_a, channels_last,
-    )  # fmt: skip
+            return _onnx.grid_sample(input, grid, options)
+    result: Tensor = torch.ops.gridwarp.grid_sample(input, grid, *options)
     return result
 
 
@@ -90,24 +88,19 @@ def warp_affine(
     `theta` maps output to input coordinates, and is (N, R, R+1), or (N, R+1, R+1) for a projective
     map. `size` is the result's spatial size, by default the input's. The rest is as in grid_sample.
     """
+    options = checked_options(
+        mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
+        channels_last,
+    )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
         check_tensor("theta", theta)
         check_size([] if size is None else size)
-        options = (mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a)
-        check_options(*options, channels_last)
         if is_exporting_to_onnx():
-            return _onnx.warp_affine(input, theta, size, _onnx.Options(*options))
+            return _onnx.warp_affine(input, theta, size, options)
         if torch.jit.is_tracing() and size is not None:
-            return _tracing.record(
-                _tracing.warp_affine, input, theta, _tracing.size_tensor(size), mode,
-                joined_padding(padding_mode), align_corners, pixel_coords, indexing,
-                listed_fill(fill), float(cubic_coeff_a), channels_last,
-            )  # fmt: skip
-    result: Tensor = torch.ops.gridwarp.warp_affine(
-        input, theta, size, mode, joined_padding(padding_mode), align_corners, pixel_coords,
-        indexing, listed_fill(fill), cubic_coeff_a, channels_last,
-    )  # fmt: skip
+            return _tracing.record("warp_affine", input, theta, size, *options)
+    result: Tensor = torch.ops.gridwarp.warp_affine(input, theta, size, *options)
     return result
 
 
@@ -126,17 +119,17 @@ def warp_flow(
 
     `flow` is (N, R, *spatial), in pixels. The rest is as in grid_sample.
     """
+    options = checked_options(
+        mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a,
+        channels_last,
+    )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
         check_tensor("flow", flow)
-        options = (mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a)
-        check_options(*options, channels_last)
         if is_exporting_to_onnx():
-            return _onnx.warp_flow(input, flow, _onnx.Options(*options))
-    result: Tensor = torch.ops.gridwarp.warp_flow(
-        input, flow, mode, joined_padding(padding_mode), align_corners, indexing,
-        listed_fill(fill), cubic_coeff_a, channels_last,
-    )  # fmt: skip
+            return _onnx.warp_flow(input, flow, options)
+    without_pixel_coords = (*options[:3], *options[4:])
+    result: Tensor = torch.ops.gridwarp.warp_flow(input, flow, *without_pixel_coords)
     return result
 
 
@@ -153,24 +146,20 @@ def splat(
     channels_last: bool = False,
 ) -> Tensor:
     """Spreads `values` (N, C, *points) onto an image of spatial `size`: grid_sample's adjoint."""
+    options = checked_options(
+        mode, padding_mode, align_corners, pixel_coords, indexing, 0.0, cubic_coeff_a,
+        channels_last,
+    )  # fmt: skip
+    without_fill = (*options[:5], *options[6:])
     if not torch.jit.is_scripting():
         check_tensor("values", values)
         check_tensor("grid", grid)
         check_size(size)
-        options = (mode, padding_mode, align_corners, pixel_coords, indexing, 0.0, cubic_coeff_a)
-        check_options(*options, channels_last)
         if is_exporting_to_onnx():
             _onnx.refuse("splat")
         if torch.jit.is_tracing():
-            return _tracing.record(
-                _tracing.splat, values, grid, _tracing.size_tensor(size), mode,
-                joined_padding(padding_mode), align_corners, pixel_coords, indexing,
-                float(cubic_coeff_a), channels_last,
-            )  # fmt: skip
-    result: Tensor = torch.ops.gridwarp.splat(
-        values, grid, size, mode, joined_padding(padding_mode), align_corners, pixel_coords,
-        indexing, cubic_coeff_a, channels_last,
-    )  # fmt: skip
+            return _tracing.record("splat", values, grid, size, *without_fill)
+    result: Tensor = torch.ops.gridwarp.splat(values, grid, size, *without_fill)
     return result
 
 
@@ -183,8 +172,7 @@ def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = 
         if is_exporting_to_onnx():
             return _onnx.affine_grid(theta, size, bool(align_corners))
         if torch.jit.is_tracing():
-            lengths = _tracing.size_tensor(size)
-            return _tracing.record(_tracing.affine_grid, theta, lengths, align_corners)
+            return _tracing.record("affine_grid", theta, size, align_corners)
     result: Tensor = torch.ops.gridwarp.affine_grid(theta, size, align_corners)
     return result
 
@@ -206,6 +194,7 @@ def resize(
             F.interpolate's linear and cubic with align_corners False and True.
         nearest_mode: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil".
     """
+    options = (mode, coordinate_mode, nearest_mode)
     if not torch.jit.is_scripting():
         check_tensor("input", input)
         check_size(size)
@@ -213,9 +202,8 @@ def resize(
         check_name("coordinate_mode", coordinate_mode)
         check_name("nearest_mode", nearest_mode)
         if is_exporting_to_onnx():
-            return _onnx.resize(input, size, mode, coordinate_mode, nearest_mode)
+            return _onnx.resize(input, size, *options)
         if torch.jit.is_tracing():
-            names = (mode, coordinate_mode, nearest_mode)
-            return _tracing.record(_tracing.resize, input, _tracing.size_tensor(size), *names)
-    result: Tensor = torch.ops.gridwarp.resize(input, size, mode, coordinate_mode, nearest_mode)
+            return _tracing.record("resize", input, size, *options)
+    result: Tensor = torch.ops.gridwarp.resize(input, size, *options)
     return result

@@ -1,12 +1,12 @@
 """What the functions become in an ONNX export: stock operators that map to standard nodes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn, Optional
+from typing import Any, NoReturn, Optional
 
 import torch
 from torch import Tensor
 
-from ._arguments import Fill, Padding, joined_padding, listed_fill
+from ._arguments import Options
 from ._tracing import size_tensor
 
 _MODES = {
@@ -20,31 +20,23 @@ _STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
 _SMALL_INTEGERS = (torch.uint8, torch.int8, torch.int16)
 
 
-class Options(NamedTuple):
-    mode: str
-    padding_mode: Padding
-    align_corners: Optional[bool]
-    pixel_coords: bool
-    indexing: str
-    fill: Fill
-    cubic_coeff_a: float
-
-
 def refuse(what: str) -> NoReturn:
     raise NotImplementedError(f"gridwarp: ONNX cannot express {what}")
 
 
 def _expressible(input: Tensor, options: Options) -> tuple[int, int]:
     """Stock's numbers for the mode and the padding."""
-    paddings = set(joined_padding(options.padding_mode).split(","))
+    paddings = set(options.padding_mode.split(","))
     mode = _MODES.get(options.mode)
     if mode is None:
         refuse(f"mode={options.mode!r}")
-    if len(paddings) > 1 or not paddings <= _STOCK_PADDINGS.keys():
+    if len(paddings) > 1:
+        refuse(f"padding_mode={options.padding_mode.split(',')}")
+    if not paddings <= _STOCK_PADDINGS.keys():
         refuse(f"padding_mode={options.padding_mode!r}")
     if options.indexing not in ("xy", "ij"):
         refuse(f"indexing={options.indexing!r}")
-    if any(listed_fill(options.fill)) and paddings != {"constant"}:
+    if any(options.fill) and paddings != {"constant"}:
         refuse(f"a fill with padding_mode={options.padding_mode!r}")
     if mode == "cubic" and options.cubic_coeff_a != -0.75:
         refuse(f"cubic_coeff_a={options.cubic_coeff_a}")
@@ -79,7 +71,7 @@ def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
         grid = grid.flatten(1, -2)[(slice(None), *[None] * (data.dim() - 3))]
 
     result = torch.grid_sampler(data, grid, mode, padding, align)
-    fill = listed_fill(options.fill)
+    fill = options.fill
     if any(fill):
         if not all(value - value == 0 for value in fill):
             refuse(f"fill={options.fill}")

@@ -4,7 +4,8 @@ The size goes in as a tensor, which keeps it dynamic when it comes from a traced
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Optional
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,40 +15,20 @@ def size_tensor(size: Sequence[int]) -> Tensor:
     return torch.cat([torch.ones(1, dtype=torch.int64) * length for length in size])
 
 
-def record(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-    result: Tensor = torch.jit.script(function)(*arguments)
-    return result
+@cache
+def _scripted(name: str) -> tuple[Callable[..., Tensor], int]:
+    """The operator as a scripted function that takes `size` as a tensor, and the place of that."""
+    arguments = getattr(torch.ops.gridwarp, name).default._schema.arguments
+    types = {a.name: "Tensor" if a.name == "size" else a.type.annotation_str for a in arguments}
+    source = f"""
+def {name}({", ".join(f"{argument}: {kind}" for argument, kind in types.items())}):
+    lengths: List[int] = size.tolist()
+    return torch.ops.gridwarp.{name}({", ".join("lengths" if a == "size" else a for a in types)})
+"""
+    return getattr(torch.jit.CompilationUnit(source), name), list(types).index("size")
 
 
-def warp_affine(
-    input: Tensor, theta: Tensor, size: Tensor, mode: str, padding: str, align: Optional[bool],
-    pixels: bool, indexing: str, fill: list[float], a: float, channels_last: bool,
-) -> Tensor:  # fmt: skip
-    lengths: list[int] = size.tolist()
-    result: Tensor = torch.ops.gridwarp.warp_affine(
-        input, theta, lengths, mode, padding, align, pixels, indexing, fill, a, channels_last
-    )
-    return result
-
-
-def splat(
-    values: Tensor, grid: Tensor, size: Tensor, mode: str, padding: str, align: Optional[bool],
-    pixels: bool, indexing: str, a: float, channels_last: bool,
-) -> Tensor:  # fmt: skip
-    lengths: list[int] = size.tolist()
-    result: Tensor = torch.ops.gridwarp.splat(
-        values, grid, lengths, mode, padding, align, pixels, indexing, a, channels_last
-    )
-    return result
-
-
-def affine_grid(theta: Tensor, size: Tensor, align: Optional[bool]) -> Tensor:
-    lengths: list[int] = size.tolist()
-    result: Tensor = torch.ops.gridwarp.affine_grid(theta, lengths, align)
-    return result
-
-
-def resize(input: Tensor, size: Tensor, mode: str, coordinates: str, rounding: str) -> Tensor:
-    lengths: list[int] = size.tolist()
-    result: Tensor = torch.ops.gridwarp.resize(input, lengths, mode, coordinates, rounding)
-    return result
+def record(name: str, *arguments: Any) -> Tensor:
+    """Calls torch.ops.gridwarp.<name> with all of its arguments."""
+    function, place = _scripted(name)
+    return function(*arguments[:place], size_tensor(arguments[place]), *arguments[place + 1 :])

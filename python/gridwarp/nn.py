@@ -5,7 +5,7 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from ._arguments import Fill, Padding, check_options, check_size, joined_padding, listed_fill
+from ._arguments import Fill, Padding, check_size, checked_options
 from ._functional import grid_sample, warp_affine, warp_flow
 
 __all__ = ["GridSample", "WarpAffine", "WarpFlow"]
@@ -24,22 +24,17 @@ class _Sampler(torch.nn.Module):
         channels_last: bool = False,
     ) -> None:
         super().__init__()
-        check_options(
-            mode,
-            padding_mode,
-            align_corners,
-            pixel_coords,
-            indexing,
-            fill,
-            cubic_coeff_a,
+        options = checked_options(
+            mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
             channels_last,
-        )
+        )  # fmt: skip
+        # TorchScript needs each attribute to have its plain type.
         self.mode = mode
-        self.padding_mode = joined_padding(padding_mode)
+        self.padding_mode = options.padding_mode
         self.align_corners = bool(align_corners)
         self.pixel_coords = bool(pixel_coords)
         self.indexing = indexing
-        self.fill = listed_fill(fill)
+        self.fill = options.fill
         self.cubic_coeff_a = float(cubic_coeff_a)
         self.channels_last = bool(channels_last)
 
@@ -72,15 +67,9 @@ class WarpAffine(_Sampler):
         channels_last: bool = False,
     ) -> None:
         super().__init__(
-            mode,
-            padding_mode,
-            align_corners,
-            pixel_coords,
-            indexing,
-            fill,
-            cubic_coeff_a,
+            mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
             channels_last,
-        )
+        )  # fmt: skip
         check_size([] if size is None else size)
         self.size = None if size is None else list(size)
 
