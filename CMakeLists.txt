@@ -29,8 +29,10 @@ set(torch_includes ${TORCH_ROOT}/include ${TORCH_ROOT}/include/torch/csrc/api/in
 set(torch_libraries ${TORCH_ROOT}/lib/libtorch_cpu.so ${TORCH_ROOT}/lib/libc10.so)
 
 include(csrc/cpu/kernels.cmake)
-file(GLOB ops_sources CONFIGURE_DEPENDS csrc/ops/*.cpp)
+file(GLOB_RECURSE ops_sources CONFIGURE_DEPENDS csrc/ops/*.cpp)
 add_library(gridwarp SHARED ${ops_sources})
+# Parsing torch's headers takes longer than compiling any of these files, so it is done once.
+set_target_properties(gridwarp PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 gridwarp_add_cpu_kernels(gridwarp portable avx2)
 target_include_directories(gridwarp PRIVATE csrc/include)
 target_include_directories(gridwarp SYSTEM PRIVATE ${torch_includes})

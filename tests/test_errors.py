@@ -143,7 +143,7 @@ def test_bad_options(error, message, options):
         ),
         (
             ValueError,
-            "1, 2 or 4 taps",
+            "unknown value 3",
             lambda: ops._sample(IMAGE, GRID, [], [0, 3, *OPTIONS[2:]], [-0.75]),
         ),
         (

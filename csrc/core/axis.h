@@ -20,7 +20,7 @@ inline bool has_long_axis(const Sampling& s) {
 // pixel = (coordinate + shift) * scale + offset, rounded after each step as stock does.
 template <class P>
 struct Units {
-  P shift = 0, scale = 1, offset = 0;
+  P shift{}, scale = P{} + 1, offset{};
 
   template <class V>
   GRIDWARP_INLINE V to_pixel(V coordinate) const {
@@ -42,6 +42,7 @@ struct Axis {
   Q period, inverse_period;   // of reflection and circular
   Q gain;                     // the chain rule's factor from pixels to coordinates, for `order`
   Q cubic_a;
+  int filter_code;
   int order;
   Padding padding;
   bool odd_length;
@@ -51,10 +52,9 @@ template <class Q>
 Axis<Q> axis_of(const Sampling& s, int axis) {
   const auto length = static_cast<double>(s.size[axis]);
   const double margin = s.coords.align_corners ? 0 : 0.5;
-  const double period =
-      s.padding[axis] == Padding::circular ? length : larger(2 * (length - 1 + 2 * margin), 1.0);
+  const double period = s.padding[axis].wraps ? length : larger(2 * (length - 1 + 2 * margin), 1.0);
   // Weights of a higher order are zero, and an overflowing gain would turn them into NaN.
-  const int order = smaller(s.order[axis], s.taps);
+  const int order = smaller(s.order[axis], s.filter.taps);
   double gain = 1;
   for (int i = 0; i < order; ++i) gain *= units_of<double>(s, axis).scale;
   return {static_cast<Q>(length - 1),
@@ -64,6 +64,7 @@ Axis<Q> axis_of(const Sampling& s, int axis) {
           static_cast<Q>(1 / period),
           static_cast<Q>(gain),
           static_cast<Q>(s.cubic_a),
+          s.filter.code,
           order,
           s.padding[axis],
           s.size[axis] % 2 == 1};
@@ -88,14 +89,14 @@ GRIDWARP_INLINE V mirror(V p, V& direction, const Axis<Q>& axis) {
 template <int T, class V>
 struct Taps {
   V index[T];   // dropped when outside [0, last]
-  V fraction;   // of the position past its floor
+  V fraction;   // of the position past its anchor()
   V direction;  // the slope of the padded position: 1, -1 or 0
 };
 
 // Brings any position, NaN included, close to the image without changing what it samples.
 template <class V, class Q>
 GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
-  if (axis.padding != Padding::reflection && axis.padding != Padding::circular) {
+  if (!axis.padding.mirrors && !axis.padding.wraps) {
     return clamp(p, broadcast<V>(-kMaxTaps), broadcast<V>(axis.last + kMaxTaps));
   }
   const auto finite = is_finite(p);
@@ -108,81 +109,57 @@ GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
 template <int T, class V, class Q>
 GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
   const V last = broadcast<V>(axis.last);
-  const bool reflects = axis.padding == Padding::reflection;
-  const bool clamps = reflects || axis.padding == Padding::border;
-  const bool wraps = axis.padding == Padding::circular;
+  const Padding& padding = axis.padding;
 
   Taps<T, V> taps;
   taps.direction = broadcast<V>(1);
   p = bring_near(p, taps.direction, axis);
-  if constexpr (T < 4) {
-    if (reflects) p = mirror(p, taps.direction, axis);
-    if (clamps) {
+  if constexpr (kPadsPosition<T>) {
+    if (padding.mirrors) p = mirror(p, taps.direction, axis);
+    if (padding.clamps) {
       taps.direction = ((p > 0) & (p < last)) ? taps.direction : V{};
       p = clamp(p, V{}, last);
     }
-  } else if (axis.padding == Padding::border) {
-    taps.direction = ((p >= -1) & (p < last + 1)) ? taps.direction : V{};
   }
 
-  V whole = T == 1 ? Math<V>::round_even(p) : Math<V>::floor(p);
+  V whole = anchor(T, p);
   taps.fraction = p - whole;
-  if (T == 1 && wraps && axis.odd_length) {
+  if (T == 1 && padding.wraps && axis.odd_length) {
     // A tie goes to the neighbour that is even after wrapping.
     whole = ((p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5))) ? p + taps.fraction : whole;
+  }
+  const V first = whole + static_cast<Q>(kFirstTap<T>);
+  if (!kPadsPosition<T> && padding.clamps && !padding.mirrors) {
+    // Far enough outside, all taps read the same pixel, and moving changes nothing.
+    taps.direction = ((first > 1 - T) & (first < last)) ? taps.direction : V{};
   }
 
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {
-    V index = whole + static_cast<Q>(T == 4 ? k - 1 : k);
-    if (wraps) {
+    V index = first + static_cast<Q>(k);
+    if (padding.wraps) {
       index = nearest_period(index, axis);
       index = index < 0 ? index + axis.period : index;
-    } else if (T == 4 && clamps) {
+    } else if (!kPadsPosition<T>) {
       V unused{};
-      if (reflects) index = mirror(nearest_period(index, axis), unused, axis);
-      index = clamp(index, V{}, last);
+      if (padding.mirrors) index = mirror(nearest_period(index, axis), unused, axis);
+      if (padding.clamps) index = clamp(index, V{}, last);
     }
     taps.index[k] = index;
   }
   return taps;
 }
 
-// Keys' kernel and its derivatives, factored so that a whole position gives exactly 0, 1, 0, 0.
-template <class V, class Q>
-GRIDWARP_INLINE Pack<V, 4> cubic_weights(V t, int order, Q a) {
-  const V u = 1 - t;
-  const Q b = a + 2;
-  const Q c = 2 * (a + 3);
-  switch (order) {
-    case 0: return {a * t * u * u, u * (1 + t - b * t * t), t * (1 + u - b * u * u), a * u * t * t};
-    case 1:
-      return {a * u * (u - 2 * t), t * (3 * b * t - c), u * (c - 3 * b * u), a * t * (2 * u - t)};
-    case 2: return {a * (6 * t - 4), 6 * b * t - c, 6 * b * u - c, a * (6 * u - 4)};
-    case 3:
-      return {broadcast<V>(6 * a), broadcast<V>(6 * b), broadcast<V>(-6 * b), broadcast<V>(-6 * a)};
-    default: return {};
-  }
-}
-
 // The weights of the axis's own derivative order, differentiated `extra` more times in pixels.
 template <int T, class V, class Q>
-GRIDWARP_INLINE Pack<V, T> tap_weights(V fraction, V direction, const Axis<Q>& axis, int extra) {
+GRIDWARP_INLINE Pack<V, T> tap_weights(const Taps<T, V>& taps, const Axis<Q>& axis, int extra) {
   const int order = axis.order + extra;
-  Pack<V, T> weights{};
-  if constexpr (T == 4) {
-    weights = cubic_weights(fraction, order, axis.cubic_a);
-  } else if constexpr (T == 2) {
-    if (order == 0) weights = {1 - fraction, fraction};
-    if (order == 1) weights = {broadcast<V>(-1), broadcast<V>(1)};
-  } else if (order == 0) {
-    weights[0] = broadcast<V>(1);
-  }
+  auto values = filter_weights<T>(axis.filter_code, taps.fraction, order, axis.cubic_a);
   if (order > 0) {
     GRIDWARP_UNROLL
-    for (int k = 0; k < T; ++k) weights[k] *= direction * axis.gain;
+    for (int k = 0; k < T; ++k) values[k] *= taps.direction * axis.gain;
   }
-  return weights;
+  return values;
 }
 
 // The sum of all weights of an axis.
@@ -196,7 +173,7 @@ template <int T, class V, class Q>
 GRIDWARP_INLINE V unfilled_weight(const Taps<T, V>& taps, const Pack<V, T>& weights,
                                   const Axis<Q>& axis, int extra) {
   const V total = broadcast<V>(total_weight(axis, extra));
-  if (axis.padding != Padding::constant) return total;
+  if (!axis.padding.fills) return total;
   V sum{};
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {

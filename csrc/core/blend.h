@@ -10,13 +10,13 @@ inline namespace GRIDWARP_TARGET {
 
 template <int T>
 GRIDWARP_INLINE constexpr int digit_of(int tap, int axis) {
-  return (tap >> (axis * (T / 2))) & (T - 1);
+  return static_cast<int>(static_cast<unsigned>(tap) / power(T, axis) % T);
 }
 
 // Calls body(k) for each tap of an axis. Unrolling all 64 taps of a tricubic only bloats the code.
 template <int Axis, int T, class Body>
 GRIDWARP_INLINE void for_taps(const Body& body) {
-  if constexpr (Axis == 2 && T == 4) {
+  if constexpr (Axis == 2 && T > 2) {
     GRIDWARP_NO_UNROLL
     for (int k = 0; k < T; ++k) body(k);
   } else {

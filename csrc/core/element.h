@@ -128,6 +128,9 @@ GRIDWARP_INLINE auto with_float(DType dtype, const Body& body) {
   if (dtype == DType::f32) return body(float{});
   if (dtype == DType::f16) return body(Half{});
   if (dtype == DType::bf16) return body(BFloat16{});
+#ifndef __CUDA_ARCH__
+  if (dtype != DType::f64) no_instance("dtype", static_cast<int>(dtype));
+#endif
   return body(double{});
 }
 
@@ -141,6 +144,9 @@ GRIDWARP_INLINE auto with_element(DType dtype, const Body& body) {
   if (dtype == DType::i16) return body(int16_t{});
   if (dtype == DType::i32) return body(int32_t{});
   if (dtype == DType::i64) return body(int64_t{});
+#ifndef __CUDA_ARCH__
+  if (dtype != DType::u8) no_instance("dtype", static_cast<int>(dtype));
+#endif
   return body(uint8_t{});
 }
 

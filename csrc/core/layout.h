@@ -1,4 +1,4 @@
-// Addressing of views and images.
+// Addressing of views and images, and the shape of a call.
 #pragma once
 
 #include "core/element.h"
@@ -52,6 +52,14 @@ inline Image dense_image(const Sampling& s, void* data, DType dtype, bool channe
           s.image_batch > 1 ? pixel_count(s) * s.channels : 0,
           channels_last ? 1 : pixel_count(s),
           {step, step * s.size[0], step * s.size[0] * s.size[1]}};
+}
+
+// Calls body(Constant<rank>, Constant<taps>), with instances for LeastTaps and more.
+template <int LeastTaps, class Body>
+void with_rank_and_taps(const Sampling& s, const Body& body) {
+  with_rank(s.coords.rank, [&](auto rank) {
+    with_taps<LeastTaps>(s.filter.taps, [&](auto taps) { body(rank, taps); });
+  });
 }
 
 template <class T>

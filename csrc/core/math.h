@@ -35,7 +35,7 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// cpu/simd.h specialises this for vectors.
+// cpu/simd/simd.h specialises this for vectors.
 template <class V>
 struct Math {
   using Scalar = V;
@@ -105,12 +105,6 @@ struct Pack {
 
 template <int N>
 using Constant = std::integral_constant<int, N>;
-
-// Calls body(Constant<N>) for the listed N that equals `value`.
-template <int... Options, class Body>
-void with_constant(int value, const Body& body) {
-  ((value == Options ? body(Constant<Options>{}) : void()), ...);
-}
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -7,16 +7,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/filters.h"
+#include "core/paddings.h"
+
 namespace gridwarp {
 
 constexpr int kMaxRank = 3;
-constexpr int kMaxTaps = 4;
 constexpr int64_t kMaxAxisLength = INT32_MAX;
 
 enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64 };
 
-// Exported programs store the numbers of these four: append, never reorder.
-enum class Padding : uint8_t { zeros, border, reflection, circular, constant };
+// Exported programs store the numbers of these three: append, never reorder.
 enum class Source : uint8_t { grid, flow, affine, projective };
 enum class CoordinateMode : uint8_t { asymmetric, half_pixel, align_corners };
 enum class NearestMode : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
@@ -36,27 +37,35 @@ struct Image {
   int64_t batch_stride, channel_stride, stride[kMaxRank];
 };
 
+// The options that say what the numbers of a grid, flow or matrix mean.
+struct Convention {
+  Source source = Source::grid;
+  bool tensor_order = false;  // components run from the outermost axis
+  bool pixel_units = false;
+  bool align_corners = false;
+};
+
 // Where each output point reads.
-struct Coordinates {
-  Source source;
+struct Coordinates : Convention {
   View view;
   int rank;
   int64_t batch;           // 1 when every item shares them
   int64_t points;          // per item
   int64_t size[kMaxRank];  // of the output; a grid gives only its last point axis
-  bool tensor_order;       // components run from the outermost axis
-  bool pixel_units;
-  bool align_corners;
 };
 
-struct Sampling {
+// The options that turn a position into a value.
+struct Interpolation {
+  Filter filter = kFilters[0];
+  Padding padding[kMaxRank] = {kPaddings[0], kPaddings[0], kPaddings[0]};
+  int order[kMaxRank]{};  // of the derivative along each coordinate
+};
+
+struct Sampling : Interpolation {
   Coordinates coords;
-  int taps;  // per axis: 1, 2 or 4
   int64_t batch, channels;
   int64_t image_batch;     // 1 when every item shares the image
   int64_t size[kMaxRank];  // of the image; 1 past the rank
-  Padding padding[kMaxRank];
-  int order[kMaxRank];  // of the derivative along each coordinate
   double cubic_a;
   const double* fill;   // in host memory; null for zero
   int64_t fill_stride;  // 0 for one value, 1 for one per channel
@@ -70,17 +79,21 @@ struct Backward {
   View grad_coords;
 };
 
+struct ResizeOptions {
+  Filter filter = kFilters[0];
+  CoordinateMode coordinate_mode = CoordinateMode::asymmetric;
+  NearestMode nearest_mode = NearestMode::floor;
+  bool adjoint = false;  // from the output's size back to the input's
+};
+
 // Dense data of shape (outer, *spatial, inner), which covers planar and channels-last tensors.
-struct Resizing {
+struct Resizing : ResizeOptions {
   const void* from;
   void* to;
   DType dtype;
-  int rank, taps;
+  int rank;
   int64_t outer, inner;
   int64_t input_size[kMaxRank], output_size[kMaxRank];  // 1 past the rank
-  CoordinateMode coordinate_mode;
-  NearestMode nearest_mode;
-  bool adjoint;  // `from` then has the output's size, and `to` the input's
 };
 
 // What a back end borrows from its caller for one call.
@@ -90,7 +103,7 @@ class Runtime {
 
   // Memory on the back end's device, aligned to 64 bytes, that lasts until the call returns.
   virtual void* scratch(int64_t bytes) = 0;
-  // CPU: covers [0, workers) with concurrent calls of `worker`, which must not throw.
+  // CPU: covers [0, workers) with concurrent calls of `worker`.
   virtual void run(int workers, Worker worker, void* state) = 0;
 
   int processors = 1;  // CPU threads or CUDA multiprocessors

@@ -17,7 +17,7 @@ template <class P>
 struct ResizeAxis {
   int64_t input_size, output_size;
   P scale;
-  int taps;
+  Filter filter;
   CoordinateMode coordinate_mode;
   NearestMode nearest_mode;
 
@@ -29,9 +29,9 @@ struct ResizeAxis {
 
   // The first tap before clamping.
   GRIDWARP_INLINE int64_t first_tap(P p) const {
+    if (filter.taps > 1) return static_cast<int64_t>(anchor(filter.taps, p)) + filter.first_tap;
     const P whole = Math<P>::floor(p);
     const auto index = static_cast<int64_t>(whole);
-    if (taps > 1) return taps == 4 ? index - 1 : index;
     const P fraction = p - whole;
     switch (nearest_mode) {
       case NearestMode::floor: return index;
@@ -48,18 +48,17 @@ struct ResizeAxis {
   // The inputs that one output reads.
   GRIDWARP_INLINE Run inputs_of(int64_t output) const {
     const int64_t first = first_tap(position(output));
-    return {clamped(first), clamped(first + taps - 1) - clamped(first) + 1};
+    return {clamped(first), clamped(first + filter.taps - 1) - clamped(first) + 1};
   }
 
   // Taps clamped onto the same input add up.
   GRIDWARP_INLINE P weight(int64_t output, int64_t input) const {
-    if (taps == 1) return 1;
     const P p = position(output);
-    const P t = p - Math<P>::floor(p);
-    const Pack<P, 4> weights = taps == 4 ? cubic_weights(t, 0, P(-0.75)) : Pack<P, 4>{1 - t, t};
+    const P t = p - anchor(filter.taps, p);
     P sum = 0;
-    GRIDWARP_UNROLL
-    for (int k = 0; k < kMaxTaps; ++k) sum += clamped(first_tap(p) + k) == input ? weights[k] : 0;
+    for (int k = 0; k < filter.taps; ++k) {
+      if (clamped(first_tap(p) + k) == input) sum += filter_weight(filter.code, k, t, P(-0.75));
+    }
     return sum;
   }
 
@@ -80,7 +79,7 @@ struct ResizeAxis {
 
   // The outputs that read one input.
   GRIDWARP_INLINE Run outputs_of(int64_t input) const {
-    const int32_t first = first_reaching(input, taps - 1);
+    const int32_t first = first_reaching(input, filter.taps - 1);
     return {first, first_reaching(input + 1, 0) - first};
   }
 };
@@ -93,7 +92,7 @@ ResizeAxis<P> resize_axis_of(const Resizing& r, int axis) {
   return {in,
           out,
           static_cast<P>(in - ends) / static_cast<P>(out - ends),
-          axis < r.rank ? r.taps : 1,
+          axis < r.rank ? r.filter : filter_named("nearest"),
           r.coordinate_mode,
           r.nearest_mode};
 }
@@ -133,12 +132,12 @@ ResizeTable<F> resize_table_of(const Resizing& r, int axis, Runtime& runtime,
   const int64_t in = r.input_size[axis];
   const int64_t out = r.output_size[axis];
   const int64_t runs = r.adjoint ? out + in : out;
-  const int64_t weights = r.taps > 1 ? out * kMaxTaps : 0;
+  const int64_t weights = r.filter.taps > 1 ? out * kMaxTaps : 0;
   auto* reads = static_cast<Run*>(runtime.scratch(runs * sizeof(Run) + weights * sizeof(F)));
   const ResizeTable<F> table{r.adjoint ? reads + out : reads, reads,
                              weights > 0 ? reinterpret_cast<F*>(reads + runs) : nullptr, r.adjoint};
   const int64_t entries = r.adjoint ? larger(in, out) : out;
-  if (r.taps == 1) {
+  if (r.filter.taps == 1) {
     for_entries(table, resize_axis_of<float>(r, axis), entries);
   } else {
     for_entries(table, resize_axis_of<F>(r, axis), entries);

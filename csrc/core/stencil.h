@@ -50,47 +50,79 @@ Geometry<F> geometry_of(const Sampling& s) {
   return geometry;
 }
 
-template <int R, int T, class F>
-struct Stencil {
-  static constexpr int kTaps = power(T, R);
+// How much of one axis's weights, and of their slopes, goes to pixels and not to the fill.
+template <class F>
+struct AxisShare {
+  F total = 1, unfilled = 1, unfilled_slope = 0;
+};
 
-  int32_t index[R][T];  // negative when dropped
-  Pack<F, T> weight[R], slope[R];
+template <int T, class F>
+struct AxisStencil {
+  int32_t index[T];  // negative when dropped
+  Pack<F, T> weight, slope;
+  AxisShare<F> share;
+};
+
+template <int T, class F>
+GRIDWARP_INLINE AxisStencil<T, F> axis_stencil(F pixel, const Axis<F>& axis) {
+  const auto taps = find_taps<T>(pixel, axis);
+  AxisStencil<T, F> stencil;
+  stencil.weight = tap_weights(taps, axis, 0);
+  stencil.slope = tap_weights(taps, axis, 1);
+  GRIDWARP_UNROLL
+  for (int k = 0; k < T; ++k) {
+    stencil.index[k] = static_cast<int32_t>(taps.index[k] <= axis.last ? taps.index[k] : F{-1});
+  }
+  stencil.share = {total_weight(axis, 0), unfilled_weight(taps, stencil.weight, axis, 0),
+                   unfilled_weight(taps, stencil.slope, axis, 1)};
+  return stencil;
+}
+
+// What the axes of a point decide together.
+template <int R, class F>
+struct PointShare {
   F fill_weight;
   Pack<F, R> fill_slope;
+};
+
+template <int R, int T, class F>
+GRIDWARP_INLINE PointShare<R, F> combine_axes(const AxisStencil<T, F> (&axes)[R]) {
+  PointShare<R, F> point;
+  F total = 1;
+  F unfilled = 1;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) point.fill_slope[a] = -1;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) {
+    const AxisShare<F>& share = axes[a].share;
+    total *= share.total;
+    unfilled *= share.unfilled;
+    GRIDWARP_UNROLL
+    for (int b = 0; b < R; ++b)
+      point.fill_slope[b] *= b == a ? share.unfilled_slope : share.unfilled;
+  }
+  point.fill_weight = total - unfilled;
+  return point;
+}
+
+// A point with its rank and tap count known at compile time, so that it stays in registers.
+template <int R, int T, class F>
+struct Stencil {
+  AxisStencil<T, F> axes[R];
+  PointShare<R, F> share;
 
   template <class I>
   GRIDWARP_INLINE Stencil(const Geometry<F>& geometry, int64_t item, I point) {
     const auto pixel = geometry.template pixel_position<R>(item, point);
-    F total = 1;
-    F unfilled = 1;
     GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) fill_slope[a] = -1;
-    GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) {
-      const Axis<F>& axis = geometry.axes[a];
-      const auto taps = find_taps<T>(pixel[a], axis);
-      weight[a] = tap_weights<T>(taps.fraction, taps.direction, axis, 0);
-      slope[a] = tap_weights<T>(taps.fraction, taps.direction, axis, 1);
-      GRIDWARP_UNROLL
-      for (int k = 0; k < T; ++k) {
-        index[a][k] = static_cast<int32_t>(taps.index[k] <= axis.last ? taps.index[k] : F{-1});
-      }
-      const F share = unfilled_weight(taps, weight[a], axis, 0);
-      total *= total_weight(axis, 0);
-      unfilled *= share;
-      GRIDWARP_UNROLL
-      for (int b = 0; b < R; ++b) {
-        fill_slope[b] *= b == a ? unfilled_weight(taps, slope[a], axis, 1) : share;
-      }
-    }
-    fill_weight = total - unfilled;
+    for (int a = 0; a < R; ++a) axes[a] = axis_stencil<T>(pixel[a], geometry.axes[a]);
+    share = combine_axes(axes);
   }
 
   GRIDWARP_INLINE bool is_inside(int tap) const {
     int32_t signs = 0;
     GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) signs |= index[a][digit_of<T>(tap, a)];
+    for (int a = 0; a < R; ++a) signs |= axes[a].index[digit_of<T>(tap, a)];
     return signs >= 0;
   }
 
@@ -99,15 +131,15 @@ struct Stencil {
     I sum = 0;
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      sum += index[a][digit_of<T>(tap, a)] * static_cast<I>(image.stride[a]);
+      sum += axes[a].index[digit_of<T>(tap, a)] * static_cast<I>(image.stride[a]);
     }
     return sum;
   }
 
   GRIDWARP_INLINE F tap_weight(int tap) const {
-    F product = weight[R - 1][digit_of<T>(tap, R - 1)];
+    F product = axes[R - 1].weight[digit_of<T>(tap, R - 1)];
     GRIDWARP_UNROLL
-    for (int a = R - 2; a >= 0; --a) product *= weight[a][digit_of<T>(tap, a)];
+    for (int a = R - 2; a >= 0; --a) product *= axes[a].weight[digit_of<T>(tap, a)];
     return product;
   }
 
@@ -115,7 +147,7 @@ struct Stencil {
   template <int N, class Read>
   GRIDWARP_INLINE Pack<F, N> gather(const Read& read) const {
     return blend<R - 1, 0, T, F, N>(
-        [&](int a, int k) GRIDWARP_LAMBDA { return weight[a][k]; },
+        [&](int a, int k) GRIDWARP_LAMBDA { return axes[a].weight[k]; },
         [&](int tap) GRIDWARP_LAMBDA { return is_inside(tap) ? read(tap) : Pack<F, N>{}; });
   }
 
@@ -123,21 +155,13 @@ struct Stencil {
   template <class Dot>
   GRIDWARP_INLINE void add_gradient(const Dot& dot, F fill_dot, Pack<F, R>& gradient) const {
     const auto slopes = blend_slopes<R - 1, T, F>(
-        [&](int a, int k) GRIDWARP_LAMBDA { return weight[a][k]; },
-        [&](int a, int k) GRIDWARP_LAMBDA { return slope[a][k]; },
+        [&](int a, int k) GRIDWARP_LAMBDA { return axes[a].weight[k]; },
+        [&](int a, int k) GRIDWARP_LAMBDA { return axes[a].slope[k]; },
         [&](int tap) GRIDWARP_LAMBDA { return is_inside(tap) ? dot(tap) : F{}; });
     GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) gradient[a] += add_fill(slopes[a], fill_slope[a], fill_dot);
+    for (int a = 0; a < R; ++a) gradient[a] += add_fill(slopes[a], share.fill_slope[a], fill_dot);
   }
 };
-
-// Calls body(Constant<rank>, Constant<taps>).
-template <int... TapCounts, class Body>
-void with_stencil_shape(const Sampling& s, const Body& body) {
-  with_constant<1, 2, 3>(s.coords.rank, [&](auto rank) {
-    with_constant<TapCounts...>(s.taps, [&](auto taps) { body(rank, taps); });
-  });
-}
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -1,3 +1,4 @@
+// Knows which instruction sets were built, and asks the processor which of them it runs.
 #include "cpu/backend.h"
 
 #include <atomic>

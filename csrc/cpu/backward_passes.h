@@ -1,7 +1,8 @@
-// The backward passes over tensors that the kernels can use as they are.
+// The backward passes over one wave, whose tensors the loops can use as they are.
 #pragma once
 
-#include "cpu/plan/spread.h"
+#include "core/problem.h"
+#include "cpu/tile/spread.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -10,13 +11,14 @@ struct WaveTensors : Backward {
   bool adds_to_coords = false;  // their gradient already holds that of earlier channels
 };
 
+// Gives only the coordinates' gradient.
 template <class F>
-void differentiate_only(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
+void differentiate_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
 
-// `grad_input` is in F. Also differentiates, if asked to; each item must then have its own
-// coordinates.
+// Gives `grad_input`, which is in F. It gives `grad_coords` too if that is wanted, and each item
+// must then have its own coordinates.
 template <class F>
-void scatter(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
+void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -32,6 +32,7 @@ class TileBackward {
     locator_.locate(input_window_, true, tile_);
     differentiate_span(span_, total_);
     for (int64_t item = c.batch; item < s_.batch; ++item) {
+      GRIDWARP_PATH("backward: coordinates shared by items");
       differentiate_span({item, span_.first, span_.count, 1}, single_);
       update_total([&](int a, int i, V total) { return total + load<V>(single_.axis[a] + i); });
     }
@@ -42,6 +43,7 @@ class TileBackward {
     }
     if (is_matrix(c.source)) return add_matrix_gradient(c, span_, total_, *sums);
     if (b_.adds_to_coords) {
+      GRIDWARP_PATH("backward: adds to an earlier wave");
       read_components(c, b_.grad_coords, span_, single_);
       update_total([&](int a, int i, V total) { return total + load<V>(single_.axis[a] + i); });
     }
@@ -50,8 +52,9 @@ class TileBackward {
 
   // With `located`, the windows that differentiate() found hold for `window` too.
   void scatter(const Window& window, Range channels, bool located) {
+    if (located) GRIDWARP_PATH("backward: one location for both gradients");
     if (!located) locator_.locate(window, false, tile_);
-    const auto scatter_block = [&](const Part<F>& part) {
+    const auto scatter_part = [&](const Part<F>& part) {
       PointSet redo = tile_.exact;
       find_non_finite(tile_.edge, part, scatter_.across, redo);
       PointSet omitted = tile_.skipped;
@@ -62,7 +65,7 @@ class TileBackward {
                        {part.first_channel, part.first_channel + part.channels}, window.band);
       });
     };
-    staging_.read(b_.grad_output, span_, channels, scatter_.across, scatter_block);
+    staging_.read(b_.grad_output, span_, channels, scatter_.across, scatter_part);
   }
 
  private:
@@ -77,11 +80,11 @@ class TileBackward {
 
   void differentiate_span(const Span& span, Positions<F>& gradient) {
     const int rank = s_.coords.rank;
-    const auto differentiate_block = [&](const Part<F>& part) {
+    const auto differentiate_part = [&](const Part<F>& part) {
       differentiate_.run({tile_, input_window_, b_.input, span.item, part}, gradient);
     };
     staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
-                  differentiate_block);
+                  differentiate_part);
 
     // Only points on an edge feel the fill's slope.
     const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
@@ -90,11 +93,8 @@ class TileBackward {
         ? redo.add(tile_.edge)
         : find_non_finite<F>(tile_.edge, {0, rank, {0, span.count}, block}, Across::points, redo);
     with_exact_points(redo, span, [&](const exact::Points& points) {
-      double found[kTilePoints][kMaxRank];
-      exact::gradient(s_, points, b_.input, b_.grad_output, found);
-      for (int i = 0; i < points.count; ++i) {
-        for (int a = 0; a < rank; ++a) *block.at(a, points.points[i]) = static_cast<F>(found[i][a]);
-      }
+      exact::gradient(s_, points, b_.input, b_.grad_output,
+                      {block.data, kDTypeOf<F>, 0, kTileRow, 1});
     });
   }
 

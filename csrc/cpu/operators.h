@@ -1,8 +1,9 @@
 // The operators of the instruction set being compiled.
 #pragma once
 
-#include "core/math.h"
-#include "core/problem.h"
+#include <cassert>
+
+#include "core/preconditions.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

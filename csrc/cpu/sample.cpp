@@ -1,7 +1,10 @@
+// The forward pass: locates each tile, then gathers or copies its channels.
 #include "cpu/locate/locate.h"
 #include "cpu/loops/loops.h"
 #include "cpu/operators.h"
+#include "cpu/plan/probe.h"
 #include "cpu/plan/repack.h"
+#include "cpu/plan/walk.h"
 #include "cpu/simd/memory.h"
 
 namespace gridwarp {
@@ -12,7 +15,7 @@ namespace {
 template <class F, class Body>
 void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
                        Spread spread, Runtime& runtime, const Body& body) {
-  const int workers = workers_for(runtime, s.batch * s.coords.points * (s.channels + 1));
+  const int workers = workers_for(runtime, sample_count(s));
   const Walk walk(s.coords, s.batch, points_per_tile(s, kTilePoints, workers), spread,
                   items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
@@ -37,6 +40,7 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
     return static_cast<F>(s.fill[(part.first_channel + c) * s.fill_stride]);
   };
   if (across == Across::channels) {
+    GRIDWARP_PATH("fill: across channels");
     outside.for_each(part.points, [&](int i) {
       F* sums = part.values.at(0, i - part.points.begin);
       for (int c = 0; c < part.channels; ++c)
@@ -44,6 +48,7 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
     });
     return;
   }
+  GRIDWARP_PATH("fill: across points");
   for (int i = 0; i < tile.count; i += kLanes<F>) {
     if (outside.lanes<V>(i) == 0) continue;
     for (int c = 0; c < part.channels; ++c) {
@@ -60,12 +65,12 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
   const Gather<F> gather = choose_gather<F>(s, input);
   const auto sample_tile = [&](const Span& span, const Tile<F>& tile, Staging<F>& staging) {
     PointSet redo = tile.exact;
-    const auto sample_block = [&](const Part<F>& part) {
+    const auto sample_part = [&](const Part<F>& part) {
       gather.run({tile, window, input, span.item, part});
       if (is_floating(input.dtype)) find_non_finite(tile.edge, part, gather.across, redo);
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
     };
-    staging.write(output, span, {0, s.channels}, gather.across, sample_block);
+    staging.write(output, span, {0, s.channels}, gather.across, sample_part);
     with_exact_points(redo, span, [&](auto points) { exact::sample(s, points, input, output); });
   };
   for_located_tiles<F>(s, input, window, gather.across, spread, runtime, sample_tile);
@@ -74,12 +79,12 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
 template <class F>
 void sample_staged(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Spread spread = estimate_spread(s);
-  // Integer images are promised no float copy.
+  // The docs promise that an integer image is never copied to floats.
   if (!is_floating(input.dtype) || !worth_repacking<F>(s, input, spread, 0.7)) {
     return sample_in_place<F>(s, input, output, spread, runtime);
   }
-  const Waves<F> waves(s, runtime, output.point_stride == 1 ? Split::channels : Split::items, 1,
-                       false);
+  const Waves<F> waves(
+      s, runtime, output.point_stride == 1 ? Split::items_and_channels : Split::items, 1, false);
   F* scratch = scratch_array<F>(runtime, waves.scratch_values());
   waves.for_each(scratch, runtime, [&](const Wave<F>& wave) {
     const Image copy = repack(wave.sampling, starting_at(input, wave.item, wave.channel),
@@ -103,12 +108,12 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
 }  // namespace
 
 void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  if (s.taps == 1 && input.dtype != DType::f32) return sample_nearest(s, input, output, runtime);
+  assert(is_valid(s) && input.dtype == output.dtype);
+  if (s.filter.taps == 1 && input.dtype != DType::f32)
+    return sample_nearest(s, input, output, runtime);
   if (sums_in_double(input.dtype)) return sample_staged<double>(s, input, output, runtime);
   sample_staged<float>(s, input, output, runtime);
 }
-
-const Backend kBackend{sample, backward, affine_grid, affine_grid_adjoint, resize};
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -52,7 +52,7 @@ void with_grid_job(const Coordinates& c, const View& grid, const Body& body) {
   const int64_t runs = ceil_div(c.points, kBlockThreads);
   const auto run = [&]<class P>(P) {
     const GridJob<P> job{c, lattice_of<P>(c), grid, static_cast<unsigned>(runs), nullptr};
-    with_constant<1, 2, 3>(c.rank, [&](auto rank) { body(job, rank, c.batch * runs); });
+    with_rank(c.rank, [&](auto rank) { body(job, rank, c.batch * runs); });
   };
   has_double_coordinates(c) ? run(double{}) : run(float{});
 }

@@ -25,7 +25,7 @@ void launch_backward(const Sampling& s, const Backward& b, Runtime& runtime) {
                            differentiates ? upload_fill<F>(s, runtime) : Fill<F>{},
                            partials,
                            has_vectors(s, b.grad_output)};
-  with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+  with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(backward_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
   });
   if (partials != nullptr) sum_partials(c, partials, parts, runs, b.grad_coords, runtime);

@@ -31,10 +31,10 @@ GRIDWARP_DEVICE Handover find_handover(const Stencil<R, 2, F>& stencil, int64_t 
   };
   const unsigned lane = threadIdx.x % kWarpThreads;
   const int32_t item = active ? static_cast<int32_t>(slice & INT32_MAX) : -1;
-  int takes = follows(item, item) & follows(stencil.index[0][1], stencil.index[0][0]);
+  int takes = follows(item, item) & follows(stencil.axes[0].index[1], stencil.axes[0].index[0]);
   GRIDWARP_UNROLL
   for (int i = 2; i < 2 * R; ++i)
-    takes &= follows(stencil.index[i / 2][i % 2], stencil.index[i / 2][i % 2]);
+    takes &= follows(stencil.axes[i / 2].index[i % 2], stencil.axes[i / 2].index[i % 2]);
   if (lane == 0) takes = 0;
   const int gives = __shfl_down_sync(kWholeWarp, takes, 1);
   return {takes != 0, gives != 0 && lane != kWarpThreads - 1};

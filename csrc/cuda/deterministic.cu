@@ -118,7 +118,7 @@ template <class F>
 void scatter_in(const Sampling& s, const View& values, const Image& image, Runtime& runtime) {
   constexpr int kGuardBits = 10;
   const int64_t most_terms =
-      s.batch / s.image_batch * s.coords.points * power(s.taps, s.coords.rank);
+      s.batch / s.image_batch * s.coords.points * power(s.filter.taps, s.coords.rank);
   const int bits = 62 - (64 - __builtin_clzll(most_terms));
   const int limbs = bits >= Format<F>::kFractionBits + kGuardBits ? 1 : 2;
   const int64_t count = s.image_batch * s.channels * pixel_count(s);
@@ -131,7 +131,7 @@ void scatter_in(const Sampling& s, const View& values, const Image& image, Runti
   const Mapping m = map_threads(s, values, {}, runtime);
   for (const bool finds_exponents : {true, false}) {
     const ScatterJob<F> job{geometry_of<F>(s), m, values, image, sums, finds_exponents};
-    with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+    with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
       launch(fixed_scatter_kernel<F, R, T>, job, m.blocks(), m.chunks, runtime);
     });
   }

@@ -42,7 +42,8 @@ if(GRIDWARP_KEEP_PTX)
   target_compile_options(gridwarp_cuda PRIVATE --keep --keep-dir=${CMAKE_BINARY_DIR}/ptx)
 endif()
 
-set_source_files_properties(csrc/ops/device_call.cpp csrc/python/module.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GRIDWARP_WITH_CUDA;GRIDWARP_CUDA_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\"")
+add_compile_definitions(GRIDWARP_WITH_CUDA)
+set_source_files_properties(csrc/python/module.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GRIDWARP_CUDA_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\"")
 target_include_directories(gridwarp SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_link_libraries(gridwarp PRIVATE gridwarp_cuda ${TORCH_ROOT}/lib/libc10_cuda.so)

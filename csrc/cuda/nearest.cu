@@ -31,7 +31,7 @@ GRIDWARP_KERNEL nearest_kernel(const __grid_constant__ NearestJob<F> job) {
       bits = *reinterpret_cast<const Bits*>(static_cast<const char*>(job.input.data) +
                                             from * job.element_bytes);
     } else if constexpr (std::is_integral_v<Bits>) {
-      if (stencil.fill_weight != 0) bits = static_cast<Bits>(job.fill.of(c));
+      if (stencil.share.fill_weight != 0) bits = static_cast<Bits>(job.fill.of(c));
     }
     const int64_t to = index_of(job.output, at.slice, c, at.point);
     *reinterpret_cast<Bits*>(static_cast<char*>(job.output.data) + to * job.element_bytes) = bits;
@@ -50,7 +50,7 @@ void launch_nearest(const Sampling& s, const Image& input, const View& output, R
                           upload_fill<uint64_t>(s, runtime, as_bits),
                           bytes};
   const auto run = [&]<class Bits>(Bits) {
-    with_constant<1, 2, 3>(s.coords.rank, [&]<int R>(Constant<R>) {
+    with_rank(s.coords.rank, [&]<int R>(Constant<R>) {
       launch(nearest_kernel<Bits, R, F>, job, job.mapping.blocks(), job.mapping.chunks, runtime);
     });
   };

@@ -71,7 +71,7 @@ bool worth_repacking(const Sampling& s, const Image& image) {
   // Looking at the coordinates would need a synchronisation. A warp onto the image's own size is
   // taken to be smooth, and so to coalesce as it is.
   const bool is_warp = s.coords.source != Source::grid || s.coords.points == pixel_count(s);
-  const int64_t taps = s.batch * s.coords.points * power(s.taps, s.coords.rank);
+  const int64_t taps = s.batch * s.coords.points * power(s.filter.taps, s.coords.rank);
   return !is_warp && s.channels >= 8 && taps >= 2 * s.image_batch * pixel_count(s);
 }
 

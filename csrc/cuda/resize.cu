@@ -99,7 +99,7 @@ void launch_resize(const Resizing& r, int64_t inner, Runtime& runtime) {
 
 void resize(const Resizing& r, Runtime& runtime) {
   const int64_t pixel_bytes = r.inner * element_bytes(r.dtype);
-  const bool copies = r.taps == 1 && !r.adjoint;
+  const bool copies = r.filter.taps == 1 && !r.adjoint;
   const auto addresses = reinterpret_cast<uintptr_t>(r.from) | reinterpret_cast<uintptr_t>(r.to);
   if (copies && (addresses | pixel_bytes) % sizeof(uint4) == 0) {
     launch_resize<uint4, true>(r, pixel_bytes / int64_t{sizeof(uint4)}, runtime);

@@ -30,7 +30,7 @@ GRIDWARP_KERNEL sample_kernel(const __grid_constant__ SampleJob<typename A::F> j
     if (job.fill.used) {
       GRIDWARP_UNROLL
       for (int i = 0; i < N; ++i)
-        sums[i] = add_fill(sums[i], stencil.fill_weight, job.fill.of(c + i));
+        sums[i] = add_fill(sums[i], stencil.share.fill_weight, job.fill.of(c + i));
     }
     A::write_point(job.output, index_of(job.output, at.slice, c, at.point), job.vector_output,
                    sums);
@@ -46,7 +46,7 @@ void launch_sample(const Sampling& s, const Image& input, const View& output, Ru
                          output,
                          upload_fill<F>(s, runtime),
                          has_vectors(s, output)};
-  with_stencil_shape<2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+  with_rank_and_taps<2>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(sample_kernel<A, R, T>, job, job.mapping.blocks(), job.mapping.chunks, runtime);
   });
 }
@@ -54,7 +54,7 @@ void launch_sample(const Sampling& s, const Image& input, const View& output, Ru
 }  // namespace
 
 void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  if (s.taps == 1) return sample_nearest(s, input, output, runtime);
+  if (s.filter.taps == 1) return sample_nearest(s, input, output, runtime);
   const bool wide = needs_wide(s, input);
   const Image image =
       !wide && worth_repacking(s, input) ? channels_last_copy(s, input, runtime) : input;

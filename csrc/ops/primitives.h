@@ -1,4 +1,5 @@
 // The operators that have kernels, called through the dispatcher. The public ones compose them.
+// Each is defined in the file of its name.
 //
 // `options` is a packed Options. `constants` is the cubic coefficient followed by the fill: no
 // value for zero, one value, or one per channel.
@@ -9,7 +10,7 @@
 #include <array>
 #include <tuple>
 
-#include "ops/options.h"
+#include "ops/common/options.h"
 
 namespace gridwarp::ops {
 
@@ -36,10 +37,5 @@ Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
 
 // `options` is a packed ResizeOptions, and `size` the result's spatial size.
 Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options);
-
-// The input's gradient follows this layout of the input.
-inline bool has_channels_innermost(const Tensor& image) {
-  return image.sym_size(1) > 1 && image.sym_stride(1) == 1;
-}
 
 }  // namespace gridwarp::ops

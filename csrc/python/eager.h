@@ -1,3 +1,4 @@
+// The direct call of grid_sample from Python.
 #pragma once
 
 #include <Python.h>

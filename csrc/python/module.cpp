@@ -1,3 +1,4 @@
+// The extension module gridwarp._C. Loading it also loads the library that registers the operators.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 

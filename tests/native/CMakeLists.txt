@@ -19,7 +19,8 @@ gridwarp_add_cpu_kernels(cpu_driver ${INSTRUCTION_SETS})
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
-add_library(cuda_on_host STATIC ${cuda_sources} cuda_shim/scheduler.cpp driver.cpp)
+add_library(cuda_on_host STATIC ${cuda_sources} ${CSRC}/core/dispatch.cpp cuda_shim/scheduler.cpp
+            driver.cpp)
 target_include_directories(cuda_on_host PUBLIC cuda_shim)
 target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_CUDA_SHIM)
 

@@ -33,6 +33,15 @@ void read_array(T (&values)[kMaxRank]) {
   for (T& value : values) value = next<T>();
 }
 
+template <class Row, size_t N>
+Row next_row(const Row (&table)[N]) {
+  const int64_t code = next();
+  for (const Row& row : table) {
+    if (row.code == code) return row;
+  }
+  abort();
+}
+
 // Every block has exactly the size asked for, so that AddressSanitizer sees a step past it.
 class Harness final : public Runtime {
  public:
@@ -69,19 +78,19 @@ class Harness final : public Runtime {
   }
 
   Coordinates read_coordinates() {
-    return {next<Source>(),           read_view(),  next<int>(),  next(),      next(),
-            {next(), next(), next()}, next<bool>(), next<bool>(), next<bool>()};
+    const Convention convention{next<Source>(), next<bool>(), next<bool>(), next<bool>()};
+    return {convention, read_view(), next<int>(), next(), next(), {next(), next(), next()}};
   }
 
   Sampling read_sampling() {
     Sampling s{};
     s.coords = read_coordinates();
-    s.taps = next<int>();
+    s.filter = next_row(kFilters);
     s.batch = next();
     s.channels = next();
     s.image_batch = next();
     read_array(s.size);
-    read_array(s.padding);
+    for (Padding& padding : s.padding) padding = next_row(kPaddings);
     read_array(s.order);
     s.cubic_a = next<double>();
     s.fill = static_cast<const double*>(read_memory());
@@ -90,18 +99,17 @@ class Harness final : public Runtime {
   }
 
   Resizing read_resizing() {
-    return {read_memory(),
+    const ResizeOptions options{next_row(kFilters), next<CoordinateMode>(), next<NearestMode>(),
+                                next<bool>()};
+    return {options,
+            read_memory(),
             read_memory(),
             next<DType>(),
             next<int>(),
-            next<int>(),
             next(),
             next(),
             {next(), next(), next()},
-            {next(), next(), next()},
-            next<CoordinateMode>(),
-            next<NearestMode>(),
-            next<bool>()};
+            {next(), next(), next()}};
   }
 
   void write_tensors() const {

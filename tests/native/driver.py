@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 
 from cases import COORDINATE_MODES, FLOATS, INTEGERS, NEAREST_MODES, PADDINGS
-from reference import TAPS
+
+FILTER_CODES = {"nearest": 1, "bilinear": 2, "bicubic": 4}
 
 
 def extent(tensor):
@@ -66,14 +67,14 @@ def coordinates(function, coords, rank, points, options):
     source += function == "warp_affine" and coords.shape[1] > rank
     return [
         source,
+        options["indexing"] == "ij",
+        options.get("pixel_coords", True),
+        options["align_corners"],
         *coords_view(function, coords),
         rank,
         coords.shape[0],
         math.prod(points),
         *innermost_first(points),
-        options["indexing"] == "ij",
-        options.get("pixel_coords", True),
-        options["align_corners"],
     ]
 
 
@@ -84,7 +85,7 @@ def sampling(case, order=(0, 0, 0)):
     fill = torch.tensor(options["fill"], dtype=torch.float64).flatten()
     return [
         *coordinates(case.function, case.coords, len(spatial), case.grad.shape[2:], options),
-        TAPS[options["mode"]],
+        FILTER_CODES[options["mode"]],
         *case.grad.shape[:2],
         case.input.shape[0],
         *innermost_first(spatial),
@@ -170,18 +171,18 @@ class Driver:
         self.call(
             "resize",
             [
+                FILTER_CODES[mode],
+                COORDINATE_MODES.index(coordinate_mode),
+                NEAREST_MODES.index(nearest_mode),
+                adjoint,
                 dense,
                 result,
                 header(tensor)[1],
                 len(size),
-                TAPS[mode],
                 math.prod(tensor.shape[:2]) // inner,
                 inner,
                 *innermost_first(small),
                 *innermost_first(large),
-                COORDINATE_MODES.index(coordinate_mode),
-                NEAREST_MODES.index(nearest_mode),
-                adjoint,
             ],
         )
         return result

@@ -1,6 +1,9 @@
+// Chooses the precision of the positions, reads them, and completes the tile around its windows.
 #include "cpu/locate/locate.h"
 
-#include "core/stencil.h"
+#include <cassert>
+
+#include "core/paths.h"
 #include "cpu/locate/placement.h"
 
 namespace gridwarp {
@@ -11,11 +14,11 @@ template <class Q>
 void prepare(const Sampling& s, LocateJob<Q>& job) {
   job.lattice = lattice_of<Q>(s.coords);
   job.with_fill = s.fill != nullptr;
-  job.clamps = !job.with_fill;
+  job.simple_edges = !job.with_fill;
   for (int a = 0; a < s.coords.rank; ++a) {
     job.axes[a].units = units_of<Q>(s, a);
     job.axes[a].axis = axis_of<Q>(s, a);
-    job.clamps &= s.order[a] == 0 && s.padding[a] != Padding::circular;
+    job.simple_edges &= s.order[a] == 0 && s.padding[a].has_simple_edge;
   }
 }
 
@@ -26,6 +29,7 @@ void add_item_offsets(int items, int32_t batch_stride, Tile<F>& tile) {
   using Offsets = Lanes<int32_t>;
   const float items_per_point = static_cast<float>(items) / static_cast<float>(tile.count);
   const V last = broadcast<V>(items - 1);
+  GRIDWARP_PATH("locate: several items in a tile");
   V middle = lane_numbers<V>() + 0.5F;
   for (int i = 0; i < tile.count; i += kLanes<float>, middle += kLanes<float>) {
     const Offsets item = convert<int32_t>(smaller(middle * items_per_point, last));
@@ -41,9 +45,9 @@ Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>
   V high{};
   const auto include = [&](V p) GRIDWARP_LAMBDA {
     if (mask_bits((p > kMargin) & (p < axis.last - kMargin)) == kAllLanes<V>) {
-      const V whole = Math<V>::floor(p);
-      low = smaller(low, T == 4 ? whole - 1 : whole);
-      high = larger(high, whole + (T == 4 ? 2 : 1));
+      const V first = anchor(T, p) + kFirstTap<T>;
+      low = smaller(low, first);
+      high = larger(high, first + (T - 1));
       return;
     }
     for (const V index : find_taps<T>(p, axis).index) {
@@ -93,6 +97,7 @@ void Locator<F>::with_precision(const Body& body) {
 template <class F>
 void Locator<F>::read(const Span& span, int64_t step) {
   const Coordinates& c = sampling_.coords;
+  assert(span.count > 0 && span.count <= kTilePoints);
   count_ = span.count;
   items_ = span.items;
   bool in_place = false;
@@ -101,10 +106,14 @@ void Locator<F>::read(const Span& span, int64_t step) {
     in_place = job.reader.read_in_place(c, span);
     if (!in_place) job.reader.read_from(job.positions);
   });
-  if (in_place) return;
+  if (in_place) {
+    GRIDWARP_PATH("locate: grid in place");
+    return;
+  }
   if (double_coordinates_) return read_positions(c, wide_.lattice, span, wide_.positions);
   read_positions(c, narrow_.lattice, span, narrow_.positions);
   if (!in_double_) return;
+  GRIDWARP_PATH("locate: float coordinates widened");
   for (int a = 0; a < c.rank; ++a) {
     for (int i = 0; i < span.count; i += kLanes<double>) {
       const auto coordinate = load<Vec<float, kLanes<double>>>(narrow_.positions.axis[a] + i);
@@ -135,9 +144,8 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
       axis.stride = window.addressable ? static_cast<int32_t>(window.stride[a]) : 0;
       total *= static_cast<F>(total_weight(axis.axis, 0));
     }
-    with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-      with_slopes ? locate_windows<R, T, (T > 1)>(job, tile)
-                  : locate_windows<R, T, false>(job, tile);
+    with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+      with_slopes ? place_windows<R, T, (T > 1)>(job, tile) : place_windows<R, T, false>(job, tile);
     });
   });
   if (const int used = count_ % kLanes<F>; used != 0) {
@@ -147,6 +155,7 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
   store_lanes(tile.offset + count_, Vec<int32_t, kFloatsPerCacheLine>{} + tile.offset[0]);
   if (items_ > 1) add_item_offsets(items_, static_cast<int32_t>(window.batch_stride), tile);
   if (!window.addressable) {
+    GRIDWARP_PATH("locate: plane beyond 32-bit offsets");
     for (int i = 0; i < count_; ++i) tile.exact.add(i);
   }
   tile.skipped.add(tile.exact);
@@ -161,7 +170,7 @@ template <class F>
 Range Locator<F>::reach() {
   Range range{};
   with_precision([&](const auto& job) {
-    with_stencil_shape<1, 2, 4>(sampling_, [&]<int R, int T>(Constant<R>, Constant<T>) {
+    with_rank_and_taps<1>(sampling_, [&]<int R, int T>(Constant<R>, Constant<T>) {
       range = reach_of<R, T>(job.reader, count_, job.axes[R - 1].units, job.axes[R - 1].axis);
     });
   });

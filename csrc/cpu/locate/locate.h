@@ -3,6 +3,7 @@
 
 #include "core/axis.h"
 #include "cpu/locate/reader.h"
+#include "cpu/tile/window.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -23,7 +24,7 @@ struct LocateJob {
   Lattice<Q> lattice;
   Reader<Q> reader;
   bool with_fill;
-  bool clamps;  // no axis wraps, fills or is differentiated
+  bool simple_edges;  // every padding has a simple edge, with no fill and no derivative
   Positions<Q> positions;
 };
 
@@ -36,7 +37,7 @@ class Locator {
   // Chooses the points that the other members work on. The next lie `step` points further.
   void read(const Span& span, int64_t step);
   void locate(const Window& window, bool with_slopes, Tile<F>& tile);
-  // Covers the outermost index of every tap, and is never empty.
+  // A range of the outermost axis that holds every tap of the points. It is never empty.
   Range reach();
 
  private:

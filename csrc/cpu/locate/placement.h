@@ -1,6 +1,9 @@
 // The loops that give each point of a tile its window and weights. See Note [Windows].
 #pragma once
 
+#include <algorithm>
+
+#include "core/paths.h"
 #include "cpu/locate/locate.h"
 
 namespace gridwarp {
@@ -8,7 +11,7 @@ inline namespace GRIDWARP_TARGET {
 
 // Strictly inside [low + margin, high - margin] no tap is padded or dropped.
 template <int T, class Q>
-constexpr Q kInteriorMargin = T == 4 ? 1 : 0;
+constexpr Q kInteriorMargin = std::max(-kFirstTap<T>, kFirstTap<T> + (T - 1) / 2 * 2);
 
 template <class Q>
 using OffsetLanes = Vec<int32_t, kLanes<Q>>;
@@ -17,26 +20,22 @@ using OffsetLanes = Vec<int32_t, kLanes<Q>>;
 template <int T, class Q>
 struct AxisLanes {
   using V = Lanes<Q>;
-  V shift, scale, offset;
+  Units<V> units;
   V low, high;    // the interior
   V least, most;  // where a position is clamped
   OffsetLanes<Q> stride;
 
   AxisLanes() = default;
   GRIDWARP_INLINE explicit AxisLanes(const AxisJob<Q>& job)
-      : shift(broadcast<V>(job.units.shift)),
-        scale(broadcast<V>(job.units.scale)),
-        offset(broadcast<V>(job.units.offset)),
+      : units{broadcast<V>(job.units.shift), broadcast<V>(job.units.scale),
+              broadcast<V>(job.units.offset)},
         low(broadcast<V>(job.low + kInteriorMargin<T, Q>)),
         // Derivatives take the general case.
         high(broadcast<V>(job.axis.order == 0 ? job.high - kInteriorMargin<T, Q> : job.low)),
-        least(broadcast<V>(
-            job.axis.padding == Padding::border || job.axis.padding == Padding::reflection ? 0
-                                                                                           : -T)),
+        least(broadcast<V>(job.axis.padding.clamps ? 0 : -T)),
         most(job.axis.last - least),
         stride(OffsetLanes<Q>{} + job.stride) {}
 
-  GRIDWARP_INLINE V to_pixel(V coordinate) const { return (coordinate + shift) * scale + offset; }
   GRIDWARP_INLINE MaskOf<V> is_interior(V p) const { return (p > low) & (p < high); }
   GRIDWARP_INLINE OffsetLanes<Q> offset_of(V index) const {
     return convert<int32_t>(index) * stride;
@@ -49,53 +48,14 @@ GRIDWARP_INLINE void store_taps(F (&rows)[kMaxTaps][kTileRow], int64_t i, const 
   for (int k = 0; k < T; ++k) store(rows[k] + i, taps[k]);
 }
 
-// The next three store one axis's weights for the vector of points from i, and return the index at
-// which their windows start.
-
-template <int T, bool WithSlopes, class V, class F>
-GRIDWARP_INLINE V locate_interior(V p, LaneOf<V> cubic_a, int a, int64_t i, Tile<F>& tile) {
-  Axis<LaneOf<V>> plain{};
-  plain.gain = 1;
-  plain.cubic_a = cubic_a;
-  const V whole = Math<V>::floor(p);
-  store_taps(tile.weight[a], i, tap_weights<T>(p - whole, broadcast<V>(1), plain, 0));
-  if (WithSlopes)
-    store_taps(tile.slope[a], i, tap_weights<T>(p - whole, broadcast<V>(1), plain, 1));
-  return T == 4 ? whole - 1 : whole;
-}
-
-// Linear taps on an axis of two pixels or more, whose padding at most folds and clamps.
-template <bool WithSlopes, class Q, class F>
-GRIDWARP_INLINE Lanes<Q> locate_clamped(const AxisLanes<2, Q>& axis, Lanes<Q> position,
-                                        Lanes<Q> direction, int a, int64_t i, Tile<F>& tile,
-                                        MaskOf<Lanes<Q>>& alive, MaskOf<Lanes<Q>>& full) {
-  using V = Lanes<Q>;
-  const V p = clamp(position, axis.least, axis.most);
-  const V whole = Math<V>::floor(p);
-  const V start = clamp(whole, axis.low, axis.high - 1);
-  const auto unmoved = whole == start;
-  const auto raised = whole == start - 1;
-  const auto lowered = whole == start + 1;
-  alive &= unmoved | raised | lowered;
-  full &= unmoved;
-  const auto slide = [&](V first, V second) GRIDWARP_LAMBDA {
-    return Pack<V, 2>{unmoved ? first : zero_unless(raised, second),
-                      unmoved ? second : zero_unless(lowered, first)};
-  };
-  store_taps(tile.weight[a], i, slide(1 - (p - whole), p - whole));
-  if constexpr (WithSlopes) {
-    direction = zero_unless((p > axis.least) & (p < axis.most), direction);
-    store_taps(tile.slope[a], i, slide(-direction, direction));
-  }
-  return start;
-}
-
-// The general case: pads the taps, then slides a window over them.
+// The general case for one axis: pads the taps, then slides a window over them. Stores the weights
+// of the vector of points from i, and returns the index at which their windows start.
 template <int T, bool WithSlopes, class Q, class F>
-__attribute__((noinline)) Lanes<Q> locate_padded(const LocateJob<Q>& all, Lanes<Q> p, int a,
-                                                 int64_t i, Tile<F>& tile) {
+__attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q> p, int a,
+                                                int64_t i, Tile<F>& tile) {
   using V = Lanes<Q>;
   using Mask = MaskOf<V>;
+  GRIDWARP_PATH("placement: padded");
   const AxisJob<Q>& job = all.axes[a];
   const auto taps = find_taps<T>(p, job.axis);
   V start = taps.index[0];
@@ -114,7 +74,7 @@ __attribute__((noinline)) Lanes<Q> locate_padded(const LocateJob<Q>& all, Lanes<
     beyond |= slot[k] >= T;
   }
   tile.skipped.template add_lanes<V>(i, mask_bits(~alive));
-  const auto weights = tap_weights<T>(taps.fraction, taps.direction, job.axis, 0);
+  const auto weights = tap_weights(taps, job.axis, 0);
   if (all.with_fill) {
     store(tile.fill_weight + i,
           load<V>(tile.fill_weight + i) * unfilled_weight(taps, weights, job.axis, 0));
@@ -137,86 +97,157 @@ __attribute__((noinline)) Lanes<Q> locate_padded(const LocateJob<Q>& all, Lanes<
     }
   };
   slide(weights, tile.weight[a]);
-  if (WithSlopes) slide(tap_weights<T>(taps.fraction, taps.direction, job.axis, 1), tile.slope[a]);
+  if (WithSlopes) slide(tap_weights(taps, job.axis, 1), tile.slope[a]);
   tile.exact.template add_lanes<V>(i, mask_bits(beyond));
   tile.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
   return start;
 }
 
+// Places the windows of a tile, a vector of points at a time. It copies what it needs from the job,
+// so that those values stay in registers across the stores.
 template <int R, int T, bool WithSlopes, class Q, class F>
-__attribute__((noinline)) void locate_windows(const LocateJob<Q>& job, Tile<F>& tile) {
+class Placement {
   using V = Lanes<Q>;
   using Mask = MaskOf<V>;
-  // Local copies stay in registers across the stores.
-  const Reader<Q> reader = job.reader;
-  const Q cubic_a = job.axes[0].axis.cubic_a;
-  bool clamps = job.clamps;
-  bool reflects = false;
-  Pack<AxisLanes<T, Q>, R> axes;
-  GRIDWARP_UNROLL
-  for (int a = 0; a < R; ++a) {
-    axes[a] = AxisLanes<T, Q>(job.axes[a]);
-    reflects |= job.axes[a].axis.padding == Padding::reflection;
-    clamps &= T == 1 || job.axes[a].low < job.axes[a].high;
+  using Offsets = OffsetLanes<Q>;
+
+ public:
+  GRIDWARP_INLINE Placement(const LocateJob<Q>& job, Tile<F>& tile)
+      : job_(job),
+        tile_(tile),
+        filter_code_(job.axes[0].axis.filter_code),
+        cubic_a_(job.axes[0].axis.cubic_a),
+        simple_edges_(job.simple_edges) {
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      axes_[a] = AxisLanes<T, Q>(job.axes[a]);
+      mirrors_ |= job.axes[a].axis.padding.mirrors;
+      simple_edges_ &= T == 1 || job.axes[a].low < job.axes[a].high;
+    }
   }
 
-  // Spare lanes get finite weights too.
-  const int64_t count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
-  for (int64_t i = 0; i < count; i += kLanes<Q>) {
-    auto p = reader.template read<R>(i);
+  // Stores the weights of the points from i, and returns the offsets of their windows.
+  GRIDWARP_INLINE Offsets place(int64_t i, Pack<V, R> p) const {
     Mask interior = ~Mask{};
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      p[a] = axes[a].to_pixel(p[a]);
-      interior &= axes[a].is_interior(p[a]);
+      p[a] = axes_[a].units.to_pixel(p[a]);
+      interior &= axes_[a].is_interior(p[a]);
     }
-    OffsetLanes<Q> offset{};
-    const auto for_axes = [&](const auto& start_of) GRIDWARP_LAMBDA {
-      GRIDWARP_UNROLL
-      for (int a = 0; a < R; ++a) offset += axes[a].offset_of(start_of(a));
-    };
-    const auto inside = [&](int a) GRIDWARP_LAMBDA {
-      if constexpr (T == 1) return Math<V>::round_even(p[a]);
-      return locate_interior<T, WithSlopes>(p[a], cubic_a, a, i, tile);
-    };
-    V direction;
-    const auto folded = [&](int a) GRIDWARP_LAMBDA {
-      direction = broadcast<V>(1);
-      const Axis<Q>& axis = job.axes[a].axis;
-      if (!reflects || axis.padding != Padding::reflection) [[likely]]
-        return p[a];
-      return mirror(bring_near(p[a], direction, axis), direction, axis);
-    };
-    Mask alive = ~Mask{};
-    const auto is_interior = [&]() GRIDWARP_LAMBDA { return mask_bits(interior) == kAllLanes<V>; };
-    if (T == 1 && clamps && !(reflects && is_interior())) {
+    if constexpr (T == 1) {
       // A window of one tap never slides, so clamping costs less than testing for the edge.
-      for_axes([&](int a) GRIDWARP_LAMBDA {
-        const V index = Math<V>::round_even(folded(a));
-        const V start = clamp(index, axes[a].low, axes[a].high);
-        alive &= start == clamp(index, axes[a].least, axes[a].most);
-        return start;
-      });
-      tile.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
-    } else if (is_interior()) [[likely]] {
-      for_axes(inside);
-    } else if (T == 2 && clamps) {
-      if constexpr (T == 2) {
-        Mask full = alive;
-        for_axes([&](int a) GRIDWARP_LAMBDA {
-          const V position = folded(a);
-          return locate_clamped<WithSlopes>(axes[a], position, direction, a, i, tile, alive, full);
-        });
-        tile.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
-        tile.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
-      }
-    } else {
-      for_axes([&](int a) GRIDWARP_LAMBDA {
-        if (mask_bits(axes[a].is_interior(p[a])) == kAllLanes<V>) return inside(a);
-        return locate_padded<T, WithSlopes>(job, p[a], a, i, tile);
-      });
+      if (simple_edges_ && !(mirrors_ && all(interior))) return clamp_one_tap(i, p);
     }
-    store(tile.offset + i, offset);
+    if (all(interior)) [[likely]] {
+      GRIDWARP_PATH("placement: interior");
+      return offsets([&](int a) GRIDWARP_LAMBDA { return place_interior(a, i, p[a]); });
+    }
+    if constexpr (T == 2) {
+      if (simple_edges_) return clamp_two_taps(i, p);
+    }
+    return offsets([&](int a) GRIDWARP_LAMBDA {
+      if (all(axes_[a].is_interior(p[a]))) return place_interior(a, i, p[a]);
+      return place_padded<T, WithSlopes>(job_, p[a], a, i, tile_);
+    });
+  }
+
+ private:
+  static GRIDWARP_INLINE bool all(Mask mask) { return mask_bits(mask) == kAllLanes<V>; }
+
+  // start_of(a) is the index at which the windows start on axis a.
+  template <class StartOf>
+  GRIDWARP_INLINE Offsets offsets(const StartOf& start_of) const {
+    Offsets sum{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) sum += axes_[a].offset_of(start_of(a));
+    return sum;
+  }
+
+  GRIDWARP_INLINE Pack<V, T> weights_at(V fraction, int order) const {
+    return filter_weights<T>(filter_code_, fraction, order, cubic_a_);
+  }
+
+  GRIDWARP_INLINE V place_interior(int a, int64_t i, V p) const {
+    const V whole = anchor(T, p);
+    if (T > 1) store_taps(tile_.weight[a], i, weights_at(p - whole, 0));
+    if (WithSlopes) store_taps(tile_.slope[a], i, weights_at(p - whole, 1));
+    return kFirstTap<T> == 0 ? whole : whole + kFirstTap<T>;
+  }
+
+  // Negates `direction` at each turn.
+  GRIDWARP_INLINE V mirrored(int a, V p, V& direction) const {
+    const Axis<Q>& axis = job_.axes[a].axis;
+    if (!mirrors_ || !axis.padding.mirrors) [[likely]]
+      return p;
+    return mirror(bring_near(p, direction, axis), direction, axis);
+  }
+
+  GRIDWARP_INLINE Offsets clamp_one_tap(int64_t i, const Pack<V, R>& p) const {
+    GRIDWARP_PATH("placement: simple edge, one tap");
+    Mask alive = ~Mask{};
+    const Offsets result = offsets([&](int a) GRIDWARP_LAMBDA {
+      V unused{};
+      const V index = anchor(1, mirrored(a, p[a], unused));
+      const V start = clamp(index, axes_[a].low, axes_[a].high);
+      alive &= start == clamp(index, axes_[a].least, axes_[a].most);
+      return start;
+    });
+    tile_.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
+    return result;
+  }
+
+  // Every axis has two pixels or more, so a window slides by at most one.
+  GRIDWARP_INLINE Offsets clamp_two_taps(int64_t i, const Pack<V, R>& positions) const {
+    static_assert(kPadsPosition<2> && kFirstTap<2> == 0);
+    GRIDWARP_PATH("placement: simple edge, two taps");
+    Mask alive = ~Mask{};
+    Mask full = alive;
+    const Offsets result = offsets([&](int a) GRIDWARP_LAMBDA {
+      const AxisLanes<T, Q>& axis = axes_[a];
+      V direction = broadcast<V>(1);
+      const V p = clamp(mirrored(a, positions[a], direction), axis.least, axis.most);
+      const V whole = anchor(2, p);
+      const V start = clamp(whole, axis.low, axis.high - 1);
+      const Mask unmoved = whole == start;
+      const Mask raised = whole == start - 1;
+      const Mask lowered = whole == start + 1;
+      alive &= unmoved | raised | lowered;
+      full &= unmoved;
+      const auto slide = [&](V first, V second) GRIDWARP_LAMBDA {
+        return Pack<V, 2>{unmoved ? first : zero_unless(raised, second),
+                          unmoved ? second : zero_unless(lowered, first)};
+      };
+      const auto weight = weights_at(p - whole, 0);
+      store_taps(tile_.weight[a], i, slide(weight[0], weight[1]));
+      if constexpr (WithSlopes) {
+        const auto slope = weights_at(p - whole, 1);
+        direction = zero_unless((p > axis.least) & (p < axis.most), direction);
+        store_taps(tile_.slope[a], i, slide(slope[0] * direction, slope[1] * direction));
+      }
+      return start;
+    });
+    tile_.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
+    tile_.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
+    return result;
+  }
+
+  const LocateJob<Q>& job_;
+  Tile<F>& tile_;
+  Pack<AxisLanes<T, Q>, R> axes_;
+  int filter_code_;
+  Q cubic_a_;
+  bool simple_edges_;
+  bool mirrors_ = false;  // on any axis
+};
+
+template <int R, int T, bool WithSlopes, class Q, class F>
+__attribute__((noinline)) void place_windows(const LocateJob<Q>& job, Tile<F>& tile) {
+  const Reader<Q> reader = job.reader;
+  const Placement<R, T, WithSlopes, Q, F> placement(job, tile);
+  // Spare lanes get finite weights too.
+  const int64_t count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
+  for (int64_t i = 0; i < count; i += kLanes<Q>) {
+    store(tile.offset + i, placement.place(i, reader.template read<R>(i)));
   }
 }
 

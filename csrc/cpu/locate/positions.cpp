@@ -1,6 +1,9 @@
+// Reads or computes coordinates a line of the output at a time, so that vectors run along x.
 #include "cpu/locate/positions.h"
 
-#include "core/stencil.h"
+#include <cassert>
+
+#include "core/paths.h"
 #include "cpu/simd/memory.h"
 #include "cpu/tile/block.h"
 
@@ -8,7 +11,7 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// Calls body(begin, end, index) for each part of a span that lies on one line of the output.
+// Calls body(begin, end, index) for each stretch of a span that lies on one line of the output.
 template <int R, class Body>
 GRIDWARP_INLINE void for_lines(const Coordinates& c, const Span& span, const Body& body) {
   auto index = unravel<R>(c, span.first);
@@ -30,6 +33,7 @@ Block<P> component_block(const Coordinates& c, Positions<P>& positions) {
 template <int R, class P>
 void add_own_index(const Coordinates& c, const Span& span, Positions<P>& positions) {
   using V = Lanes<P>;
+  GRIDWARP_PATH("positions: flow");
   for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
     Pack<V, kMaxRank> at{lane_numbers<V>() + static_cast<P>(index[0]), broadcast<V>(index[1]),
                          broadcast<V>(index[2])};
@@ -61,6 +65,8 @@ GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice,
 template <int R, class P>
 void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, const Span& span,
                   Positions<P>& positions) {
+  GRIDWARP_PATH("positions: matrix");
+  assert(span.items == 1);
   const Matrix<P> matrix = read_matrix<P>(c, span.item);
   const bool projective = c.source == Source::projective;
   for_lattice<R>(c, lattice, span, [&](int i, int, Lanes<P> x, P y, P z) GRIDWARP_LAMBDA {
@@ -74,6 +80,7 @@ template <int R, class F>
 void sum_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums) {
   using V = Lanes<F>;
+  assert(span.items == 1);
   const Matrix<F> matrix = read_matrix<F>(c, span.item);
   const bool projective = c.source == Source::projective;
   V total[kMatrixSide][kMatrixSide] = {};
@@ -118,7 +125,7 @@ template <class P>
 void read_positions(const Coordinates& c, const Lattice<P>& lattice, const Span& span,
                     Positions<P>& positions) {
   if (!is_matrix(c.source)) read_components(c, c.view, span, positions);
-  with_constant<1, 2, 3>(c.rank, [&](auto rank) {
+  with_rank(c.rank, [&](auto rank) {
     if (is_matrix(c.source)) apply_matrix<rank>(c, lattice, span, positions);
     if (c.source == Source::flow) add_own_index<rank>(c, span, positions);
   });
@@ -127,11 +134,10 @@ void read_positions(const Coordinates& c, const Lattice<P>& lattice, const Span&
 template <class F>
 void add_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums) {
-  with_constant<1, 2, 3>(c.rank,
-                         [&](auto rank) { sum_matrix_gradient<rank>(c, span, grad, sums); });
+  with_rank(c.rank, [&](auto rank) { sum_matrix_gradient<rank>(c, span, grad, sums); });
 }
 
-void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_t parts,
+void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_t per_item,
                             const View& grad_matrix) {
   for (int64_t item = 0; item < c.batch; ++item) {
     for (int i = 0; i < kMatrixEntries; ++i) {
@@ -139,8 +145,7 @@ void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_
       const int column = i % kMatrixSide;
       if (!has_entry(c, row, column)) continue;
       double sum = 0;
-      for (int64_t part = 0; part < parts; ++part)
-        sum += sums[item * parts + part].entry[row][column];
+      for (int64_t k = 0; k < per_item; ++k) sum += sums[item * per_item + k].entry[row][column];
       write_float(grad_matrix.data, grad_matrix.dtype,
                   entry_index(c, grad_matrix, item, row, column), sum);
     }

@@ -34,8 +34,8 @@ template <class F>
 void add_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums);
 
-// Adds `parts` consecutive sums per item, in order.
-void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_t parts,
+// Adds the `per_item` consecutive sums of each item, in order.
+void write_matrix_gradients(const Coordinates& c, const MatrixSums* sums, int64_t per_item,
                             const View& grad_matrix);
 
 MatrixSums* zeroed_matrix_sums(Runtime& runtime, int64_t count);

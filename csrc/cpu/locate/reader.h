@@ -1,6 +1,7 @@
 // A tile's coordinates, a vector at a time.
 #pragma once
 
+#include "core/paths.h"
 #include "cpu/locate/positions.h"
 #include "cpu/simd/prefetch.h"
 
@@ -53,6 +54,7 @@ struct Reader {
     using V = Lanes<Q>;
     Pack<V, R> p;
     if (axis_stride == 0) [[likely]] {
+      GRIDWARP_PATH("reader: components together");
       GRIDWARP_UNROLL
       for (int a = 0; a < R; ++a) {
         if (a * sizeof(V) % kCacheLine == 0) prefetch(upcoming, sizeof(Q) * R * i + a * sizeof(V));
@@ -62,6 +64,7 @@ struct Reader {
       }
       return deinterleave_quads(p);
     }
+    GRIDWARP_PATH("reader: components apart");
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       prefetch(upcoming, a * bytes_per_axis + i * bytes_per_point);

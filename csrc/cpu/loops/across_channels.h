@@ -1,4 +1,5 @@
-// Reads the taps of one point, for vectors across channels.
+// Reading with one channel in each lane of a vector: the taps of one point at a time. This suits
+// channels-last images with wide pixels.
 #pragma once
 
 #include "cpu/loops/loops.h"
@@ -25,8 +26,10 @@ class PixelReader {
   // read(tap) gives those from channel c. The last step may overlap its predecessor.
   template <class Body>
   GRIDWARP_INLINE void for_vectors(int64_t i, const Body& body) const {
+    assert(channels_ >= N);
     const int64_t here = offsets_[i];
     const int64_t soon = offsets_[i + kPointsAhead];
+    const bool every_tap = T <= 2 || scattered_;
     const auto step = [&]<int K>(Constant<K> count, int64_t c) GRIDWARP_LAMBDA {
       const int64_t at = opaque(here + c);
       body(count, c, [&](int tap) GRIDWARP_LAMBDA {
@@ -38,25 +41,32 @@ class PixelReader {
     };
     int64_t c = 0;
     for (; c + 2 * N <= channels_; c += 2 * N) {
-      request(soon + c);
+      request(soon + c, every_tap);
       step(Constant<2>{}, c);
     }
     if (c == channels_) return;
-    request(soon + c);
+    request(soon + c, every_tap);
     if (c + N < channels_) {
-      request(soon + channels_ - 1);
+      request(soon + channels_ - 1, every_tap);
       step(Constant<1>{}, c);
     }
     step(Constant<1>{}, channels_ - N);
   }
 
+  // Only prefetches, for a loop that goes on to write the pixels of point i.
+  GRIDWARP_INLINE void look_ahead(int64_t i) const {
+    constexpr int kStep = kCacheLine / sizeof(S);
+    const int64_t soon = offsets_[i + kPointsAhead];
+    for (int64_t c = 0; c < channels_; c += kStep) request(soon + c, scattered_);
+    if (scattered_ && channels_ % kStep != 0) request(soon + channels_ - 1, true);
+  }
+
  private:
-  // In a smooth warp, earlier points have seen all but the last tap of each slice of a cubic.
-  GRIDWARP_INLINE void request(int64_t offset) const {
+  // In a smooth warp, earlier points have already touched all but the last tap of each slice.
+  GRIDWARP_INLINE void request(int64_t offset, bool every_tap) const {
     offset = opaque(offset);
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
-      if (T == 2 || scattered_ || (tap + 1) % smaller(kTaps, T * T) == 0)
-        prefetch(taps_[tap], offset);
+      if (every_tap || (tap + 1) % smaller(kTaps, T * T) == 0) prefetch(taps_[tap], offset);
     });
   }
 

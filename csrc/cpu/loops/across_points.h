@@ -1,11 +1,43 @@
-// Reads one row of each point's window, for a vector of points. See Note [Windows].
+// Reading with one point in each lane of a vector: a row of every point's window at a time. This
+// suits planar images and narrow pixels. See Note [Windows].
 #pragma once
 
-#include "cpu/simd/memory.h"
-#include "cpu/tile/tile.h"
+#include "core/paths.h"
+#include "cpu/loops/loops.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
+
+// Asks for the pixels that a smooth warp will soon reach.
+template <int R, int T, class S>
+class Lookahead {
+ public:
+  GRIDWARP_INLINE Lookahead(const S* plane, const Window& window)
+      : lines_(opaque(displaced(plane, window.ahead[0]))),
+        slices_(opaque(displaced(plane, window.ahead[1]))) {}
+
+  template <int N>
+  GRIDWARP_INLINE void request(const Pack<int64_t, N>& offsets) const {
+    prefetch(lines_, offsets[0]);
+    if (T > 2) prefetch(lines_, offsets[N / 2]);
+    if (R == 3) prefetch(slices_, offsets[0]);
+  }
+
+ private:
+  const S *lines_, *slices_;
+};
+
+// Small patches are over too soon for a lookahead, so a whole tile's are asked for at once.
+template <int R, int T, class S, class F>
+GRIDWARP_INLINE void prefetch_patches(const S* plane, const Tile<F>& tile, const Window& window) {
+  if (!window.patchy) return;
+  GRIDWARP_PATH("across points: prefetch patches");
+  const S* last_tap = plane + window.tap[power(T, R) - 1];
+  for (int i = 0; i < tile.count; i += 4) {
+    prefetch(plane, tile.offset[i]);
+    prefetch(last_tap, tile.offset[i]);
+  }
+}
 
 template <int N>
 GRIDWARP_INLINE Pack<int64_t, N> load_offsets(const int32_t* from) {
@@ -85,6 +117,7 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
   using V = Lanes<F>;
   Pack<V, T*(G > 0 ? G : 1)> taps;
   if constexpr (G == 0) {
+    GRIDWARP_PATH("across points: tap by tap");
     GRIDWARP_UNROLL
     for (int k = 0; k < T; ++k) {
       const S* base = k == 0 ? start : opaque(start + window.tap[k]);
@@ -98,6 +131,8 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
       }
     }
   } else if constexpr (std::is_same_v<S, double>) {
+    GRIDWARP_PATH("across points: pairs of doubles");
+    static_assert(T % 2 == 0 && G == 1);
     GRIDWARP_UNROLL
     for (int k = 0; k < T; k += 2) {
       const auto pairs = [&](int parity) GRIDWARP_LAMBDA {
@@ -108,12 +143,16 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
       taps[k + 1] = shuffle_quads<1, 5, 3, 7>(pairs(0), pairs(1));
     }
   } else if constexpr (std::is_same_v<S, Half>) {
+    GRIDWARP_PATH("across points: rows of halves");
+    static_assert(T * G % 2 == 0);
     taps = load_words<T * G, Half>(
         [&](int i) GRIDWARP_LAMBDA { return reinterpret_cast<const char*>(start + offsets[i]); });
   } else {
+    GRIDWARP_PATH("across points: rows of words");
     constexpr int kBytes = T * G * sizeof(S);
     constexpr int kWords = (kBytes + 3) / 4;
-    // A row that is no whole number of words reads its spare bytes towards the window's other row.
+    // A row that is no whole number of words reads a few bytes too many. The window's first row
+    // takes them after its end and the others before their start, so they lie inside the image.
     const int lead = row % T == 0 ? 0 : 4 * kWords - kBytes;
     const auto words = load_words<kWords, float>([&](int i) GRIDWARP_LAMBDA {
       return reinterpret_cast<const char*>(start + offsets[i]) - lead;
@@ -125,36 +164,6 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
     }
   }
   return taps;
-}
-
-template <class S>
-constexpr bool kIsWideInteger = std::is_integral_v<S> && sizeof(S) >= 4;
-
-// How many channels of T adjacent pixels one contiguous read gives: 1 for planar data, all for
-// interleaved data, and 0 when taps must be read one by one.
-template <class S, int R, int T>
-int pixel_group(const Sampling& s, const Image& image) {
-  const bool interleaved = R == 2 && sizeof(S) <= 4 && !std::is_same_v<S, int8_t> &&
-                           !std::is_same_v<S, int16_t> && image.channel_stride == 1 &&
-                           (s.channels == 3 || s.channels == 4) && image.stride[0] == s.channels;
-  const int group = interleaved ? static_cast<int>(s.channels) : 1;
-  const bool has_other_row = R > 1 && s.size[1] > 1 && image.stride[1] > 1;
-  const bool safe = s.size[0] >= T && (T * group * sizeof(S) % 4 == 0 || has_other_row);
-  return !kIsWideInteger<S> && safe && image.stride[0] == group ? group : 0;
-}
-
-// Calls body(Constant<pixel_group>), instantiating only the groups that can occur.
-template <class S, int R, int T, class Body>
-void with_pixel_group(const Sampling& s, const Image& image, const Body& body) {
-  const int group = pixel_group<S, R, T>(s, image);
-  if constexpr (kIsWideInteger<S>) {
-    body(Constant<0>{});
-  } else if constexpr (R != 2 || sizeof(S) > 4 || std::is_same_v<S, int8_t> ||
-                       std::is_same_v<S, int16_t>) {
-    with_constant<0, 1>(group, body);
-  } else {
-    with_constant<0, 1, 3, 4>(group, body);
-  }
 }
 
 }  // namespace GRIDWARP_TARGET

@@ -1,8 +1,5 @@
 // The gradient of the positions: each tap's dot product over channels, blended once at the end.
-#include "core/stencil.h"
-#include "cpu/loops/across_channels.h"
-#include "cpu/loops/across_points.h"
-#include "cpu/loops/loops.h"
+#include "cpu/loops/reading.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -33,6 +30,9 @@ void differentiate_across_points(const TileWork<F>& work, Positions<F>& gradient
   const Tile<F>& tile = work.tile;
   const Window& window = work.window;
   const Block<F> values = work.values;
+  GRIDWARP_PATH("differentiate: across points");
+  if (G > 1) GRIDWARP_PATH("differentiate: across points, whole pixels");
+  assert(values.point_stride == 1 && work.points.begin == 0 && (G <= 1 || work.channels == G));
   const bool is_first = work.first_channel == 0;
   for (int c = 0; c < (G > 1 ? 1 : work.channels); ++c) {
     prefetch_patches<R, T>(static_cast<const S*>(work.pixels) + c * window.channel_stride, tile,
@@ -101,6 +101,8 @@ void differentiate_across_channels(const TileWork<F>& work, Positions<F>& gradie
   constexpr int kQuads = (power(T, R) + 3) / 4;
   const Tile<F>& tile = work.tile;
   const Block<F> values = work.values;
+  GRIDWARP_PATH("differentiate: across channels");
+  assert(values.channel_stride == 1 && work.window.channel_stride == 1);
   const PixelReader<R, T, S> reader(work);
   // An overlapping last step keeps only the channels that are new.
   const auto is_new = lane_numbers<V>() >= static_cast<F>(N - work.channels % N);
@@ -136,21 +138,18 @@ void differentiate_across_channels(const TileWork<F>& work, Positions<F>& gradie
 
 template <class F>
 Differentiate<F> choose_differentiate(const Sampling& s, const Image& input) {
-  Differentiate<F> kernel{};
-  with_float(input.dtype, [&]<class S>(S) {
-    if constexpr (std::is_same_v<SumOf<S>, F>) {
-      with_stencil_shape<2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-        if (has_channel_vectors<F>(s, input)) {
-          kernel = {differentiate_across_channels<S, R, T, F>, Across::channels};
-          return;
-        }
-        with_pixel_group<S, R, T>(s, input, [&](auto group) {
-          kernel = {differentiate_across_points<S, R, T, group, F>, Across::points};
-        });
-      });
-    }
-  });
-  return kernel;
+  Differentiate<F> loop{};
+  with_reading<F>(s, input,
+                  [&]<class S, int R, int T, int G>(S, Constant<R>, Constant<T>, Constant<G>) {
+                    if constexpr (std::is_integral_v<S>) {
+                      no_instance("a gradient of dtype", static_cast<int>(input.dtype));
+                    } else if constexpr (G == kAcrossChannels) {
+                      loop = {differentiate_across_channels<S, R, T, F>, Across::channels};
+                    } else {
+                      loop = {differentiate_across_points<S, R, T, G, F>, Across::points};
+                    }
+                  });
+  return loop;
 }
 
 template Differentiate<float> choose_differentiate(const Sampling&, const Image&);

@@ -1,93 +1,171 @@
+// Few points come this way, so the rank and the tap count are run-time values, and the file is
+// compiled once for all instruction sets.
 #include "cpu/loops/exact.h"
 
-#include "core/stencil.h"
+#include <algorithm>
+
+#include "core/paths.h"
+#include "cpu/locate/single_point.h"
 
 namespace gridwarp::exact {
 namespace {
 
-// Out of line, or every tap would hold a copy of the switch over types.
-__attribute__((noinline)) double read(const Image& image, int64_t index) {
-  return read_element(image.data, image.dtype, index);
+constexpr int kMostTaps = power(kMaxTaps, kMaxRank);
+constexpr int64_t kDropped = -1;
+
+// The taps of one point in one image, numbered as in core/blend.h.
+class Point {
+ public:
+  Point(const Sampling& s, const Geometry<double>& geometry, const Image& image,
+        int64_t number_of_item, int64_t number)
+      : item(number_of_item), index(number), rank_(s.coords.rank), taps_(s.filter.taps) {
+    const auto pixel = pixel_position(geometry, item, index);
+    for (int a = 0; a < rank_; ++a) {
+      with_taps<1>(taps_, [&]<int T>(Constant<T>) {
+        const auto axis = axis_stencil<T>(pixel[a], geometry.axes[a]);
+        std::copy_n(axis.index, T, axes_[a].index);
+        std::copy_n(axis.weight.at, T, axes_[a].weight.at);
+        std::copy_n(axis.slope.at, T, axes_[a].slope.at);
+        axes_[a].share = axis.share;
+      });
+    }
+    share = combine_axes(axes_);
+    offset[0] = 0;
+    for (int a = 0; a < rank_; ++a, count *= taps_) {
+      for (int k = taps_; k-- > 0;) {
+        const int64_t at = axes_[a].index[k];
+        for (int j = 0; j < count; ++j) {
+          offset[k * count + j] =
+              at < 0 || offset[j] == kDropped ? kDropped : offset[j] + at * image.stride[a];
+        }
+      }
+    }
+  }
+
+  // Gives each tap of a channel times `factor`, and zero for those that are dropped.
+  void read(const Image& image, int64_t channel, double factor, double* values) const {
+    with_element(image.dtype, [&]<class S>(S) {
+      const S* plane = static_cast<const S*>(image.data) + index_of(image, item, channel);
+      for (int tap = 0; tap < count; ++tap) {
+        values[tap] = offset[tap] == kDropped ? 0 : factor * widen<double>(plane[offset[tap]]);
+      }
+    });
+  }
+
+  // The weighted sum of one value per tap, or its derivative along one axis.
+  double blend(const double* values, int differentiated_axis = -1) const {
+    double sums[kMostTaps / kMaxTaps];
+    for (int a = 0, left = count / taps_; a < rank_; ++a, left /= taps_, values = sums) {
+      const auto& weight = a == differentiated_axis ? axes_[a].slope : axes_[a].weight;
+      for (int j = 0; j < left; ++j) {
+        double sum = 0;
+        for (int k = 0; k < taps_; ++k) sum = mul_add(weight[k], values[j * taps_ + k], sum);
+        sums[j] = sum;
+      }
+    }
+    return values[0];
+  }
+
+  double weight(int tap) const {
+    double product = 1;
+    for (int a = rank_; a-- > 0;) product *= axes_[a].weight[digit(tap, a)];
+    return product;
+  }
+
+  int64_t outermost_index(int tap) const { return axes_[rank_ - 1].index[digit(tap, rank_ - 1)]; }
+
+  int64_t item, index;
+  int count = 1;
+  int64_t offset[kMostTaps];
+  PointShare<kMaxRank, double> share;
+
+ private:
+  int digit(int tap, int axis) const { return tap / power(taps_, axis) % taps_; }
+
+  int rank_, taps_;
+  AxisStencil<kMaxTaps, double> axes_[kMaxRank];  // past the rank, only their neutral share is used
+};
+
+// Calls body(Point, i) for each i of points.points.
+template <class Body>
+void for_points(const Sampling& s, const Points& points, const Image& image, const Body& body) {
+  const auto geometry = geometry_of<double>(s);
+  for (int i = 0; i < points.count; ++i) {
+    const int64_t number = points.first + points.points[i];
+    body(
+        Point(s, geometry, image, points.item + number / s.coords.points, number % s.coords.points),
+        i);
+  }
 }
 
-double read(const View& view, int64_t item, int64_t channel, int64_t point) {
-  return read_float<double>(view.data, view.dtype, index_of(view, item, channel, point));
+double value_at(const View& view, const Point& point, int64_t channel) {
+  return read_float<double>(view.data, view.dtype,
+                            index_of(view, point.item, channel, point.index));
 }
 
 double fill_of(const Sampling& s, int64_t channel) {
   return s.fill == nullptr ? 0 : s.fill[channel * s.fill_stride];
 }
 
-// Calls body(stencil, item, point, i).
-template <class Body>
-void for_stencils(const Sampling& s, const Points& points, const Body& body) {
-  const auto geometry = geometry_of<double>(s);
-  with_stencil_shape<1, 2, 4>(s, [&](auto rank, auto taps) {
-    for (int i = 0; i < points.count; ++i) {
-      const int64_t number = points.first + points.points[i];
-      const int64_t item = points.item + number / s.coords.points;
-      const int64_t point = number % s.coords.points;
-      body(Stencil<rank, taps, double>(geometry, item, point), item, point, i);
-    }
-  });
-}
-
 }  // namespace
 
 void sample(const Sampling& s, const Points& points, const Image& input, const View& output) {
-  for_stencils(s, points, [&](const auto& stencil, int64_t item, int64_t point, int) {
+  GRIDWARP_PATH("exact: sample");
+  for_points(s, points, input, [&](const Point& point, int) {
     for (int64_t c = 0; c < s.channels; ++c) {
-      const auto index = [&](int tap) {
-        return index_of(input, item, c) + stencil.template offset<int64_t>(tap, input);
-      };
-      const int64_t to = index_of(output, item, c, point);
-      if (s.taps == 1 && stencil.is_inside(0)) {
+      const int64_t to = index_of(output, point.item, c, point.index);
+      if (s.filter.taps == 1 && point.offset[0] != kDropped) {
         const int bytes = element_bytes(input.dtype);
+        const int64_t from = index_of(input, point.item, c) + point.offset[0];
         memcpy(static_cast<char*>(output.data) + to * bytes,
-               static_cast<const char*>(input.data) + index(0) * bytes, bytes);
+               static_cast<const char*>(input.data) + from * bytes, bytes);
         continue;
       }
-      const double sum = stencil.template gather<1>(
-          [&](int tap) { return Pack<double, 1>{read(input, index(tap))}; })[0];
+      double values[kMostTaps];
+      point.read(input, c, 1, values);
       write_element(output.data, output.dtype, to,
-                    add_fill(sum, stencil.fill_weight, fill_of(s, c)));
+                    add_fill(point.blend(values), point.share.fill_weight, fill_of(s, c)));
     }
   });
 }
 
 void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
-              double (*gradient)[kMaxRank]) {
-  for_stencils(s, points, [&](const auto& stencil, int64_t item, int64_t point, int i) {
-    decltype(stencil.fill_slope) sum{};
+              const View& gradient) {
+  GRIDWARP_PATH("exact: gradient");
+  for_points(s, points, input, [&](const Point& point, int i) {
+    double sums[kMaxRank] = {};
     for (int64_t c = 0; c < s.channels; ++c) {
-      const double grad = read(grad_output, item, c, point);
-      const int64_t plane = index_of(input, item, c);
-      stencil.add_gradient(
-          [&](int tap) {
-            return grad * read(input, plane + stencil.template offset<int64_t>(tap, input));
-          },
-          grad * fill_of(s, c), sum);
+      const double grad = value_at(grad_output, point, c);
+      double values[kMostTaps];
+      point.read(input, c, grad, values);
+      for (int a = 0; a < s.coords.rank; ++a) {
+        sums[a] +=
+            add_fill(point.blend(values, a), point.share.fill_slope[a], grad * fill_of(s, c));
+      }
     }
-    memcpy(gradient[i], &sum, sizeof(sum));
+    for (int a = 0; a < s.coords.rank; ++a) {
+      write_float(gradient.data, gradient.dtype, index_of(gradient, 0, a, points.points[i]),
+                  sums[a]);
+    }
   });
 }
 
 void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
              Range channels, Range band) {
-  for_stencils(
-      s, points,
-      [&]<int R, int T>(const Stencil<R, T, double>& stencil, int64_t item, int64_t point, int) {
-        for (int tap = 0; tap < power(T, R); ++tap) {
-          const int64_t outer = stencil.index[R - 1][digit_of<T>(tap, R - 1)];
-          if (!stencil.is_inside(tap) || outer < band.begin || outer >= band.end) continue;
-          const auto offset = stencil.template offset<int64_t>(tap, sums);
-          for (int64_t c = channels.begin; c < channels.end; ++c) {
-            const int64_t index = index_of(sums, item, c) + offset;
-            const double term = stencil.tap_weight(tap) * read(grad_output, item, c, point);
-            write_float(sums.data, sums.dtype, index, read(sums, index) + term);
-          }
-        }
-      });
+  GRIDWARP_PATH("exact: scatter");
+  for_points(s, points, sums, [&](const Point& point, int) {
+    for (int tap = 0; tap < point.count; ++tap) {
+      const int64_t outer = point.outermost_index(tap);
+      if (point.offset[tap] == kDropped || outer < band.begin || outer >= band.end) continue;
+      const double weight = point.weight(tap);
+      for (int64_t c = channels.begin; c < channels.end; ++c) {
+        const int64_t index = index_of(sums, point.item, c) + point.offset[tap];
+        write_float(sums.data, sums.dtype, index,
+                    read_float<double>(sums.data, sums.dtype, index) +
+                        weight * value_at(grad_output, point, c));
+      }
+    }
+  });
 }
 
 }  // namespace gridwarp::exact

@@ -2,16 +2,11 @@
 #pragma once
 
 #include "core/problem.h"
+#include "cpu/tile/span.h"
 
-namespace gridwarp {
+namespace gridwarp::exact {
 
-struct Range {
-  int64_t begin, end;
-};
-
-// Each takes the points first + points[i], counted from the start of `item` on through the batch.
-namespace exact {
-
+// The points first + points[i], counted from the start of `item` on through the batch.
 struct Points {
   int64_t item, first;
   const uint16_t* points;
@@ -20,13 +15,12 @@ struct Points {
 
 void sample(const Sampling& s, const Points& points, const Image& input, const View& output);
 
-// Writes the gradient in pixels to gradient[i][axis].
+// Writes the gradient in pixels. `gradient` holds the tile's points, with the axes as channels.
 void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
-              double (*gradient)[kMaxRank]);
+              const View& gradient);
 
 // Adds to the given channels and band of the outermost axis.
 void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
              Range channels, Range band);
 
-}  // namespace exact
-}  // namespace gridwarp
+}  // namespace gridwarp::exact

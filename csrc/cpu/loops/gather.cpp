@@ -1,7 +1,5 @@
-#include "core/stencil.h"
-#include "cpu/loops/across_channels.h"
-#include "cpu/loops/across_points.h"
-#include "cpu/loops/loops.h"
+// The forward pass of every filter but nearest: the weighted sum of each point's window.
+#include "cpu/loops/reading.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -56,6 +54,9 @@ __attribute__((noinline)) void zero_points(const PointSet& points, int count,
 
 template <class S, int R, int T, int G, class F>
 void gather_across_points(const TileWork<F>& work) {
+  GRIDWARP_PATH("gather: across points");
+  if (G > 1) GRIDWARP_PATH("gather: across points, whole pixels");
+  assert(work.values.point_stride == 1 && work.points.begin == 0 && (G <= 1 || work.channels == G));
   for (int c = 0; c < (G > 1 ? 1 : work.channels); ++c) {
     const S* plane = static_cast<const S*>(work.pixels) + c * work.window.channel_stride;
     prefetch_patches<R, T>(plane, work.tile, work.window);
@@ -72,6 +73,8 @@ void gather_across_channels(const TileWork<F>& work) {
   const Tile<F>& tile = work.tile;
   const Block<F> values = work.values;
   const int64_t channels = work.channels;
+  GRIDWARP_PATH("gather: across channels");
+  assert(values.channel_stride == 1 && work.window.channel_stride == 1);
   const PixelReader<R, T, S> reader(work);
   F* out = values.data;
   for (int64_t i = work.points.begin, end = work.points.end; i < end;
@@ -94,23 +97,18 @@ void gather_across_channels(const TileWork<F>& work) {
 template <class F>
 Gather<F> choose_gather(const Sampling& s, const Image& input) {
   if constexpr (std::is_same_v<F, float>) {
-    if (s.taps == 1) return choose_copy(s, input);
+    if (s.filter.taps == 1) return choose_copy(s, input);
   }
-  Gather<F> kernel{};
-  with_element(input.dtype, [&]<class S>(S) {
-    if constexpr (std::is_same_v<SumOf<S>, F>) {
-      with_stencil_shape<2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-        if (has_channel_vectors<F>(s, input)) {
-          kernel = {gather_across_channels<S, R, T, F>, Across::channels};
-          return;
-        }
-        with_pixel_group<S, R, T>(s, input, [&](auto group) {
-          kernel = {gather_across_points<S, R, T, group, F>, Across::points};
-        });
-      });
-    }
-  });
-  return kernel;
+  Gather<F> loop{};
+  with_reading<F>(s, input,
+                  [&]<class S, int R, int T, int G>(S, Constant<R>, Constant<T>, Constant<G>) {
+                    if constexpr (G == kAcrossChannels) {
+                      loop = {gather_across_channels<S, R, T, F>, Across::channels};
+                    } else {
+                      loop = {gather_across_points<S, R, T, G, F>, Across::points};
+                    }
+                  });
+  return loop;
 }
 
 template Gather<float> choose_gather(const Sampling&, const Image&);

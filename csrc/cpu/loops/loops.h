@@ -1,15 +1,20 @@
 // The inner loops over one located tile and one part of its channels.
 #pragma once
 
+#include <cassert>
+
+#include "core/blend.h"
 #include "cpu/locate/positions.h"
+#include "cpu/loops/exact.h"
 #include "cpu/simd/prefetch.h"
 #include "cpu/tile/staging.h"
+#include "cpu/tile/window.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// Only a gather across channels gets less than all points. `pixels` is the part's first channel in
-// the image.
+// What one run of a loop works on. Only a gather across channels gets fewer than all of the tile's
+// points.
 template <class F>
 struct TileWork : Part<F> {
   // Copying the part as a whole would stall on the narrower stores that have just built it.
@@ -21,10 +26,13 @@ struct TileWork : Part<F> {
                 {part.values.data, part.values.channel_stride, part.values.point_stride}},
         tile(located),
         window(shape),
-        pixels(starting_at(image, item, part.first_channel).data) {}
+        pixels(starting_at(image, item, part.first_channel).data) {
+    assert(part.channels > 0 && part.points.begin < part.points.end &&
+           part.points.end <= tile.count);
+  }
   const Tile<F>& tile;
   const Window& window;
-  void* pixels;
+  void* pixels;  // the first channel of the part, in the image
 };
 
 template <class... Arguments>
@@ -59,6 +67,16 @@ void copy_nearest(const Sampling& s, const Tile<float>& tile, const Window& wind
 template <class F>
 bool has_channel_vectors(const Sampling& s, const Image& image) {
   return image.channel_stride == 1 && s.channels >= kLanes<F> && s.channels > 4;
+}
+
+// Calls body(exact::Points) unless `set` is empty.
+template <class Body>
+void with_exact_points(const PointSet& set, const Span& span, const Body& body) {
+  if (set.empty()) return;
+  uint16_t points[kTilePoints];
+  int count = 0;
+  set.for_each({0, span.count}, [&](int i) { points[count++] = static_cast<uint16_t>(i); });
+  body(exact::Points{span.item, span.first, points, count});
 }
 
 // Point i's weights in every lane, as a function of (axis, k).

@@ -2,35 +2,56 @@
 // unchanged; other types go straight to the output.
 #include "cpu/loops/across_channels.h"
 #include "cpu/loops/across_points.h"
-#include "cpu/loops/loops.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
+// Writes whole vectors of points, in a range that begins with one.
+template <class S>
 __attribute__((noinline)) void copy_plane(const Tile<float>& tile, const Window& window,
-                                          const float* plane, float* out) {
+                                          const S* plane, Range points, S* out) {
   using V = Lanes<float>;
   constexpr int N = kLanes<float>;
-  const float* soon = opaque(displaced(plane, window.ahead[1]));
-  for (uint64_t i = 0, count = tile.count; i < count; i += N) {
-    const int32_t* offsets = tile.offset + i;
-    prefetch(soon, offsets[0]);
+  assert(points.begin % N == 0);
+  const S* soon = opaque(displaced(plane, window.ahead[1]));
+  for (uint64_t i = points.begin, end = points.end; i < end; i += N) {
+    const uint32_t skipped = tile.skipped.lanes<V>(i);
+    prefetch(soon, tile.offset[i]);
     prefetch(out + i, kStreamAhead);
-    const V values = load_pieces<V, 4>([&](int j) GRIDWARP_LAMBDA { return plane + offsets[j]; });
-    store(out + i, zero_unless(lanes_without<V>(tile.skipped.lanes<V>(i)), values));
+    if constexpr (sizeof(S) == sizeof(float)) {
+      GRIDWARP_PATH("nearest: vectors of points");
+      const auto values = load_pieces<Lanes<S>, sizeof(S)>(
+          [&](int j) GRIDWARP_LAMBDA { return plane + tile.offset[i + j]; });
+      store_lanes(out + i, zero_unless(lanes_without<V>(skipped), values));
+    } else {
+      GRIDWARP_PATH("nearest: single points");
+      // Read first, as the compiler must assume that a store of bytes changes them.
+      const auto offsets = load_offsets<N>(tile.offset + i);
+      if (skipped == 0) [[likely]] {
+        GRIDWARP_UNROLL
+        for (int j = 0; j < N; ++j) out[i + j] = plane[offsets[j]];
+      } else if (skipped == kAllLanes<V>) {
+        memset(out + i, 0, N * sizeof(S));
+      } else {
+        GRIDWARP_UNROLL
+        for (int j = 0; j < N; ++j)
+          out[i + j] = plane[offsets[j]] & (S{(skipped >> j & 1) != 0} - 1);
+      }
+    }
   }
 }
 
 void copy_across_points(const TileWork<float>& work) {
   for (int c = 0; c < work.channels; ++c) {
     const float* plane = static_cast<const float*>(work.pixels) + c * work.window.channel_stride;
-    copy_plane(work.tile, work.window, plane, work.values.at(c, 0));
+    copy_plane(work.tile, work.window, plane, {0, work.tile.count}, work.values.at(c, 0));
   }
 }
 
 void copy_across_channels(const TileWork<float>& work) {
   using V = Lanes<float>;
+  GRIDWARP_PATH("nearest: across channels");
   const PixelReader<1, 1, float> reader(work);
   const int64_t step = work.values.point_stride;
   float* out = work.values.data;
@@ -44,37 +65,12 @@ void copy_across_channels(const TileWork<float>& work) {
   }
 }
 
-// Writes whole vectors of points, in a range that begins with one.
-template <class Bits>
-__attribute__((noinline)) void copy_points(const Tile<float>& tile, const Window& window,
-                                           const Bits* plane, Range points, Bits* out) {
-  using V = Lanes<float>;
-  constexpr int N = kLanes<float>;
-  const Bits* soon = opaque(displaced(plane, window.ahead[1]));
-  for (int64_t i = points.begin; i < points.end; i += N) {
-    const uint32_t skipped = tile.skipped.lanes<V>(i);
-    const auto offsets = load_offsets<N>(tile.offset + i);
-    prefetch(soon, offsets[0]);
-    prefetch(out + i, kStreamAhead);
-    if (skipped == 0) [[likely]] {
-      GRIDWARP_UNROLL
-      for (int j = 0; j < N; ++j) out[i + j] = plane[offsets[j]];
-    } else if (skipped == kAllLanes<V>) {
-      memset(out + i, 0, N * sizeof(Bits));
-    } else {
-      GRIDWARP_UNROLL
-      for (int j = 0; j < N; ++j)
-        out[i + j] = plane[offsets[j]] & (Bits{(skipped >> j & 1) != 0} - 1);
-    }
-  }
-}
-
 // Calls body(i, count, first) for the runs of each item that make up a range of a span's points.
 template <class Bits, class Body>
 GRIDWARP_INLINE void for_item_runs(const View& output, const Span& span, Range points,
                                    const Body& body) {
   Bits* item = block_of<Bits>(starting_at(output, span.item, 0, span.first)).data;
-  const int64_t length = span.points_per_item();
+  const int64_t length = points_per_item(span);
   for (int64_t start = 0; start < points.end; start += length, item += output.batch_stride) {
     const int64_t i = larger(start, points.begin);
     const int64_t count = smaller(start + length, points.end) - i;
@@ -92,6 +88,7 @@ Bits fill_bits(const Sampling& s, DType dtype, int64_t channel) {
 template <class Bits>
 void copy_pixels(const Sampling& s, const Tile<float>& tile, const Bits* image, const View& output,
                  const Span& span) {
+  GRIDWARP_PATH("nearest: whole pixels");
   for_item_runs<Bits>(output, span, {0, span.count}, [&](int64_t first, int64_t count, Bits* out) {
     for (int64_t i = first; i < first + count; ++i, out += output.point_stride) {
       if (!tile.skipped.has(i)) {
@@ -114,18 +111,19 @@ void copy_tile(const Sampling& s, const Tile<float>& tile, const Window& window,
   const bool direct =
       span.items == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
   const auto out = block_of<Bits>(starting_at(output, span.item, 0, span.first));
-  // Short parts keep wide pixels in cache from one channel to the next.
-  const int part = wide_pixels ? 128 : kTilePoints;
+  // Few points at a time keep wide pixels in cache from one channel to the next.
+  const int step = wide_pixels ? 128 : kTilePoints;
   alignas(64) Bits buffer[kTileRow];
-  for (int begin = 0; begin < span.count; begin += part) {
-    const Range points{begin, smaller(begin + part, span.count)};
+  for (int begin = 0; begin < span.count; begin += step) {
+    const Range points{begin, smaller(begin + step, span.count)};
     for (int64_t c = 0; c < s.channels; ++c) {
       Bits* row = direct ? out.at(c, 0) : buffer;
-      copy_points(tile, window, image + c * input.channel_stride, points, row);
+      copy_plane(tile, window, image + c * input.channel_stride, points, row);
       if (const Bits fill = fill_bits<Bits>(s, input.dtype, c); fill != 0) {
         tile.skipped.for_each(points, [&](int i) { row[i] = tile.fill_weight[i] != 0 ? fill : 0; });
       }
       if (direct) continue;
+      GRIDWARP_PATH("nearest: through a buffer");
       for_item_runs<Bits>(output, span, points, [&](int64_t i, int64_t count, Bits* first) {
         Bits* to = first + c * out.channel_stride;
         if (out.point_stride == 1 && count >= kLanes<float>) {

@@ -1,6 +1,9 @@
-#include "core/stencil.h"
-#include "cpu/loops/loops.h"
-#include "cpu/simd/memory.h"
+// The gradient of the image: adds each point's values, weighted, to the pixels of its window. No
+// other thread writes those pixels; see Note [Ownership].
+#include <bit>
+
+#include "core/paths.h"
+#include "cpu/loops/across_channels.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -16,7 +19,7 @@ GRIDWARP_INLINE V tap_product(const Tile<F>& tile, int i, int tap, V product) {
 }
 
 // Neighbouring points overlap in part, and a load cannot be forwarded from part of a recent store.
-// So the two planar kernels visit neighbours far apart in time.
+// So the two planar loops visit neighbours far apart in time.
 
 // For planar linear sums: works out a quad of terms per point in vectors, then adds each quad to
 // the two pairs of pixels that it belongs to.
@@ -27,9 +30,12 @@ void scatter_quads(const TileWork<F>& work, const PointSet& omitted) {
   constexpr int N = kLanes<F>;
   const Tile<F>& tile = work.tile;
   const Window& window = work.window;
+  GRIDWARP_PATH("scatter: quads");
+  if (window.crowded) GRIDWARP_PATH("scatter: quads of crowded points");
+  assert(window.stride[0] == 1 && work.values.point_stride == 1);
   int live[kTilePoints / N];
   int vectors = 0;
-  // Where even successive vectors overlap, the four quarters of the tile take turns.
+  // Where even successive vectors overlap, they are taken from the quarters of the tile in turn.
   const int run = window.crowded ? kTilePoints / 4 : kTilePoints;
   for (int first = 0; first < smaller(run, tile.count); first += N) {
     for (int i = first; i < tile.count; i += run) {
@@ -91,11 +97,13 @@ void scatter_nearest(const TileWork<F>& work, const PointSet& omitted) {
   const int64_t channel_stride = work.window.channel_stride;
   const Block<F> values = work.values;
   const int channels = work.channels;
+  GRIDWARP_PATH("scatter: nearest");
+  assert(values.point_stride == 1);
   F* image = static_cast<F*>(work.pixels);
   for (uint64_t i = 0, count = tile.count; i < count; i += N) {
     const uint32_t lanes = omitted.lanes<V>(i);
     if (lanes == kAllLanes<V>) continue;
-    // Channels take turns, since repeated sums to one pixel wait for each other.
+    // Repeated sums to one pixel wait for each other, so the channels alternate.
     for (int c = 0; c < channels; ++c) {
       F* plane = opaque(image + c * channel_stride);
       const int32_t* offsets = opaque(tile.offset + i);
@@ -120,6 +128,8 @@ void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
   const int channels = work.channels;
   const Block<F> values = work.values;
   const int count = tile.count;
+  GRIDWARP_PATH("scatter: rows");
+  assert(window.stride[0] == 1 && values.point_stride == 1);
   const bool omits = !omitted.empty();
   for (int phase = 0; phase < kStride; ++phase) {
     for (int i = phase; i < count; i += kStride) {
@@ -143,30 +153,6 @@ void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
   }
 }
 
-// Call it before point i.
-template <int R, int T, class S, class F>
-GRIDWARP_INLINE void prefetch_pixels(const S* image, const Tile<F>& tile, const Window& window,
-                                     int channels, int i) {
-  constexpr int kDistance = 8;
-  if (i + kDistance >= tile.count) return;
-  const S* first = image + tile.offset[i + kDistance];
-  const int bytes = channels * static_cast<int>(sizeof(S));
-  const auto request = [&](int tap) GRIDWARP_LAMBDA {
-    const char* pixel = reinterpret_cast<const char*>(first + window.tap[tap]);
-    for (int at = 0; at < bytes; at += kCacheLine) prefetch(pixel, at);
-  };
-  if (window.scattered) {
-    for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
-      request(tap);
-      if (tap % T == T - 1) prefetch(first + window.tap[tap], channels - 1);
-    });
-  } else {
-    for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
-      if (R == 1 || row % T == T - 1) request(row * T + T - 1);
-    });
-  }
-}
-
 // For channels-last sums, and with Vectors false for any layout: one update per tap.
 template <int R, int T, bool Vectors, class F>
 void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
@@ -174,9 +160,13 @@ void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
   const Window& window = work.window;
   const int channels = work.channels;
   const Block<F> values = work.values;
+  if (Vectors) GRIDWARP_PATH("scatter: taps across channels");
+  if (!Vectors) GRIDWARP_PATH("scatter: one tap and channel at a time");
+  assert(!Vectors || window.channel_stride == 1);
   F* image = static_cast<F*>(work.pixels);
+  const PixelReader<R, T, F> reader(work);
   for (int i = 0; i < tile.count; ++i) {
-    if constexpr (Vectors) prefetch_pixels<R, T>(image, tile, window, channels, i);
+    if constexpr (Vectors) reader.look_ahead(i);
     if (omitted.has(i)) continue;
     F* first = image + tile.offset[i];
     Pack<F, power(T, R)> weights;
@@ -204,23 +194,25 @@ void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
 
 template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums) {
-  Scatter<F> kernel{};
-  with_stencil_shape<1, 2, 4>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+  Scatter<F> loop{};
+  with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+    // A row of a window is one vector, and those have a power of two of lanes.
+    constexpr bool kRowIsVector = T > 1 && std::has_single_bit(unsigned{T});
     if (T == 1 && !has_channel_vectors<F>(s, sums)) {
-      kernel = {scatter_nearest<F>, Across::points};
-    } else if (T > 1 && sums.stride[0] == 1 && s.size[0] >= T) {
+      loop = {scatter_nearest<F>, Across::points};
+    } else if (kRowIsVector && sums.stride[0] == 1 && s.size[0] >= T) {
       if constexpr (T == 2 && R > 1) {
-        kernel = {scatter_quads<R, F>, Across::points};
-      } else if constexpr (T > 1) {
-        kernel = {scatter_rows<R, T, F>, Across::points};
+        loop = {scatter_quads<R, F>, Across::points};
+      } else if constexpr (kRowIsVector) {
+        loop = {scatter_rows<R, T, F>, Across::points};
       }
     } else if (sums.channel_stride == 1) {
-      kernel = {scatter_taps<R, T, true, F>, Across::channels};
+      loop = {scatter_taps<R, T, true, F>, Across::channels};
     } else {
-      kernel = {scatter_taps<R, T, false, F>, Across::channels};
+      loop = {scatter_taps<R, T, false, F>, Across::channels};
     }
   });
-  return kernel;
+  return loop;
 }
 
 template Scatter<float> choose_scatter(const Sampling&, const Image&);

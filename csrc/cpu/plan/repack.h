@@ -2,8 +2,11 @@
 // copy.
 #pragma once
 
+#include <cassert>
+
 #include "cpu/plan/waves.h"
 #include "cpu/tile/block.h"
+#include "cpu/tile/spread.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -16,30 +19,30 @@ bool worth_repacking(const Sampling& s, const Image& image, Spread spread, doubl
       pixel_count(s) * s.channels > INT32_MAX) {
     return false;
   }
-  const double rows = power(s.taps, s.coords.rank - 1);
+  const double rows = power(s.filter.taps, s.coords.rank - 1);
   const auto points = static_cast<double>(s.batch * s.coords.points);
   const auto pixels = static_cast<double>(s.image_batch * pixel_count(s));
   const double in_place = points * rows * (row_cost + (spread == Spread::scattered ? 1 : 0));
   const double share = 1.0 / static_cast<double>(s.channels);  // of what all channels pay once
   const double repacked =
-      0.5 * pixels + points * (0.45 + 0.05 * rows * s.taps) * (1 + 8 * share) + 1500 * share;
+      0.5 * pixels + points * (0.45 + 0.05 * rows * s.filter.taps) * (1 + 8 * share) + 1500 * share;
   return repacked < in_place;
 }
 
-// Calls move(stored, copy, pixels) on matching parts of a flat image and its copy in F.
+// Calls move(stored, copy, pixels) on matching stretches of a flat image and its copy in F.
 template <class F, class Move>
-void for_copy_parts(const Sampling& s, const Image& stored, const Image& copy, Runtime& runtime,
-                    const Move& move) {
+void for_stretches(const Sampling& s, const Image& stored, const Image& copy, Runtime& runtime,
+                   const Move& move) {
   const int64_t pixels = pixel_count(s);
   const int64_t step =
       larger<int64_t>(64, 2048 / s.channels / kFloatsPerCacheLine * kFloatsPerCacheLine);
-  const int64_t parts = ceil_div(pixels, step);
+  const int64_t stretches = ceil_div(pixels, step);
   const int workers = workers_for(runtime, s.image_batch * s.channels * pixels / 4);
-  parallel_ranges(runtime, workers, s.image_batch * parts, [&](Range range) {
+  parallel_ranges(runtime, workers, s.image_batch * stretches, [&](Range range) {
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const int64_t first = i % parts * step;
-      move(starting_at(as_view(stored), i / parts, 0, first),
-           block_of<F>(starting_at(as_view(copy), i / parts, 0, first)),
+      const int64_t first = i % stretches * step;
+      move(starting_at(as_view(stored), i / stretches, 0, first),
+           block_of<F>(starting_at(as_view(copy), i / stretches, 0, first)),
            smaller(step, pixels - first));
     }
   });
@@ -47,8 +50,10 @@ void for_copy_parts(const Sampling& s, const Image& stored, const Image& copy, R
 
 template <class F>
 Image repack(const Sampling& s, const Image& image, F* scratch, Runtime& runtime) {
+  GRIDWARP_PATH("repack: the input");
+  assert(is_flat(s, image));
   const Image copy = dense_image(s, scratch, kDTypeOf<F>, true);
-  for_copy_parts<F>(s, image, copy, runtime, [&](const View& from, Block<F> to, int64_t pixels) {
+  for_stretches<F>(s, image, copy, runtime, [&](const View& from, Block<F> to, int64_t pixels) {
     read_block(from, to, s.channels, pixels);
   });
   return copy;
@@ -56,7 +61,9 @@ Image repack(const Sampling& s, const Image& image, F* scratch, Runtime& runtime
 
 template <class F>
 void unpack(const Sampling& s, const Image& copy, const Image& image, Runtime& runtime) {
-  for_copy_parts<F>(s, image, copy, runtime, [&](const View& to, Block<F> from, int64_t pixels) {
+  GRIDWARP_PATH("repack: the sums");
+  assert(is_flat(s, image));
+  for_stretches<F>(s, image, copy, runtime, [&](const View& to, Block<F> from, int64_t pixels) {
     write_block(from, to, s.channels, pixels);
   });
 }

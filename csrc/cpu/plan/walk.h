@@ -1,62 +1,13 @@
-// How work is cut into tiles and spread over threads.
+// How the points are cut into tiles, and in which order those are visited.
 #pragma once
 
 #include "core/source.h"
+#include "cpu/plan/threads.h"
+#include "cpu/tile/spread.h"
 #include "cpu/tile/tile.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
-
-// `values` is about how many elements the work moves; waking a thread costs a few thousand.
-inline int workers_for(const Runtime& runtime, int64_t values) {
-  constexpr int64_t kValuesPerWorker = 8192;
-  return static_cast<int>(clamp<int64_t>(values / kValuesPerWorker, 1, runtime.processors));
-}
-
-inline Range share(int64_t count, int64_t part, int64_t parts) {
-  const auto boundary = [&](int64_t i) { return count / parts * i + count % parts * i / parts; };
-  return {boundary(part), boundary(part + 1)};
-}
-
-// Whether equal tasks keep the workers busy.
-inline bool is_balanced(int64_t tasks, int64_t workers) {
-  return 4 * tasks >= 3 * ceil_div(tasks, workers) * workers;
-}
-
-// Calls body(range, worker) for ranges that cover [0, count). Which worker takes one must not
-// matter to the result.
-template <class Body>
-void parallel_ranges_by_worker(Runtime& runtime, int workers, int64_t count, const Body& body) {
-  if (workers == 1 || count == 1) return body(Range{0, count}, 0);
-  // Each thread has its own share, and helps with the others' when it is done. So successive
-  // passes find their data in the same core's cache, and no two threads fault in one huge page.
-  constexpr int kMostShares = 256;
-  constexpr int kRangesPerShare = 8;
-  struct State {
-    const Body& body;
-    int64_t count, shares;
-    int taken[kMostShares];
-  };
-  State state{body, count, smaller<int64_t>(smaller(workers, kMostShares), count), {}};
-  const auto work = [](int64_t own, int64_t, void* shared) {
-    auto& s = *static_cast<State*>(shared);
-    for (int64_t step = 0; step < s.shares; ++step) {
-      const int64_t index = (own + step) % s.shares;
-      const auto take = [&] { return __atomic_fetch_add(&s.taken[index], 1, __ATOMIC_RELAXED); };
-      for (int turn = take(); turn < kRangesPerShare; turn = take()) {
-        const Range range =
-            share(s.count, index * kRangesPerShare + turn, s.shares * kRangesPerShare);
-        if (range.begin < range.end) s.body(range, own);
-      }
-    }
-  };
-  runtime.run(static_cast<int>(state.shares), work, &state);
-}
-
-template <class Body>
-void parallel_ranges(Runtime& runtime, int workers, int64_t count, const Body& body) {
-  parallel_ranges_by_worker(runtime, workers, count, [&](Range range, int64_t) { body(range); });
-}
 
 // Tiles are shortened until each worker has one.
 inline int points_per_tile(const Sampling& s, int most, int workers) {
@@ -104,6 +55,7 @@ class Walk {
   Span span(int64_t group, int64_t tile) const {
     int64_t line = 0;
     if (lines_ > 1) {
+      GRIDWARP_PATH("walk: strips");
       const int64_t top = tile / (kStripLines * across_) * kStripLines;
       const int64_t height = smaller(lines_ - top, kStripLines);
       tile -= top * across_;

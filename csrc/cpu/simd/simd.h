@@ -30,7 +30,10 @@ template <class F>
 constexpr int kLanes = kRegisterBytes / sizeof(F) < 4 ? 4 : kRegisterBytes / sizeof(F);
 template <class F>
 using Lanes = Vec<F, kLanes<F>>;
-constexpr int kFloatsPerCacheLine = 16;
+
+constexpr int kCacheLine = 64;
+// Tiles are cut, and their rows padded, in multiples of this. It is a whole number of any vector.
+constexpr int kFloatsPerCacheLine = kCacheLine / sizeof(float);
 
 template <class V>
 concept Vector = !std::is_arithmetic_v<V>;

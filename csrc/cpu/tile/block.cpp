@@ -1,5 +1,9 @@
+// Copies between a block and a tensor, by the fastest route that their two layouts allow.
 #include "cpu/tile/block.h"
 
+#include <cassert>
+
+#include "core/paths.h"
 #include "cpu/simd/memory.h"
 #include "cpu/simd/prefetch.h"
 
@@ -10,6 +14,7 @@ namespace {
 // Calls body(i) for steps of N that cover `count` >= N; the last one may overlap its predecessor.
 template <int N, class Body>
 GRIDWARP_INLINE void cover(int64_t count, const Body& body) {
+  assert(count >= N);
   for (int64_t i = 0; i < count - N; i += N) body(i);
   body(count - N);
 }
@@ -29,6 +34,7 @@ void convert_rows(const Block<From>& from, const Block<To>& to, int64_t rows, in
       for (int64_t i = 0; i < count; ++i)
         store(target + i, load<F>(source + i * from.point_stride));
     } else if (from.point_stride == 0) {
+      GRIDWARP_PATH("block: repeat one value");
       const V value = broadcast<V>(load<F>(source));
       cover<kLanes<F>>(count, [&](int64_t i) GRIDWARP_LAMBDA { store(target + i, value); });
     } else {
@@ -93,10 +99,16 @@ GRIDWARP_INLINE void transpose_channels(Block<F> planes, Block<F> pixels, int64_
 template <bool ToPixels, class F>
 __attribute__((noinline)) void transpose(const Block<F>& planes, const Block<F>& pixels,
                                          int64_t channels, int64_t points) {
-  with_constant<2, 3>(static_cast<int>(smaller<int64_t>(channels, 4)), [&](auto k) GRIDWARP_LAMBDA {
-    transpose_channels<k, ToPixels>(planes, pixels, points);
-  });
-  for (int64_t next = 0; next < channels && channels >= 4; next += 4) {
+  assert(planes.point_stride == 1 && pixels.channel_stride == 1 && points >= kLanes<F>);
+  if (channels < 4) {
+    GRIDWARP_PATH("block: transpose narrow pixels");
+    assert(pixels.point_stride == channels);
+    return with_constant<2, 3>(
+        "channel count", static_cast<int>(channels),
+        [&](auto k) GRIDWARP_LAMBDA { transpose_channels<k, ToPixels>(planes, pixels, points); });
+  }
+  GRIDWARP_PATH("block: transpose wide pixels");
+  for (int64_t next = 0; next < channels; next += 4) {
     const int64_t c = smaller(next, channels - 4);
     transpose_channels<4, ToPixels>(planes.from(c, 0), pixels.from(c, 0), points);
   }
@@ -115,19 +127,23 @@ constexpr int kScratchValues = 4096;
 template <class F, class To, class From>
 void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_t points) {
   if (to.point_stride == 1 && from.point_stride <= 1) {
+    GRIDWARP_PATH("block: runs of points");
     return convert_rows<F>(from, to, channels, points);
   }
   if (to.channel_stride == 1 && from.channel_stride <= 1 && channels > 1) {
+    GRIDWARP_PATH("block: runs of channels");
     return convert_rows<F>(from.transposed(), to.transposed(), points, channels);
   }
   const bool to_pixels = can_transpose<F>(from, to, channels, points);
   if (!to_pixels && !can_transpose<F>(to, from, channels, points)) {
+    GRIDWARP_PATH("block: one value at a time");
     channels > points ? convert_each<F>(from.transposed(), to.transposed(), points, channels)
                       : convert_each<F>(from, to, channels, points);
   } else if constexpr (std::is_same_v<To, From>) {
     to_pixels ? transpose<true>(from, to, channels, points)
               : transpose<false>(to, from, channels, points);
   } else {
+    GRIDWARP_PATH("block: convert and transpose");
     alignas(64) F scratch[kScratchValues];
     const bool planar = to_pixels == std::is_same_v<To, F>;  // the layout of the stored side
     const int64_t most_channels = smaller<int64_t>(channels, planar ? 16 : 64);
@@ -149,7 +165,11 @@ void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_
 template <class F, class Body>
 void with_stored(const View& view, const Body& body) {
   with_element(view.dtype, [&]<class S>(S) {
-    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) body(block_of<S>(view));
+    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) {
+      body(block_of<S>(view));
+    } else {
+      no_instance("dtype", static_cast<int>(view.dtype));
+    }
   });
 }
 
@@ -162,15 +182,17 @@ void for_even_runs(const View& view, const Span& span, int64_t channel, const Bl
   if (whole.data != nullptr) {
     return with_stored<F>(whole, [&](const auto& stored) { body(stored, block, span.count); });
   }
-  const int64_t points = span.points_per_item();
+  const int64_t points = points_per_item(span);
   with_stored<F>(starting_at(view, span.item, channel, 0), [&](auto stored) {
     if (points >= kLanes<F> || points >= span.items) {
+      GRIDWARP_PATH("block: item by item");
       for (int k = 0; k < span.items; ++k, stored.data += view.batch_stride) {
         body(stored, block.from(0, k * points), points);
       }
       return;
     }
     // The same point of every item makes a longer run.
+    GRIDWARP_PATH("block: point by point across items");
     stored.point_stride = view.batch_stride;
     for (int64_t j = 0; j < points; ++j, stored.data += view.point_stride) {
       body(stored, {block.at(0, j), block.channel_stride, points * block.point_stride}, span.items);

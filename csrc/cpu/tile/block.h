@@ -1,6 +1,7 @@
 // Blocks of (channel, point) values in the arithmetic type, and their way to and from tensors.
 #pragma once
 
+#include "core/layout.h"
 #include "cpu/tile/tile.h"
 
 namespace gridwarp {
@@ -42,7 +43,7 @@ inline View joined(const View& view, const Span& span, int64_t channel) {
   View part = starting_at(view, span.item, channel, span.first);
   if (span.items == 1) return part;
   if (span.count == span.items) part.point_stride = part.batch_stride;
-  if (part.batch_stride != span.points_per_item() * part.point_stride) part.data = nullptr;
+  if (part.batch_stride != points_per_item(span) * part.point_stride) part.data = nullptr;
   return part;
 }
 

@@ -1,8 +1,8 @@
 // A set of the points of one tile.
 #pragma once
 
-#include "cpu/loops/exact.h"
 #include "cpu/simd/simd.h"
+#include "cpu/tile/span.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

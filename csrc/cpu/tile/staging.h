@@ -1,13 +1,16 @@
-// Gives kernels a tile's values in the layout that they want: in place if the tensor has it.
+// Gives the loops a tile's values in the layout that they want: in place if the tensor has it.
 #pragma once
 
+#include <cassert>
+
+#include "core/paths.h"
 #include "cpu/simd/memory.h"
 #include "cpu/tile/block.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// What a kernel's vectors run across, and so which stride of its block must be 1.
+// What a loop's vectors run across, and so which stride of its block must be 1.
 enum class Across : uint8_t { points, channels };
 
 // Staging::read() holds a whole tile, which across many channels must be shorter to stay in cache.
@@ -31,7 +34,11 @@ class Staging {
   template <class Body>
   void write(const View& view, const Span& span, Range channels, Across across, const Body& body) {
     for_parts(view, span, channels, across, [&](Part<F>& part) {
-      if (part.values.data != buffer_) return body(part);
+      if (part.values.data != buffer_) {
+        GRIDWARP_PATH("staging: write in place");
+        return body(part);
+      }
+      GRIDWARP_PATH("staging: write through the buffer");
       // Short runs stay in the first-level cache, and their writes overlap the next one's reads.
       const bool in_runs = across == Across::channels && span.items == 1;
       const int run = in_runs ? larger(kRunValues / part.channels / 64, 1) * 64 : span.count;
@@ -51,6 +58,8 @@ class Staging {
     for_parts(view, span, channels, across, [&](const Part<F>& part) {
       const Contents wanted{span.item, span.first, part.first_channel, part.channels, across};
       if (part.values.data == buffer_ && !(contents_ == wanted)) {
+        GRIDWARP_PATH("staging: read through the buffer");
+        assert(span.count <= readable_points(across));
         read_span(view, span, {part.first_channel, part.first_channel + part.channels},
                   part.values);
         contents_ = wanted;
@@ -124,16 +133,6 @@ void find_non_finite(const PointSet& suspects, const Part<F>& part, Across acros
     for (; c < part.channels; ++c) rest += pixel[c] * 0;
     if (mask_bits(zeros != V{}) != 0 || rest != 0) found.add(i);
   });
-}
-
-// Calls body(exact::Points) unless `set` is empty.
-template <class Body>
-void with_exact_points(const PointSet& set, const Span& span, const Body& body) {
-  if (set.empty()) return;
-  uint16_t points[kTilePoints];
-  int count = 0;
-  set.for_each({0, span.count}, [&](int i) { points[count++] = static_cast<uint16_t>(i); });
-  body(exact::Points{span.item, span.first, points, count});
 }
 
 }  // namespace GRIDWARP_TARGET

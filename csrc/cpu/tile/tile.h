@@ -1,34 +1,21 @@
 // The unit of CPU work: consecutive points, located once and then used for every channel.
-//
-// Note [Windows]: a point reads a window of T pixels per axis that always lies inside the image,
-// so the kernels need one offset per point, and no bounds checks or masks. Near an edge the window
-// slides inwards and the weights move with it; a slot that no tap lands on gets weight zero. That
-// is right unless such a slot holds inf or NaN, so edge points with a non-finite result are redone
-// by the exact path. So are the points that no window describes: those whose taps wrap around.
 #pragma once
 
-#include "core/blend.h"
-#include "core/layout.h"
-#include "cpu/loops/exact.h"
-#include "cpu/plan/spread.h"
 #include "cpu/tile/point_set.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// How far kernels across channels prefetch.
+// How many points ahead the loops across channels prefetch.
 constexpr int kPointsAhead = kFloatsPerCacheLine;
 // Room for a last partial vector. It also keeps rows out of each other's cache sets.
 constexpr int kTileRow = kTilePoints + kFloatsPerCacheLine;
 
-// `count` points from point `first` of `item`. With several `items`, it holds all points of each.
-struct Span {
-  int64_t item, first;
-  int count, items;
+inline int points_per_item(const Span& span) {
+  return span.items == 1 ? span.count : span.count / span.items;
+}
 
-  int points_per_item() const { return items == 1 ? count : count / items; }
-};
-
+// See Note [Windows] for the offsets and the three sets.
 template <class F>
 struct Tile {
   alignas(64) int32_t offset[kTileRow];  // of the window from the first item's plane
@@ -37,62 +24,9 @@ struct Tile {
   F fill_weight[kTileRow];                // only with a fill
   int count;
   PointSet edge;     // the window has an unused slot
-  PointSet skipped;  // kernels give zero: wholly outside, past `count`, or in `exact`
-  PointSet exact;
+  PointSet skipped;  // the loops give zero: wholly outside, past `count`, or in `exact`
+  PointSet exact;    // no window describes the point
 };
-
-// The part of an image that windows may cover, and their shape in memory.
-struct Window {
-  int64_t tap[power(kMaxTaps, kMaxRank)];  // offsets from the window's first pixel
-  int64_t stride[kMaxRank];
-  int64_t channel_stride, batch_stride;
-  int64_t ahead[2];  // offsets to where a smooth warp will be in a few lines, and a few slices
-  Range band;        // along the outermost axis
-  bool scattered;    // consecutive points lie far apart
-  bool crowded;      // they mostly share their pixels
-  bool patchy;       // a large batch of which each item is read in a small part
-  bool addressable;  // by 32-bit offsets; if not, every point is exact
-};
-
-// About what stays in cache from one call to the next.
-constexpr int64_t kCachedValues = 4 << 20;
-
-// Whether most cache lines of the image are never touched.
-inline bool is_sparse(const Sampling& s) { return 8 * s.coords.points < pixel_count(s); }
-
-inline Range whole_band(const Sampling& s) { return {0, s.size[s.coords.rank - 1]}; }
-
-inline Window window_of(const Sampling& s, const Image& image, Range band, Spread spread) {
-  Window window;
-  window.channel_stride = image.channel_stride;
-  window.batch_stride = image.batch_stride;
-  window.band = band;
-  window.scattered = spread == Spread::scattered;
-  window.crowded = !window.scattered && s.coords.points > 8 * pixel_count(s);
-  window.patchy = is_sparse(s) && 2 * s.coords.points <= kTilePoints &&
-                  s.image_batch * s.channels * pixel_count(s) > kCachedValues;
-  window.addressable = plane_extent(s, image) <= INT32_MAX;
-  window.tap[0] = 0;
-  for (int a = 0, known = 1; a < s.coords.rank; ++a, known *= s.taps) {
-    const int64_t length = a == s.coords.rank - 1 ? band.end - band.begin : s.size[a];
-    window.stride[a] = s.size[a] > 1 ? image.stride[a] : 0;
-    // An axis shorter than the window repeats its last pixel.
-    for (int k = 1; k < s.taps; ++k) {
-      const int64_t step = smaller<int64_t>(k, length - 1) * image.stride[a];
-      for (int i = 0; i < known; ++i) window.tap[k * known + i] = window.tap[i] + step;
-    }
-  }
-  const int rank = s.coords.rank;
-  const int64_t* stride = image.stride;
-  const int64_t lines = rank == 1   ? 256 * stride[0]
-                        : rank == 2 ? 6 * stride[1]
-                                    : 3 * stride[1] + stride[2];
-  // Otherwise, the lines further on will not be visited soon.
-  const bool dense = !is_sparse(s) && !window.scattered;
-  window.ahead[0] = dense ? lines : 0;
-  window.ahead[1] = dense && rank == 3 ? 3 * stride[2] : window.ahead[0];
-  return window;
-}
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -16,11 +16,14 @@ struct Saved {
   std::vector<double> constants;
 };
 
+// For each input, whether its gradient is asked for.
+using Wanted = c10::SmallVector<bool, 4>;
+
 // Gives the gradient of each input. It must depend on nothing else: compiled autograd traces it.
 using Formula = std::vector<Tensor> (*)(const Tensor& grad, const Saved& saved,
-                                        std::array<bool, 2> wanted);
+                                        const Wanted& wanted);
 
-// Makes `formula` the way back from `output` to one or two `inputs`.
+// Makes `formula` the way back from `output` to any number of `inputs`.
 void record(const Tensor& output, at::TensorList inputs, const char* name, Formula formula,
             Saved saved);
 

@@ -1,4 +1,5 @@
-#include "ops/device_call.h"
+// Lends a back end torch's threads, allocator and stream.
+#include "ops/common/device_call.h"
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
@@ -45,7 +46,7 @@ void* DeviceCall::scratch(int64_t bytes) {
 // Unlike at::parallel_for, this reaches torch's pool without compiling against OpenMP.
 void DeviceCall::run(int workers, Worker worker, void* state) {
   TORCH_CHECK(torch_parallel_for(0, workers, 1, worker, state) == AOTI_TORCH_SUCCESS,
-              "gridwarp: torch's thread pool failed");
+              "gridwarp: a kernel failed in one of torch's threads, which has logged the cause");
 }
 
 void advise_huge_pages([[maybe_unused]] const at::Tensor& fresh) {

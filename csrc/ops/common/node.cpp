@@ -1,4 +1,5 @@
-#include "ops/node.h"
+// Holds a formula and what it saved, for the autograd engine and for compiled autograd.
+#include "ops/common/node.h"
 
 #include <torch/csrc/autograd/function.h>
 #include <torch/csrc/autograd/functions/utils.h>
@@ -23,9 +24,10 @@ struct Arguments {
   std::vector<at::TypePtr> types;
 };
 
-variable_list evaluate(Formula formula, size_t inputs, const variable_list& grads,
-                       const Saved& saved, std::array<bool, 2> wanted) {
-  if (!grads[0].defined() || !(wanted[0] || wanted[1])) return variable_list(inputs);
+variable_list evaluate(Formula formula, const variable_list& grads, const Saved& saved,
+                       const Wanted& wanted) {
+  if (!grads[0].defined() || std::ranges::count(wanted, true) == 0)
+    return variable_list(wanted.size());
   return formula(grads[0], saved, wanted);
 }
 
@@ -41,7 +43,7 @@ class FormulaNode final : public autograd::Node {
 
   variable_list apply(variable_list&& grads) override {
     const std::scoped_lock lock(mutex_);
-    return evaluate(formula_, num_outputs(), grads, unpacked(), wanted());
+    return evaluate(formula_, grads, unpacked(), wanted());
   }
 
   void release_variables() override {
@@ -66,14 +68,13 @@ class FormulaNode final : public autograd::Node {
     arguments.add(saved.tensors);
     arguments.add(saved.size);
     // The cache key fixes the rest, so the function can hold it.
-    const auto function = [formula = formula_, inputs = num_outputs(), wanted = wanted(),
-                           options = saved.options,
+    const auto function = [formula = formula_, wanted = wanted(), options = saved.options,
                            constants = saved.constants](const variable_list& incoming,
                                                         const std::vector<c10::IValue>& given) {
       const Saved now{compiled::IValuePacker<variable_list>::unpack(given[0]),
                       compiled::IValuePacker<std::vector<c10::SymInt>>::unpack(given[1]), options,
                       constants};
-      return evaluate(formula, inputs, incoming, now, wanted);
+      return evaluate(formula, incoming, now, wanted);
     };
     const auto& python = compiled::getPyCompilerInterface();
     const auto bound =
@@ -96,8 +97,10 @@ class FormulaNode final : public autograd::Node {
     return saved;
   }
 
-  std::array<bool, 2> wanted() const {
-    return {task_should_compute_output(0), num_outputs() > 1 && task_should_compute_output(1)};
+  Wanted wanted() const {
+    Wanted flags(num_outputs());
+    for (size_t i = 0; i < flags.size(); ++i) flags[i] = task_should_compute_output(i);
+    return flags;
   }
 
   const char* name_;

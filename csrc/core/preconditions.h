@@ -1,0 +1,37 @@
+// What a back end may assume of its call. The glue checks it for users, and the kernels assert it.
+#pragma once
+
+#include "core/problem.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+inline bool is_valid_size(const int64_t (&size)[kMaxRank], int rank) {
+  bool valid = rank >= 1 && rank <= kMaxRank;
+  for (int a = 0; a < kMaxRank; ++a) {
+    valid &= size[a] >= 1 && size[a] <= (a < rank ? kMaxAxisLength : 1);
+  }
+  return valid;
+}
+
+inline bool is_valid(const Coordinates& c) {
+  const bool has_points =
+      c.source == Source::grid
+          ? c.points > 0
+          : is_valid_size(c.size, c.rank) && c.points == c.size[0] * c.size[1] * c.size[2];
+  return has_points && c.batch > 0 && c.view.data != nullptr;
+}
+
+inline bool is_valid(const Sampling& s) {
+  const auto broadcasts = [&](int64_t batch) { return batch == 1 || batch == s.batch; };
+  return is_valid(s.coords) && is_valid_size(s.size, s.coords.rank) && s.channels > 0 &&
+         s.batch > 0 && broadcasts(s.image_batch) && broadcasts(s.coords.batch);
+}
+
+inline bool is_valid(const Resizing& r) {
+  return is_valid_size(r.input_size, r.rank) && is_valid_size(r.output_size, r.rank) &&
+         r.outer > 0 && r.inner > 0;
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

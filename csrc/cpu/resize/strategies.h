@@ -1,0 +1,17 @@
+// The ways to resize, one in each file of this folder.
+#pragma once
+
+#include "core/problem.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+// Nearest, for any dtype.
+void resize_by_copying(const Resizing& r, Runtime& runtime);
+// Every other filter, and every adjoint, for floats.
+void resize_by_blending(const Resizing& r, Runtime& runtime);
+// The adjoint of nearest for integers, which wrap around.
+void resize_by_summing(const Resizing& r, Runtime& runtime);
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

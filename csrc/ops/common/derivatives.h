@@ -1,0 +1,28 @@
+// Parts for derivatives that are written with the primitives, and so have derivatives of their own.
+#pragma once
+
+#include <ATen/TensorOperators.h>
+
+#include "ops/common/sampling.h"
+
+namespace gridwarp::ops {
+
+// Terms are summed in at least float32, and rounded once.
+inline Tensor widened(const Tensor& tensor) {
+  return tensor.to(c10::promoteTypes(tensor.scalar_type(), at::kFloat));
+}
+
+// `sum` may be undefined.
+inline Tensor plus(const Tensor& sum, const Tensor& term) {
+  return sum.defined() ? sum + term : term;
+}
+
+// The options of the derivative along one component of the coordinates.
+PackedOptions along(Options options, int64_t component, int64_t rank);
+
+// From a change of the coordinates to that of the positions, as (N, component, *points).
+Tensor position_tangent(const Operands& call, Sizes points, const Tensor& d_coords);
+// Its adjoint: from the gradient of the positions to that of the coordinates.
+Tensor coords_cotangent(const Operands& call, Tensor grad);
+
+}  // namespace gridwarp::ops

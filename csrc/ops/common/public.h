@@ -1,0 +1,34 @@
+// What the public operators add to the primitives: other devices, autocast and complex data.
+#pragma once
+
+#include <ATen/ops/complex.h>
+#include <ATen/ops/imag.h>
+#include <ATen/ops/real.h>
+
+#include "ops/primitives.h"
+
+namespace gridwarp::ops {
+
+bool has_kernels(const Tensor& tensor);
+void require_kernels(const Tensor& tensor, const char* operator_name);
+
+bool autocasts(const Tensor& tensor);
+// Nothing is ever lowered, so autocast can only raise half precision to float32.
+Tensor raised_if(bool condition, const Tensor& tensor);
+// A sampler's data, in the dtype that stock's would use under autocast.
+Tensor autocast_data(const Tensor& data, const Tensor& coords);
+
+// Calls op(part, is_real) on the two parts of complex data, which are views.
+template <class Op>
+Tensor by_parts(const Tensor& data, const Op& op) {
+  if (!data.is_complex()) return op(data, true);
+  return at::complex(op(at::real(data), true), op(at::imag(data), false));
+}
+
+bool has_fill(const SampleOptions& given);
+
+// All of grid_sample, warp_affine and warp_flow.
+Tensor sample_from(Source source, const Tensor& input, const Tensor& coords, Sizes size,
+                   const SampleOptions& given);
+
+}  // namespace gridwarp::ops

@@ -1,0 +1,98 @@
+// Checks the operands of sampling, and describes them to a back end.
+#include "ops/common/sampling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common/checks.h"
+
+namespace gridwarp::ops {
+namespace {
+
+void check_data_type(const Tensor& input, int taps) {
+  const auto type = input.scalar_type();
+  const bool integer = type == at::kByte || type == at::kChar || type == at::kShort ||
+                       type == at::kInt || type == at::kLong;
+  TORCH_CHECK_TYPE(is_float(type) || integer || type == at::kBool,
+                   "gridwarp: input must be float16, bfloat16, float32, float64, complex, uint8, "
+                   "int8, int16, int32, int64 or bool, but got ",
+                   input.dtype());
+  TORCH_CHECK_TYPE(type != at::kBool || taps == 1,
+                   "gridwarp: a bool input cannot be interpolated; use mode='nearest'");
+}
+
+}  // namespace
+
+Sizes check_coords(const Operands& call, Sizes spatial, Sizes size) {
+  const Tensor& coords = call.coords;
+  const Options& options = call.options;
+  const int64_t rank = std::ssize(spatial);
+  const Sizes shape = coords.sym_sizes();
+  check_float(coords, options.coords_name());
+  if (options.source == Source::grid) {
+    TORCH_CHECK(coords.dim() >= 3 && shape.back() == rank,
+                "gridwarp: grid must have shape (N, *points, ", rank,
+                "), with at least one point axis, for ", rank, "-D data, but got ", shape);
+    return shape.slice(1, shape.size() - 2);
+  }
+  if (options.source == Source::flow) {
+    TORCH_CHECK(coords.dim() == rank + 2 && shape[1] == rank && shape.slice(2) == spatial,
+                "gridwarp: flow must have shape (N, ", rank,
+                ", *spatial) with the input's spatial size ", spatial, ", but got ", shape);
+    return spatial;
+  }
+  TORCH_CHECK(
+      coords.dim() == 3 && (shape[1] == rank || shape[1] == rank + 1) && shape[2] == rank + 1,
+      "gridwarp: theta must have shape (N, ", rank, ", ", rank + 1, ") or (N, ", rank + 1, ", ",
+      rank + 1, ") for ", rank, "-D data, but got ", shape);
+  check_size(size, rank, 0);
+  return size;
+}
+
+void check_constants(const Operands& call) {
+  const auto& [data, coords, size, options, constants] = call;
+  TORCH_CHECK_VALUE(!constants.empty() && std::isfinite(constants[0]),
+                    "gridwarp: cubic_coeff_a must be a finite number");
+  const Constants fill = constants.slice(1);
+  TORCH_CHECK(fill.size() <= 1 || data.sym_size(1) == std::ssize(fill),
+              "gridwarp: fill must be one number or one for each of the ", data.sym_size(1),
+              " channels, but got ", fill.size());
+  TORCH_CHECK_VALUE(
+      data.is_floating_point() ||
+          std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
+      "gridwarp: fill must be finite for ", data.dtype(), " data, but got ", fill);
+  TORCH_CHECK_VALUE(options.filter.taps > 1 || std::ranges::count(options.order, 0) == kMaxRank,
+                    "gridwarp: options asks for a derivative of nearest, which is zero");
+}
+
+Shape check_sample(const Operands& call) {
+  const Tensor& input = call.data;
+  const char* coords_name = call.options.coords_name();
+  check_image(input, "input");
+  const Sizes spatial = input.sym_sizes().slice(2);
+  check_axes(spatial, "input", 1);
+  check_data_type(input, call.options.filter.taps);
+  check_same_device(input, "input", call.coords, coords_name);
+  const Sizes points = check_coords(call, spatial, call.size);
+  check_constants(call);
+  return joined({common_batch(input, "input", call.coords, coords_name), input.sym_size(1)},
+                points);
+}
+
+SamplingCall::SamplingCall(const Operands& operands, const Tensor& image, const Tensor& values)
+    : held_coords(points_of_coords(operands.coords, operands.options.source)),
+      device(image.device()) {
+  const auto& [data, coords, size, options, constants] = operands;
+  Sampling& s = sampling;
+  static_cast<Interpolation&>(s) = options;
+  s.coords = coordinates_of(coords, held_coords, image.dim() - 2, values.sizes().slice(2), options);
+  s.batch = std::max(values.size(0), coords.size(0));
+  s.channels = image.size(1);
+  s.image_batch = image.size(0);
+  set_innermost_first(s.size, image.sizes().slice(2));
+  s.cubic_a = constants[0];
+  s.fill = constants.size() > 1 ? &constants[1] : nullptr;
+  s.fill_stride = constants.size() > 2 ? 1 : 0;
+}
+
+}  // namespace gridwarp::ops

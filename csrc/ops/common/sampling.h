@@ -1,0 +1,42 @@
+// What the primitives _sample, _splat and _sample_backward have in common.
+#pragma once
+
+#include "ops/common/device_call.h"
+#include "ops/common/tensors.h"
+
+namespace gridwarp::ops {
+
+// The arguments of one call, with its options unpacked. `data` is the input or the values.
+struct Operands {
+  Operands(Tensor data, Tensor coords, Sizes size, at::IntArrayRef options, Constants constants)
+      : data(std::move(data)),
+        coords(std::move(coords)),
+        size(size),
+        options(unpack_options(options)),
+        constants(constants) {}
+
+  // The constants of a call that is linear in the data.
+  Constants without_fill() const { return constants.slice(0, 1); }
+
+  Tensor data, coords;
+  Sizes size;
+  Options options;
+  Constants constants;
+};
+
+// Returns the point axes. `spatial` is the image's size, and `size` the one asked for a matrix.
+Sizes check_coords(const Operands& call, Sizes spatial, Sizes size);
+void check_constants(const Operands& call);
+// Checks a call of _sample, and returns the shape of its result.
+Shape check_sample(const Operands& call);
+
+// A back end's call between an image and the values at its sample points, in either direction.
+struct SamplingCall {
+  SamplingCall(const Operands& operands, const Tensor& image, const Tensor& values);
+
+  Points held_coords;
+  DeviceCall device;
+  Sampling sampling;
+};
+
+}  // namespace gridwarp::ops

@@ -1,0 +1,54 @@
+// grid_sample: the primitive _sample with a stored grid, or stock on other devices.
+#include <ATen/ops/grid_sampler.h>
+
+#include "ops/common/checks.h"
+#include "ops/common/public.h"
+#include "ops/common/registration.h"
+#include "ops/common/sampler_schema.h"
+
+namespace gridwarp::ops {
+namespace {
+
+Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOptions& given) {
+  // The names in the order of stock's numbers.
+  constexpr std::array<Name, 3> kModes{"linear", "nearest", "cubic"};
+  constexpr std::array<Name, 3> kPaddingModes{"zeros", "border", "reflection"};
+  const int64_t rank = check_image(input, "input");
+  const Options options = parse_options(given, Source::grid, rank);
+  const auto* mode = std::ranges::find(kModes, options.filter.name);
+  const auto* padding = std::ranges::find(kPaddingModes, options.padding[0].name);
+  const bool one_padding = std::ranges::count(options.padding, options.padding + rank,
+                                              options.padding[0].code, &Padding::code) == rank;
+  TORCH_CHECK(mode != kModes.end() && padding != kPaddingModes.end() && one_padding &&
+                  !options.pixel_units && !options.tensor_order && !has_fill(given) &&
+                  given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a && !options.channels_last,
+              "gridwarp: grid_sample has no kernels for device ", input.device(),
+              ", where it takes only the options of torch.nn.functional.grid_sample");
+  return at::grid_sampler(input, grid, mode - kModes.begin(), padding - kPaddingModes.begin(),
+                          options.align_corners);
+}
+
+template <class... Last>
+struct GridSampleOperator {
+  static Tensor call(const Tensor& input, const Tensor& grid, Name mode, Name padding, Flag align,
+                     bool pixels, Name indexing, Fill fill, Last... last) {
+    return grid_sample(input, grid,
+                       {mode, padding, align == true, pixels, indexing, fill.vec(), last...});
+  }
+};
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
+  define_public<WithLastOptions<GridSampleOperator>::call>(
+      m, "grid_sample(Tensor input, Tensor grid, " +
+             sampler_options(/*has_pixel_coords=*/true, /*has_fill=*/true) + ") -> Tensor");
+}
+
+}  // namespace gridwarp::ops
+
+at::Tensor gridwarp::grid_sample(const at::Tensor& input, const at::Tensor& grid,
+                                 const SampleOptions& options) {
+  if (!ops::has_kernels(input)) return ops::stock_grid_sample(input, grid, options);
+  return ops::sample_from(Source::grid, input, grid, {}, options);
+}
