@@ -195,6 +195,7 @@ def random_case(seed, budget=60_000, batches=(1, 1, 2, 3, 5), widths=WIDTHS):
         "fill": 0.0,
         "cubic_coeff_a": rng.choice([-0.75, -0.5]),
         "channels_last": rng.random() < 0.4,
+        "prefilter": False,
     }
     if "constant" in options["padding_mode"]:
         options["fill"] = rng.choice([2.5, [rng.uniform(-3, 3) for _ in range(channels)]])

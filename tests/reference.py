@@ -116,6 +116,7 @@ def sample(
     fill=0.0,
     cubic_coeff_a=-0.75,
     channels_last=False,
+    prefilter=False,
 ):
     """Samples at make_grid(coords), and returns float64 without rounding."""
     spatial = input.shape[2:]

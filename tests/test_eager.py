@@ -9,7 +9,7 @@ import gridwarp
 from cases import random_case
 from gridwarp._build import eager_grid_sample
 
-DEFAULTS = ("bilinear", "zeros", None, False, "xy", 0.0, -0.75, False)
+DEFAULTS = ("bilinear", "zeros", None, False, "xy", 0.0, -0.75, False, True)
 
 
 def tensors():
@@ -30,7 +30,7 @@ def test_a_parameter_is_plain():
     assert eager_grid_sample(torch.nn.Parameter(image), grid, *DEFAULTS).requires_grad
 
 
-@pytest.mark.parametrize("place", range(10))
+@pytest.mark.parametrize("place", range(2 + len(DEFAULTS)))
 def test_any_other_type_is_declined(place):
     arguments = [*tensors(), *DEFAULTS]
     arguments[place] = object()

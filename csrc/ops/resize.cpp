@@ -69,8 +69,9 @@ Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options) {
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
   define_public<gridwarp::resize>(
-      m, R"(resize(Tensor input, SymInt[] size, str mode="nearest", )"
-         R"(str coordinate_mode="asymmetric", str nearest_mode="floor") -> Tensor)");
+      m,
+      R"(resize(Tensor input, SymInt[] size, str mode="nearest", )"
+      R"(str coordinate_mode="asymmetric", str nearest_mode="floor", bool prefilter=True) -> Tensor)");
   define_primitive<allocate_resize, run_resize, resize_autograd>(
       m, "_resize(Tensor input, SymInt[] size, int[] options) -> Tensor");
 }
@@ -79,9 +80,10 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
 
 at::Tensor gridwarp::resize(const at::Tensor& input, c10::SymIntArrayRef size,
                             std::string_view mode, std::string_view coordinate_mode,
-                            std::string_view nearest_mode) {
+                            std::string_view nearest_mode, bool prefilter) {
   ops::require_kernels(input, "resize");
-  const auto packed = ops::pack(ops::parse_resize_options(mode, coordinate_mode, nearest_mode));
+  const auto packed =
+      ops::pack(ops::parse_resize_options(mode, coordinate_mode, nearest_mode, prefilter));
   // Autocast raises F.interpolate on CUDA only.
   return ops::by_parts(
       ops::raised_if(input.is_cuda() && ops::autocasts(input), input),

@@ -79,6 +79,7 @@ class Options(NamedTuple):
     fill: list[float]
     cubic_coeff_a: float
     channels_last: bool
+    prefilter: bool
 
 
 def checked_options(
@@ -90,13 +91,14 @@ def checked_options(
     fill: Fill,
     cubic_coeff_a: float,
     channels_last: bool,
+    prefilter: bool,
 ) -> Options:
     if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
         # The usual types pass at once: on a tiny image the full checks would outlast the kernel.
         if not (
             type(mode) is type(padding_mode) is type(indexing) is str
             and type(fill) is type(cubic_coeff_a) is float
-            and type(pixel_coords) is type(channels_last) is bool
+            and type(pixel_coords) is type(channels_last) is type(prefilter) is bool
             and (align_corners is None or type(align_corners) is bool)
         ):
             check_name("mode", mode)
@@ -108,9 +110,10 @@ def checked_options(
             if not isinstance(cubic_coeff_a, _NUMBER):
                 _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)
             check_flag("channels_last", channels_last)
+            check_flag("prefilter", prefilter)
     return Options(
         mode, _joined_padding(padding_mode), align_corners, pixel_coords, indexing,
-        _listed_fill(fill), cubic_coeff_a, channels_last,
+        _listed_fill(fill), cubic_coeff_a, channels_last, prefilter,
     )  # fmt: skip
 
 

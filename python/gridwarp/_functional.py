@@ -30,13 +30,14 @@ def grid_sample(
     fill: Fill = 0.0,
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
+    prefilter: bool = True,
 ) -> Tensor:
     """Samples `input` at the coordinates in `grid`, as F.grid_sample does.
 
     Args:
         input: (N, C, *spatial) with one to three spatial axes: float, integer, bool or complex.
         grid: (N, *points, R) for R spatial axes, of any float dtype. N may be 1 on either side.
-        mode: "nearest", "bilinear" or "bicubic", at every rank.
+        mode: "nearest", "bilinear", "bicubic" or "bspline3", at every rank.
         padding_mode: "zeros", "border", "reflection", "circular" or "constant", or a list with
             one for each spatial axis.
         align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
@@ -45,6 +46,8 @@ def grid_sample(
         fill: what "constant" puts outside: one number, or one per channel.
         cubic_coeff_a: the parameter of the cubic kernel; -0.5 gives Catmull-Rom.
         channels_last: store the result with channels innermost.
+        prefilter: must be False for "bspline3", whose coefficients `input` then holds. The other
+            modes ignore it.
 
     Returns:
         (N, C, *points), in the dtype of `input`.
@@ -53,13 +56,13 @@ def grid_sample(
         if not torch.compiler.is_dynamo_compiling():
             sampled = eager_grid_sample(
                 input, grid, mode, padding_mode, align_corners, pixel_coords, indexing, fill,
-                cubic_coeff_a, channels_last,
+                cubic_coeff_a, channels_last, prefilter,
             )  # fmt: skip
             if sampled is not None:
                 return sampled
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-        channels_last,
+        channels_last, prefilter,
     )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
@@ -82,6 +85,7 @@ def warp_affine(
     fill: Fill = 0.0,
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
+    prefilter: bool = True,
 ) -> Tensor:
     """Samples `input` through a matrix, without storing a grid.
 
@@ -90,7 +94,7 @@ def warp_affine(
     """
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-        channels_last,
+        channels_last, prefilter,
     )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
@@ -114,6 +118,7 @@ def warp_flow(
     fill: Fill = 0.0,
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
+    prefilter: bool = True,
 ) -> Tensor:
     """Gives out[i] = input[i + flow[i]], without storing a grid.
 
@@ -121,7 +126,7 @@ def warp_flow(
     """
     options = checked_options(
         mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a,
-        channels_last,
+        channels_last, prefilter,
     )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
@@ -144,11 +149,12 @@ def splat(
     indexing: str = "xy",
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
+    prefilter: bool = True,
 ) -> Tensor:
     """Spreads `values` (N, C, *points) onto an image of spatial `size`: grid_sample's adjoint."""
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, 0.0, cubic_coeff_a,
-        channels_last,
+        channels_last, prefilter,
     )  # fmt: skip
     without_fill = (*options[:5], *options[6:])
     if not torch.jit.is_scripting():
@@ -183,24 +189,27 @@ def resize(
     mode: str = "nearest",
     coordinate_mode: str = "asymmetric",
     nearest_mode: str = "floor",
+    prefilter: bool = True,
 ) -> Tensor:
     """Resizes the spatial axes of `input` to `size`, without antialiasing.
 
     Args:
         input: (N, C, *spatial) with one to three spatial axes. The result keeps its memory format.
         size: the result's spatial size.
-        mode: "nearest" for any dtype, or "bilinear" or "bicubic" for floats, at every rank.
+        mode: "nearest" for any dtype, or another of grid_sample's for floats, at every rank.
         coordinate_mode: "asymmetric", "half_pixel" or "align_corners". The last two are
             F.interpolate's linear and cubic with align_corners False and True.
         nearest_mode: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil".
+        prefilter: as in grid_sample.
     """
-    options = (mode, coordinate_mode, nearest_mode)
+    options = (mode, coordinate_mode, nearest_mode, prefilter)
     if not torch.jit.is_scripting():
         check_tensor("input", input)
         check_size(size)
         check_name("mode", mode)
         check_name("coordinate_mode", coordinate_mode)
         check_name("nearest_mode", nearest_mode)
+        check_flag("prefilter", prefilter)
         if is_exporting_to_onnx():
             return _onnx.resize(input, size, *options)
         if torch.jit.is_tracing():

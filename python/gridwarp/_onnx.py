@@ -164,7 +164,18 @@ def _resize_attributes(mode: str, coordinate_mode: str, nearest_mode: str) -> di
     }
 
 
-def resize(input: Tensor, size: Sequence[int], *names: str) -> Tensor:
+def resize(
+    input: Tensor,
+    size: Sequence[int],
+    mode: str,
+    coordinate_mode: str,
+    nearest_mode: str,
+    prefilter: bool,
+) -> Tensor:
+    if mode not in _MODES:
+        refuse(f"mode={mode!r}")
+    # None of ONNX's modes has a prefilter.
+    names = (mode, coordinate_mode, nearest_mode)
     lengths = [*input.shape[:2], *size]
     shape = size_tensor(lengths)
     if torch.jit.is_tracing():

@@ -1,6 +1,6 @@
 """Modules that hold the options of the functions of the same names."""
 
-from typing import Optional
+from typing import Any, Optional
 
 import torch
 from torch import Tensor
@@ -22,11 +22,12 @@ class _Sampler(torch.nn.Module):
         fill: Fill = 0.0,
         cubic_coeff_a: float = -0.75,
         channels_last: bool = False,
+        prefilter: bool = True,
     ) -> None:
         super().__init__()
         options = checked_options(
             mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-            channels_last,
+            channels_last, prefilter,
         )  # fmt: skip
         # TorchScript needs each attribute to have its plain type.
         self.mode = mode
@@ -37,6 +38,11 @@ class _Sampler(torch.nn.Module):
         self.fill = options.fill
         self.cubic_coeff_a = float(cubic_coeff_a)
         self.channels_last = bool(channels_last)
+        self.prefilter = bool(prefilter)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A module pickled by an earlier release lacks the later options.
+        super().__setstate__({**vars(_Sampler()), **state})
 
     def extra_repr(self) -> str:
         options = {k: v for k, v in vars(self).items() if k[0] != "_" and k != "training"}
@@ -48,6 +54,7 @@ class GridSample(_Sampler):
         return grid_sample(
             input, grid, self.mode, self.padding_mode, self.align_corners, self.pixel_coords,
             self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
+            self.prefilter,
         )  # fmt: skip
 
 
@@ -65,10 +72,11 @@ class WarpAffine(_Sampler):
         fill: Fill = 0.0,
         cubic_coeff_a: float = -0.75,
         channels_last: bool = False,
+        prefilter: bool = True,
     ) -> None:
         super().__init__(
             mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-            channels_last,
+            channels_last, prefilter,
         )  # fmt: skip
         check_size([] if size is None else size)
         self.size = None if size is None else list(size)
@@ -77,6 +85,7 @@ class WarpAffine(_Sampler):
         return warp_affine(
             input, theta, self.size, self.mode, self.padding_mode, self.align_corners,
             self.pixel_coords, self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
+            self.prefilter,
         )  # fmt: skip
 
 
@@ -90,13 +99,16 @@ class WarpFlow(_Sampler):
         fill: Fill = 0.0,
         cubic_coeff_a: float = -0.75,
         channels_last: bool = False,
+        prefilter: bool = True,
     ) -> None:
         super().__init__(
-            mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a, channels_last
-        )
+            mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a, channels_last,
+            prefilter,
+        )  # fmt: skip
 
     def forward(self, input: Tensor, flow: Tensor) -> Tensor:
         return warp_flow(
             input, flow, self.mode, self.padding_mode, self.align_corners, self.indexing,
             self.fill, self.cubic_coeff_a, self.channels_last,
+            self.prefilter,
         )  # fmt: skip

@@ -21,6 +21,7 @@ struct SampleOptions {
   std::vector<double> fill;  // none, one value, or one per channel
   double cubic_coeff_a = -0.75;
   bool channels_last = false;
+  bool prefilter = true;
 };
 
 GRIDWARP_API at::Tensor grid_sample(const at::Tensor& input, const at::Tensor& grid,
@@ -43,6 +44,6 @@ GRIDWARP_API at::Tensor affine_grid(const at::Tensor& theta, c10::SymIntArrayRef
 GRIDWARP_API at::Tensor resize(const at::Tensor& input, c10::SymIntArrayRef size,
                                std::string_view mode = "nearest",
                                std::string_view coordinate_mode = "asymmetric",
-                               std::string_view nearest_mode = "floor");
+                               std::string_view nearest_mode = "floor", bool prefilter = true);
 
 }  // namespace gridwarp

@@ -60,11 +60,14 @@ size_t parse_name(const char* argument, std::string_view given, const Row (&rows
   return found - rows;
 }
 
-Filter parse_filter(std::string_view mode) {
+Filter parse_filter(std::string_view mode, bool prefilter) {
   const Alias* alias = find_name(kAliases, mode);
   const Filter* filter = find_name(kFilters, alias == nullptr ? mode : alias->filter);
   TORCH_CHECK_VALUE(filter != nullptr, "gridwarp: mode must be one of ", listed(kFilters), ", ",
                     listed(kAliases), ", but got '", mode, "'");
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      filter->interpolates || !prefilter, "gridwarp: mode='", mode,
+      "' has no prefilter; pass prefilter=False, with the spline's coefficients as the input");
   return *filter;
 }
 
@@ -148,7 +151,7 @@ const char* Options::coords_name() const {
 Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
   Options options;
   options.source = source;
-  options.filter = parse_filter(given.mode);
+  options.filter = parse_filter(given.mode, given.prefilter);
   options.align_corners = given.align_corners;
   options.pixel_units = given.pixel_coords || source == Source::flow;
   options.tensor_order = parse_name("indexing", given.indexing, kIndexings) == 1;
@@ -158,9 +161,9 @@ Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
 }
 
 ResizeOptions parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
-                                   std::string_view nearest_mode) {
+                                   std::string_view nearest_mode, bool prefilter) {
   return {
-      parse_filter(mode),
+      parse_filter(mode, prefilter),
       static_cast<CoordinateMode>(parse_name("coordinate_mode", coordinate_mode, kCoordinateModes)),
       static_cast<NearestMode>(parse_name("nearest_mode", nearest_mode, kNearestModes))};
 }

@@ -29,7 +29,7 @@ struct Options : Convention, Interpolation {
 // These raise ValueError for an unknown name or number.
 Options parse_options(const SampleOptions& given, Source source, int64_t rank);
 ResizeOptions parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
-                                   std::string_view nearest_mode);
+                                   std::string_view nearest_mode, bool prefilter);
 Options unpack_options(c10::ArrayRef<int64_t> packed);
 ResizeOptions unpack_resize_options(c10::ArrayRef<int64_t> packed);
 
