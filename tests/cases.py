@@ -8,7 +8,8 @@ import torch
 
 import reference
 
-MODES = ["nearest", "bilinear", "bicubic"]
+STOCK_MODES = ["nearest", "bilinear", "bicubic"]
+MODES = [*STOCK_MODES, "bspline3"]
 STOCK_PADDINGS = ["zeros", "border", "reflection"]
 PADDINGS = [*STOCK_PADDINGS, "circular", "constant"]
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]

@@ -9,7 +9,7 @@ import math
 
 import torch
 
-TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4}
+TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4, "bspline3": 4}
 
 
 def own_precision(tensor):
@@ -69,7 +69,17 @@ def pad(p, n, padding, align_corners):
     return p
 
 
-def cubic_weights(t, a):
+def four_weights(mode, t, a):
+    if mode == "bspline3":
+        # The fourth difference of max(x, 0)^3 / 6, without the terms that are zero.
+        def outer(x):
+            return (2 - x) ** 3 / 6
+
+        def inner(x):
+            return outer(x) - 4 * (1 - x) ** 3 / 6
+
+        return [outer(1 + t), inner(t), inner(1 - t), outer(2 - t)]
+
     def near(x):
         return (a + 2) * x**3 - (a + 3) * x**2 + 1
 
@@ -80,9 +90,9 @@ def cubic_weights(t, a):
     return [far(1 + t), near(t), near(1 - t), far(2 - t)]
 
 
-def axis_taps(p, n, taps, padding, align_corners, a):
+def axis_taps(p, n, mode, padding, align_corners, a):
     """A list of (index, weight). An index outside [0, n) is an outside tap."""
-    finite = p.isfinite()
+    taps, finite = TAPS[mode], p.isfinite()
     if padding in ("reflection", "circular"):
         period = n if padding == "circular" else max(2 * (n - 1 if align_corners else n), 1)
         p = torch.where(finite, p, 0).fmod(period)
@@ -101,7 +111,7 @@ def axis_taps(p, n, taps, padding, align_corners, a):
             indices = [index.remainder(n) for index in indices]
         return list(zip(indices, [1 - t, t], strict=True))
     indices = [pad(whole + k, n, padding, align_corners) for k in (-1, 0, 1, 2)]
-    return list(zip(indices, cubic_weights(t, a), strict=True))
+    return list(zip(indices, four_weights(mode, t, a), strict=True))
 
 
 def sample(
@@ -139,7 +149,7 @@ def sample(
     image = input.double().flatten(2).expand(batch, -1, -1)
     fill = torch.tensor(fill, dtype=torch.float64).reshape(-1, 1)
     axes = [
-        axis_taps(position[..., i], n, TAPS[mode], paddings[i], align_corners, cubic_coeff_a)
+        axis_taps(position[..., i], n, mode, paddings[i], align_corners, cubic_coeff_a)
         for i, n in enumerate(spatial)
     ]
     result = 0
@@ -186,7 +196,7 @@ def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, precision):
     elif mode == "bilinear":
         taps = [(whole, 1 - t), (whole + 1, t)]
     else:
-        taps = [(whole + k - 1, weight) for k, weight in enumerate(cubic_weights(t, -0.75))]
+        taps = [(whole + k - 1, weight) for k, weight in enumerate(four_weights(mode, t, -0.75))]
     matrix = torch.zeros(m, n, dtype=torch.float64)
     for index, weight in taps:
         matrix.scatter_add_(1, index.clamp(0, n - 1).long()[:, None], weight[:, None])

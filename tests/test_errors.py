@@ -32,6 +32,8 @@ OPTIONS = [0, 2, *[0] * 11]
             {"padding_mode": "constant", "fill": [1, 2]},
         ),
         (RuntimeError, "each of the 3 channels, but got 2", {"fill": [0, 0]}),
+        (NotImplementedError, "'bspline3' has no prefilter", {"mode": "bspline3"}),
+        (TypeError, "prefilter must be a bool", {"prefilter": "no"}),
         (TypeError, "mode must be a str, but got int", {"mode": 1}),
         (TypeError, "padding_mode must be a str or a list", {"padding_mode": None}),
         (TypeError, "align_corners must be a bool, but got str", {"align_corners": "yes"}),
@@ -75,6 +77,7 @@ def test_bad_options(error, message, options):
             "coordinate_mode .* got 'x'",
             lambda: resize(IMAGE, [2, 2], coordinate_mode="x"),
         ),
+        (NotImplementedError, "has no prefilter", lambda: resize(IMAGE, [2, 2], "bspline3")),
         (ValueError, "nearest_mode .* got 'x'", lambda: resize(IMAGE, [2, 2], nearest_mode="x")),
         (
             ValueError,
@@ -141,6 +144,12 @@ def test_bad_options(error, message, options):
             "options must have 13 entries",
             lambda: ops._sample(IMAGE, GRID, [], [0], [-0.75]),
         ),
+        (
+            ValueError,
+            "upgrade gridwarp",
+            lambda: ops._sample(IMAGE, GRID, [], OPTIONS * 3, [-0.75]),
+        ),
+        (ValueError, "upgrade gridwarp", lambda: ops._resize(IMAGE, [2, 2], [1] * 20)),
         (
             ValueError,
             "unknown value 3",

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import gridwarp
-from cases import MODES, PADDINGS
+from cases import STOCK_MODES, PADDINGS
 
 
 def sample_row(values, positions, device, dtype=torch.float32, **options):
@@ -18,7 +18,7 @@ def sample_row(values, positions, device, dtype=torch.float32, **options):
 
 @pytest.mark.parametrize("value", [math.nan, -math.inf, math.inf])
 @pytest.mark.parametrize("padding", PADDINGS)
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", STOCK_MODES)
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_non_finite_coordinates(kernels, rank, mode, padding, value):
     image = torch.tensor([10.0, 20, 30, 40, 50]).expand(1, 1, *[5] * rank).to(kernels)
@@ -110,7 +110,7 @@ def test_an_axis_too_long_for_float32(device):
     row = torch.zeros(1, 1, n, dtype=torch.uint8, device=device)
     row[..., -1] = 9
     grid = torch.tensor([[[1.0], [5.0]]], device=device)
-    for mode in MODES:
+    for mode in STOCK_MODES:
         assert gridwarp.grid_sample(row, grid, mode, "border").flatten().tolist() == [9, 9]
 
 

@@ -136,6 +136,8 @@ def test_patched_code_exports():
             partial(grid_sample, padding_mode=["zeros", "border"]),
         ),
         ("cubic_coeff_a=-0.5", partial(grid_sample, mode="cubic", cubic_coeff_a=-0.5)),
+        ("mode='bspline3'", partial(grid_sample, mode="bspline3", prefilter=False)),
+        ("mode='bspline3'", lambda x, _: resize(x, [3, 3], "bspline3", prefilter=False)),
         ("splat", lambda x, g: gridwarp.splat(x, g, [3, 3])),
     ],
 )

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import gridwarp
 import reference
-from cases import FLOATS, MODES
+from cases import FLOATS, STOCK_MODES
 from conftest import HAS_TORCHSCRIPT
 
 
@@ -30,7 +30,7 @@ def test_a_row_in_pixels(device, position, options, expected):
     )
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", STOCK_MODES)
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.uint8], ids=str)
 def test_identity_warps_keep_every_bit(kernels, dtype, mode):
     image = (torch.arange(4000) % 2).expand(1, 1, 3, 4000).to(kernels, dtype).contiguous()
@@ -136,12 +136,14 @@ def test_result_layout(device, rank):
     assert gridwarp.grid_sample(image, grid, channels_last=True).movedim(1, -1).is_contiguous()
 
 
-def test_modules_pass_their_options_on():
+@pytest.mark.parametrize("mode", ["cubic", "bspline3"])
+def test_modules_pass_their_options_on(mode):
     image, grid = torch.randn(2, 3, 5, 6), torch.randn(2, 4, 2)
     theta, flow = torch.randn(2, 2, 3), torch.randn(2, 2, 5, 6)
     options = {
-        "mode": "cubic", "padding_mode": ("constant", "reflection"), "align_corners": True,
+        "mode": mode, "padding_mode": ("constant", "reflection"), "align_corners": True,
         "indexing": "ij", "fill": (1, 2, 3), "cubic_coeff_a": -0.5, "channels_last": True,
+        "prefilter": False,
     }  # fmt: skip
     for module, function, coords, extra in [
         (gridwarp.nn.GridSample, gridwarp.grid_sample, grid, {"pixel_coords": True}),
@@ -149,7 +151,7 @@ def test_modules_pass_their_options_on():
         (gridwarp.nn.WarpFlow, gridwarp.warp_flow, flow, {}),
     ]:
         layer, expected = module(**options, **extra), function(image, coords, **options, **extra)
-        assert "mode='cubic'" in repr(layer)
+        assert f"mode='{mode}'" in repr(layer)
         for version in [layer, torch.jit.script(layer)] if HAS_TORCHSCRIPT else [layer]:
             assert_close(version(image, coords), expected, rtol=0, atol=0, check_stride=True)
 
@@ -165,14 +167,21 @@ def test_modules_pass_their_options_on():
         ("reflect", {"padding_mode": "reflection", "align_corners": False}),
     ],
 )
-def test_linear_against_scipy(rank, theirs, options):
+@pytest.mark.parametrize(("mode", "order"), [("bilinear", 1), ("bspline3", 3)])
+def test_against_scipy(mode, order, rank, theirs, options):
     image = torch.randn([5, 6, 7][:rank], dtype=torch.float64)
     points = 40 * torch.rand(2000, rank, dtype=torch.float64) - 17
     expected = scipy.ndimage.map_coordinates(
-        image.numpy(), points.T.numpy(), order=1, mode=theirs, cval=1.5
+        image.numpy(), points.T.numpy(), order=order, mode=theirs, cval=1.5, prefilter=False
     )
     actual = gridwarp.grid_sample(
-        image[None, None], points[None], pixel_coords=True, indexing="ij", **options
+        image[None, None],
+        points[None],
+        mode,
+        pixel_coords=True,
+        prefilter=False,
+        indexing="ij",
+        **options,
     )
     np.testing.assert_allclose(actual[0, 0], expected, atol=1e-12)
 

@@ -72,6 +72,7 @@ def test_any_float_is_a_valid_coordinate(kernels, positions, length, mode, paddi
     row = torch.arange(1.0, length + 1).square().view(1, 1, length)
     grid = torch.tensor(positions).view(1, -1, 1)
     options = {"mode": mode, "padding_mode": padding, "align_corners": align, "pixel_coords": True}
+    options["prefilter"] = False
     actual = gridwarp.grid_sample(row.to(kernels), grid.to(kernels), **options)
     assert_matches(actual, reference.grid_sample(row, grid, **options), slack=4 * length**2)
 

@@ -14,7 +14,7 @@ def test_values_and_gradients_match_the_reference(kernels, seed, threads):
     input, arguments = random_resize(seed)
     note(f"{input.shape} {input.stride()} {input.dtype} {arguments}")
     leaf = to_device(input, kernels).requires_grad_(input.is_floating_point())
-    output = gridwarp.resize(leaf, *arguments)
+    output = gridwarp.resize(leaf, *arguments, prefilter=False)
     assert_matches(
         output, reference.resize(input, *arguments), slack=0 if arguments[1] == "nearest" else 16
     )

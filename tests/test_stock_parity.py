@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import gridwarp
-from cases import MODES, STOCK_PADDINGS
+from cases import STOCK_MODES, STOCK_PADDINGS
 
 each_alignment = pytest.mark.parametrize("align", [False, True])
 
@@ -25,7 +25,7 @@ def assert_same(ours, stock, *tensors, tolerance):
 @each_alignment
 @pytest.mark.parametrize("padding", STOCK_PADDINGS)
 @pytest.mark.parametrize(
-    ("mode", "rank"), [(m, r) for m in MODES for r in (2, 3) if (m, r) != ("bicubic", 3)]
+    ("mode", "rank"), [(m, r) for m in STOCK_MODES for r in (2, 3) if (m, r) != ("bicubic", 3)]
 )
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-12)])
 def test_grid_sample(device, dtype, tolerance, mode, rank, padding, align):
@@ -40,7 +40,7 @@ def test_grid_sample(device, dtype, tolerance, mode, rank, padding, align):
 
 @each_alignment
 @pytest.mark.parametrize("padding", STOCK_PADDINGS)
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", STOCK_MODES)
 def test_ties_and_edges(mode, padding, align):
     """Every whole and half pixel, where rounding and one-sided slopes decide."""
     n = 5 if align else 4

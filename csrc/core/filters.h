@@ -25,6 +25,7 @@ inline constexpr Filter kFilters[] = {
     {"nearest",  1,    1,     0,        true,          true},
     {"linear",   2,    2,     0,        true,          true},
     {"cubic",    4,    4,    -1,        false,         true},
+    {"bspline3", 5,    4,    -1,        false,         false},
 };
 // clang-format on
 
@@ -66,6 +67,23 @@ GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("cubic").code>, V t, in
     case 2: return {a * (6 * t - 4), 6 * b * t - c, 6 * b * u - c, a * (6 * u - 4)};
     case 3:
       return {broadcast<V>(6 * a), broadcast<V>(6 * b), broadcast<V>(-6 * b), broadcast<V>(-6 * a)};
+    default: return {};
+  }
+}
+
+template <class V, class Q>
+GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("bspline3").code>, V t, int order, Q) {
+  const V u = 1 - t;
+  constexpr Q kHalf = 0.5;
+  constexpr Q kSixth = Q(1) / 6;
+  switch (order) {
+    case 0:
+      return {kSixth * u * u * u, 4 * kSixth - t * t * (1 - kHalf * t),
+              4 * kSixth - u * u * (1 - kHalf * u), kSixth * t * t * t};
+    case 1:
+      return {-kHalf * u * u, t * (3 * kHalf * t - 2), u * (2 - 3 * kHalf * u), kHalf * t * t};
+    case 2: return {u, 3 * t - 2, 3 * u - 2, t};
+    case 3: return {broadcast<V>(-1), broadcast<V>(3), broadcast<V>(-3), broadcast<V>(1)};
     default: return {};
   }
 }

@@ -11,7 +11,7 @@ import torch
 
 from cases import COORDINATE_MODES, FLOATS, INTEGERS, NEAREST_MODES, PADDINGS
 
-FILTER_CODES = {"nearest": 1, "bilinear": 2, "bicubic": 4}
+FILTER_CODES = {"nearest": 1, "bilinear": 2, "bicubic": 4, "bspline3": 5}
 
 
 def extent(tensor):
