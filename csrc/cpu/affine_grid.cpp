@@ -13,7 +13,7 @@ void write_grid(const Coordinates& c, const View& grid, Runtime& runtime) {
   const Lattice<P> lattice = lattice_of<P>(c);
   const int workers = workers_for(runtime, c.batch * c.points);
   parallel_ranges(runtime, workers, c.batch * walk.tiles(), [&](Range range) {
-    Positions<P> positions;
+    auto& positions = make_for_thread<Positions<P>>();
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
       read_positions(c, lattice, span, positions);
@@ -30,7 +30,7 @@ void sum_grid(const Coordinates& c, const View& grad_grid, const View& grad_thet
   const int64_t shares = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, c.batch));
   MatrixSums* sums = zeroed_matrix_sums(runtime, c.batch * shares);
   parallel_ranges(runtime, workers, c.batch * shares, [&](Range tasks) {
-    Positions<P> grad;
+    auto& grad = make_for_thread<Positions<P>>();
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Range tiles = share(walk.tiles(), task % shares, shares);
       for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {

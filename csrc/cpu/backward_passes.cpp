@@ -63,7 +63,7 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
   auto* reaches = scratch_array<Range>(runtime, count);
   const int workers = workers_for(runtime, s.coords.batch * s.coords.points);
   parallel_ranges(runtime, workers, count, [&](Range range) {
-    Locator<F> locator(s);
+    auto& locator = make_for_thread<Locator<F>>(s);
     for (int64_t i = range.begin; i < range.end; ++i) {
       locator.read(walk.span(i / walk.tiles(), i % walk.tiles()), walk.step());
       reaches[i] = locator.reach();
@@ -83,7 +83,7 @@ void differentiate_pass(const Sampling& s, const WaveTensors& b, Spread spread, 
   const int64_t shares = smaller(walk.tiles(), ceil_div(int64_t{8} * workers, groups));
   MatrixSums* sums = matrix_sums_for(s, b, shares, runtime);
   parallel_ranges(runtime, workers, groups * shares, [&](Range tasks) {
-    TileBackward<F> worker(s, b, spread);
+    auto& worker = make_for_thread<TileBackward<F>>(s, b, spread);
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Range tiles = share(walk.tiles(), task % shares, shares);
       for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
@@ -147,7 +147,7 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
     zero_up_to(band.end);
   };
   parallel_ranges(runtime, workers, images * regions, [&](Range tasks) {
-    TileBackward<F> worker(s, b, spread);
+    auto& worker = make_for_thread<TileBackward<F>>(s, b, spread);
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       run_task(worker, task / regions, task % regions);
     }

@@ -11,6 +11,14 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
+template <class F>
+struct TileBuffers {
+  explicit TileBuffers(const Sampling& s) : locator(s) {}
+  Locator<F> locator;
+  Staging<F> staging;
+  Tile<F> tile;
+};
+
 // Calls body(span, tile, staging) for every tile.
 template <class F, class Body>
 void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
@@ -19,9 +27,7 @@ void for_located_tiles(const Sampling& s, const Image& input, const Window& wind
   const Walk walk(s.coords, s.batch, points_per_tile(s, kTilePoints, workers), spread,
                   items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
-    Locator<F> locator(s);
-    Staging<F> staging;
-    Tile<F> tile;
+    auto& [locator, staging, tile] = make_for_thread<TileBuffers<F>>(s);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
       locator.read(span, walk.step());

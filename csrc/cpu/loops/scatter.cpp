@@ -21,6 +21,12 @@ GRIDWARP_INLINE V tap_product(const Tile<F>& tile, int i, int tap, V product) {
 // Neighbouring points overlap in part, and a load cannot be forwarded from part of a recent store.
 // So the two planar loops visit neighbours far apart in time.
 
+// terms[k][v] has the terms of lanes k, k + 4 and so on of vector v.
+template <class F>
+struct Quads {
+  alignas(kCacheLine) F terms[4][kTilePoints / kLanes<F> + 1][kLanes<F>];
+};
+
 // For planar linear sums: works out a quad of terms per point in vectors, then adds each quad to
 // the two pairs of pixels that it belongs to.
 template <int R, class F>
@@ -42,8 +48,7 @@ void scatter_quads(const TileWork<F>& work, const PointSet& omitted) {
       if (omitted.lanes<V>(i) != kAllLanes<V>) live[vectors++] = i;
     }
   }
-  // quads[k][v] has the terms of lanes k, k + 4 and so on of a live vector.
-  alignas(64) F quads[4][kTilePoints / N + 1][N];
+  auto& quads = make_for_thread<Quads<F>>().terms;
 
   for (int job = 0; job < work.channels * (R - 1); ++job) {
     const int c = job / (R - 1);

@@ -124,6 +124,11 @@ bool can_transpose(const Block<Planar>& planes, const Block<Interleaved>& pixels
 // Transposing a type other than F goes through this many converted values at a time.
 constexpr int kScratchValues = 4096;
 
+template <class F>
+struct Converted {
+  alignas(kCacheLine) F values[kScratchValues];
+};
+
 template <class F, class To, class From>
 void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_t points) {
   if (to.point_stride == 1 && from.point_stride <= 1) {
@@ -144,7 +149,7 @@ void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_
               : transpose<false>(to, from, channels, points);
   } else {
     GRIDWARP_PATH("block: convert and transpose");
-    alignas(64) F scratch[kScratchValues];
+    F* scratch = make_for_thread<Converted<F>>().values;
     const bool planar = to_pixels == std::is_same_v<To, F>;  // the layout of the stored side
     const int64_t most_channels = smaller<int64_t>(channels, planar ? 16 : 64);
     const int64_t most_points =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/tile/point_set.h"
+#include "cpu/tile/thread_memory.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
