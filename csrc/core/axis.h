@@ -168,6 +168,11 @@ GRIDWARP_INLINE Q total_weight(const Axis<Q>& axis, int extra) {
   return axis.order + extra == 0 ? 1 : 0;
 }
 
+template <int T, class V, class Q>
+GRIDWARP_INLINE auto drops_a_tap(const Taps<T, V>& taps, const Axis<Q>& axis) {
+  return (taps.index[0] < 0) | (taps.index[T - 1] > axis.last);
+}
+
 // The part of total_weight() that does not go to the fill; exactly all of it away from the edges.
 template <int T, class V, class Q>
 GRIDWARP_INLINE V unfilled_weight(const Taps<T, V>& taps, const Pack<V, T>& weights,
@@ -179,7 +184,7 @@ GRIDWARP_INLINE V unfilled_weight(const Taps<T, V>& taps, const Pack<V, T>& weig
   for (int k = 0; k < T; ++k) {
     sum += ((taps.index[k] >= 0) & (taps.index[k] <= axis.last)) ? weights[k] : V{};
   }
-  return ((taps.index[0] >= 0) & (taps.index[T - 1] <= axis.last)) ? total : sum;
+  return drops_a_tap(taps, axis) ? sum : total;
 }
 
 // A fill of weight zero is dropped, so that a NaN fill marks only what it really covers.

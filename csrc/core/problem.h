@@ -59,6 +59,9 @@ struct Interpolation {
   Filter filter = kFilters[0];
   Padding padding[kMaxRank] = {kPaddings[0], kPaddings[0], kPaddings[0]};
   int order[kMaxRank]{};  // of the derivative along each coordinate
+  // A point with a tap on such a fill has no derivatives in its coordinates. This also holds for
+  // the calls that those derivatives make without the fill.
+  bool non_finite_fill = false;
 };
 
 struct Sampling : Interpolation {

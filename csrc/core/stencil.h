@@ -18,6 +18,7 @@ struct Geometry {
   Units<F> units[kMaxRank];
   Lattice<F> lattice;
   bool float_coordinates;
+  bool non_finite_fill;
 
   template <int R, class I>
   GRIDWARP_INLINE Pack<F, R> pixel_position(int64_t item, I point) const {
@@ -42,6 +43,7 @@ Geometry<F> geometry_of(const Sampling& s) {
   geometry.float_lattice = lattice_of<float>(s.coords);
   geometry.lattice = lattice_of<F>(s.coords);
   geometry.float_coordinates = !has_double_coordinates(s.coords);
+  geometry.non_finite_fill = s.non_finite_fill;
   for (int a = 0; a < s.coords.rank; ++a) {
     geometry.axes[a] = axis_of<F>(s, a);
     geometry.float_units[a] = units_of<float>(s, a);
@@ -50,10 +52,14 @@ Geometry<F> geometry_of(const Sampling& s) {
   return geometry;
 }
 
-// How much of one axis's weights, and of their slopes, goes to pixels and not to the fill.
+// What one axis contributes to the decisions about the whole point.
 template <class F>
 struct AxisShare {
+  // The sum of the weights, and how much of them and of their slopes goes to pixels, not the fill.
   F total = 1, unfilled = 1, unfilled_slope = 0;
+  bool still = false;  // the padded position does not move with the coordinate
+  bool reaches_fill = false;
+  bool differentiated = false;
 };
 
 template <int T, class F>
@@ -73,8 +79,12 @@ GRIDWARP_INLINE AxisStencil<T, F> axis_stencil(F pixel, const Axis<F>& axis) {
   for (int k = 0; k < T; ++k) {
     stencil.index[k] = static_cast<int32_t>(taps.index[k] <= axis.last ? taps.index[k] : F{-1});
   }
-  stencil.share = {total_weight(axis, 0), unfilled_weight(taps, stencil.weight, axis, 0),
-                   unfilled_weight(taps, stencil.slope, axis, 1)};
+  stencil.share = {total_weight(axis, 0),
+                   unfilled_weight(taps, stencil.weight, axis, 0),
+                   unfilled_weight(taps, stencil.slope, axis, 1),
+                   taps.direction == 0,
+                   axis.padding.fills && drops_a_tap(taps, axis),
+                   axis.order > 0};
   return stencil;
 }
 
@@ -83,13 +93,17 @@ template <int R, class F>
 struct PointShare {
   F fill_weight;
   Pack<F, R> fill_slope;
+  // The gradient along these axes is zero. It must be set so: a zero slope times NaN data is NaN.
+  Pack<bool, R> still;
 };
 
+// Drops every tap of a derivative that is zero by definition.
 template <int R, int T, class F>
-GRIDWARP_INLINE PointShare<R, F> combine_axes(const AxisStencil<T, F> (&axes)[R]) {
+GRIDWARP_INLINE PointShare<R, F> combine_axes(AxisStencil<T, F> (&axes)[R], bool non_finite_fill) {
   PointShare<R, F> point;
   F total = 1;
   F unfilled = 1;
+  bool masked = false;
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) point.fill_slope[a] = -1;
   GRIDWARP_UNROLL
@@ -97,11 +111,21 @@ GRIDWARP_INLINE PointShare<R, F> combine_axes(const AxisStencil<T, F> (&axes)[R]
     const AxisShare<F>& share = axes[a].share;
     total *= share.total;
     unfilled *= share.unfilled;
+    masked |= non_finite_fill && share.reaches_fill;
     GRIDWARP_UNROLL
     for (int b = 0; b < R; ++b)
       point.fill_slope[b] *= b == a ? share.unfilled_slope : share.unfilled;
   }
-  point.fill_weight = total - unfilled;
+  bool vanishes = false;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) {
+    vanishes |= axes[a].share.differentiated && (masked || axes[a].share.still);
+  }
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) point.still[a] = masked || vanishes || axes[a].share.still;
+  GRIDWARP_UNROLL
+  for (int k = 0; k < T; ++k) axes[0].index[k] = vanishes ? -1 : axes[0].index[k];
+  point.fill_weight = vanishes ? 0 : total - unfilled;
   return point;
 }
 
@@ -116,7 +140,7 @@ struct Stencil {
     const auto pixel = geometry.template pixel_position<R>(item, point);
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) axes[a] = axis_stencil<T>(pixel[a], geometry.axes[a]);
-    share = combine_axes(axes);
+    share = combine_axes(axes, geometry.non_finite_fill);
   }
 
   GRIDWARP_INLINE bool is_inside(int tap) const {
@@ -152,6 +176,7 @@ struct Stencil {
   }
 
   // Adds the gradient in pixels, given the output gradient's products with a tap and the fill.
+  // The caller then zeroes the axes that are `still`.
   template <class Dot>
   GRIDWARP_INLINE void add_gradient(const Dot& dot, F fill_dot, Pack<F, R>& gradient) const {
     const auto slopes = blend_slopes<R - 1, T, F>(

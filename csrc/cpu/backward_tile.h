@@ -86,12 +86,14 @@ class TileBackward {
     staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
                   differentiate_part);
 
-    // Only points on an edge feel the fill's slope.
-    const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
     PointSet redo = tile_.exact;
-    s_.fill != nullptr
-        ? redo.add(tile_.edge)
-        : find_non_finite<F>(tile_.edge, {0, rank, {0, span.count}, block}, Across::points, redo);
+    // The loops know nothing of the fill's slope, which only points on an edge feel.
+    if (s_.fill != nullptr || s_.non_finite_fill) redo.add(tile_.edge);
+    // These may have multiplied a zero weight or slope by inf or NaN.
+    PointSet suspects = tile_.edge;
+    suspects.add(tile_.still);
+    const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
+    find_non_finite<F>(suspects, {0, rank, {0, span.count}, block}, Across::points, redo);
     with_exact_points(redo, span, [&](const exact::Points& points) {
       exact::gradient(s_, points, b_.input, b_.grad_output,
                       {block.data, kDTypeOf<F>, 0, kTileRow, 1});

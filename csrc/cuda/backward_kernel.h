@@ -143,7 +143,10 @@ GRIDWARP_KERNEL backward_kernel(const __grid_constant__ BackwardJob<typename A::
       }
     }
   }
-  if (differentiates) write_gradient<R>(job, at, gradient);
+  if (!differentiates) return;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) gradient[a] = stencil.share.still[a] ? 0 : gradient[a];
+  write_gradient<R>(job, at, gradient);
 }
 
 }  // namespace gridwarp::cuda

@@ -77,7 +77,10 @@ Tensor composed_coords_gradient(const Operands& call, const Tensor& grad) {
   const Tensor wide = widened(input);
   std::vector<Tensor> components(rank);
   for (int64_t k = 0; k < rank; ++k) {
-    components[k] = (sample(wide, coords, size, along(options, k, rank), constants) * grad).sum(1);
+    const Tensor slopes = sample(wide, coords, size, along(options, k, rank), constants);
+    const Tensor sum = (slopes * grad).sum(1);
+    // A point without a slope has gradient zero, even where `grad` is inf or NaN.
+    components[k] = sum.masked_fill(sum.isnan().logical_and(slopes.any(1).logical_not()), 0);
   }
   return coords_cotangent(call, at::stack(components, 1)).to(coords.scalar_type()).contiguous();
 }

@@ -92,6 +92,7 @@ class Harness final : public Runtime {
     read_array(s.size);
     for (Padding& padding : s.padding) padding = next_row(kPaddings);
     read_array(s.order);
+    s.non_finite_fill = next<bool>();
     s.cubic_a = next<double>();
     s.fill = static_cast<const double*>(read_memory());
     s.fill_stride = next();

@@ -91,6 +91,7 @@ def sampling(case, order=(0, 0, 0)):
         *innermost_first(spatial),
         *innermost_first([PADDINGS.index(p) for p in paddings], 0),
         *order,
+        not fill.isfinite().all(),
         options["cubic_coeff_a"],
         fill if fill.any() else 0,
         len(fill) > 1,

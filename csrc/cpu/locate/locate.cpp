@@ -14,11 +14,13 @@ template <class Q>
 void prepare(const Sampling& s, LocateJob<Q>& job) {
   job.lattice = lattice_of<Q>(s.coords);
   job.with_fill = s.fill != nullptr;
-  job.simple_edges = !job.with_fill;
+  job.simple_edges = !job.with_fill && !s.non_finite_fill;
+  job.masks_fill = false;
   for (int a = 0; a < s.coords.rank; ++a) {
     job.axes[a].units = units_of<Q>(s, a);
     job.axes[a].axis = axis_of<Q>(s, a);
     job.simple_edges &= s.order[a] == 0 && s.padding[a].has_simple_edge;
+    job.masks_fill |= s.non_finite_fill && s.order[a] > 0;
   }
 }
 
@@ -131,6 +133,7 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
   tile.edge = {};
   tile.skipped = {};
   tile.exact = {};
+  tile.still = {};
   if (s.fill != nullptr) {
     for (int i = 0; i < count_; i += kLanes<F>) store(tile.fill_weight + i, broadcast<V>(1));
   }

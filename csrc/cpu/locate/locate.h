@@ -24,6 +24,7 @@ struct LocateJob {
   Lattice<Q> lattice;
   Reader<Q> reader;
   bool with_fill;
+  bool masks_fill;    // this is a derivative, which is zero where a tap reaches the fill
   bool simple_edges;  // every padding has a simple edge, with no fill and no derivative
   Positions<Q> positions;
 };

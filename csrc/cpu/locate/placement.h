@@ -65,14 +65,18 @@ __attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q
 
   Pack<V, T> slot;
   Mask alive{};
-  Mask beyond{};
+  Mask needs_exact{};
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {
     const Mask inside = (taps.index[k] >= job.low) & (taps.index[k] <= job.high);
     slot[k] = inside ? taps.index[k] - start : broadcast<V>(-1);
     alive |= inside;
-    beyond |= slot[k] >= T;
+    needs_exact |= slot[k] >= T;
   }
+  const Mask still = taps.direction == 0;
+  if (job.axis.order > 0) alive &= ~still;
+  if (WithSlopes) tile.still.template add_lanes<V>(i, mask_bits(still));
+  if (all.masks_fill && job.axis.padding.fills) needs_exact |= drops_a_tap(taps, job.axis);
   tile.skipped.template add_lanes<V>(i, mask_bits(~alive));
   const auto weights = tap_weights(taps, job.axis, 0);
   if (all.with_fill) {
@@ -98,7 +102,7 @@ __attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q
   };
   slide(weights, tile.weight[a]);
   if (WithSlopes) slide(tap_weights(taps, job.axis, 1), tile.slope[a]);
-  tile.exact.template add_lanes<V>(i, mask_bits(beyond));
+  tile.exact.template add_lanes<V>(i, mask_bits(needs_exact));
   tile.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
   return start;
 }
@@ -202,6 +206,7 @@ class Placement {
     GRIDWARP_PATH("placement: simple edge, two taps");
     Mask alive = ~Mask{};
     Mask full = alive;
+    Mask still{};
     const Offsets result = offsets([&](int a) GRIDWARP_LAMBDA {
       const AxisLanes<T, Q>& axis = axes_[a];
       V direction = broadcast<V>(1);
@@ -222,12 +227,14 @@ class Placement {
       if constexpr (WithSlopes) {
         const auto slope = weights_at(p - whole, 1);
         direction = zero_unless((p > axis.least) & (p < axis.most), direction);
+        still |= direction == 0;
         store_taps(tile_.slope[a], i, slide(slope[0] * direction, slope[1] * direction));
       }
       return start;
     });
     tile_.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
     tile_.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
+    if (WithSlopes) tile_.still.template add_lanes<V>(i, mask_bits(still));
     return result;
   }
 

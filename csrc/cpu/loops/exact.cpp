@@ -29,7 +29,7 @@ class Point {
         axes_[a].share = axis.share;
       });
     }
-    share = combine_axes(axes_);
+    share = combine_axes(axes_, s.non_finite_fill);
     offset[0] = 0;
     for (int a = 0; a < rank_; ++a, count *= taps_) {
       for (int k = taps_; k-- > 0;) {
@@ -83,7 +83,8 @@ class Point {
   int digit(int tap, int axis) const { return tap / power(taps_, axis) % taps_; }
 
   int rank_, taps_;
-  AxisStencil<kMaxTaps, double> axes_[kMaxRank];  // past the rank, only their neutral share is used
+  AxisStencil<kMaxTaps, double>
+      axes_[kMaxRank]{};  // past the rank, only their neutral share is used
 };
 
 // Calls body(Point, i) for each i of points.points.
@@ -145,7 +146,7 @@ void gradient(const Sampling& s, const Points& points, const Image& input, const
     }
     for (int a = 0; a < s.coords.rank; ++a) {
       write_float(gradient.data, gradient.dtype, index_of(gradient, 0, a, points.points[i]),
-                  sums[a]);
+                  point.share.still[a] ? 0 : sums[a]);
     }
   });
 }

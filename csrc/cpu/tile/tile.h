@@ -16,7 +16,7 @@ inline int points_per_item(const Span& span) {
   return span.items == 1 ? span.count : span.count / span.items;
 }
 
-// See Note [Windows] for the offsets and the three sets.
+// See Note [Windows] for the offsets and the sets.
 template <class F>
 struct Tile {
   alignas(64) int32_t offset[kTileRow];  // of the window from the first item's plane
@@ -27,6 +27,7 @@ struct Tile {
   PointSet edge;     // the window has an unused slot
   PointSet skipped;  // the loops give zero: wholly outside, past `count`, or in `exact`
   PointSet exact;    // no window describes the point
+  PointSet still;    // only with slopes: the gradient along some axis is zero by definition
 };
 
 }  // namespace GRIDWARP_TARGET

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "ops/common/checks.h"
+#include "ops/common/sampling.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -59,8 +60,9 @@ bool has_fill(const SampleOptions& given) {
 
 Tensor sample_from(Source source, const Tensor& input, const Tensor& coords, Sizes size,
                    const SampleOptions& given) {
-  const Options options = parse_options(given, source, check_image(input, "input"));
+  Options options = parse_options(given, source, check_image(input, "input"));
   const auto constants = constants_of(given, options, input);
+  options.non_finite_fill = has_non_finite_fill(input, constants);
   return by_parts(autocast_data(input, coords), [&](const Tensor& part, bool real) {
     return sample(part, coords, size, pack(options),
                   Constants(constants).slice(0, real ? constants.size() : 1));

@@ -2,6 +2,7 @@
 #include "ops/common/sampling.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "ops/common/checks.h"
@@ -22,6 +23,24 @@ void check_data_type(const Tensor& input, int taps) {
 }
 
 }  // namespace
+
+bool has_non_finite_fill(const Tensor& data, Constants constants) {
+  if (constants.size() < 2) return false;
+  const bool wide = c10::toRealValueType(data.scalar_type()) == at::kDouble;
+  const double most = wide ? DBL_MAX : FLT_MAX;
+  return !std::ranges::all_of(constants.slice(1), [&](double v) { return std::abs(v) <= most; });
+}
+
+Operands::Operands(Tensor data, Tensor coords, Sizes size, at::IntArrayRef options,
+                   Constants constants)
+    : data(std::move(data)),
+      coords(std::move(coords)),
+      size(size),
+      options(unpack_options(options)),
+      constants(constants) {
+  // Programs of the first release do not hold this entry.
+  this->options.non_finite_fill |= has_non_finite_fill(this->data, constants);
+}
 
 Sizes check_coords(const Operands& call, Sizes spatial, Sizes size) {
   const Tensor& coords = call.coords;

@@ -6,14 +6,12 @@
 
 namespace gridwarp::ops {
 
+// Whether the fill is inf or NaN in the precision that `data` is summed in, for any channel.
+bool has_non_finite_fill(const Tensor& data, Constants constants);
+
 // The arguments of one call, with its options unpacked. `data` is the input or the values.
 struct Operands {
-  Operands(Tensor data, Tensor coords, Sizes size, at::IntArrayRef options, Constants constants)
-      : data(std::move(data)),
-        coords(std::move(coords)),
-        size(size),
-        options(unpack_options(options)),
-        constants(constants) {}
+  Operands(Tensor data, Tensor coords, Sizes size, at::IntArrayRef options, Constants constants);
 
   // The constants of a call that is linear in the data.
   Constants without_fill() const { return constants.slice(0, 1); }
