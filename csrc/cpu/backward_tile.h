@@ -95,8 +95,7 @@ class TileBackward {
     const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
     find_non_finite<F>(suspects, {0, rank, {0, span.count}, block}, Across::points, redo);
     with_exact_points(redo, span, [&](const exact::Points& points) {
-      exact::gradient(s_, points, b_.input, b_.grad_output,
-                      {block.data, kDTypeOf<F>, 0, kTileRow, 1});
+      exact::gradient(s_, points, b_.input, b_.grad_output, view_of(block));
     });
   }
 

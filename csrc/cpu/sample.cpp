@@ -64,20 +64,32 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
   }
 }
 
+// An unused slot of a window may have brought in inf or NaN. See Note [Windows].
+template <class F>
+void repair_edges(const Sampling& s, const Image& input, const Span& span, const Tile<F>& tile,
+                  const Part<F>& part, Across across) {
+  PointSet spoiled;
+  find_non_finite(tile.edge, part, across, spoiled);
+  with_exact_points(spoiled, span, [&](const exact::Points& points) {
+    exact::repair(s, points, input, {part.first_channel, part.first_channel + part.channels},
+                  view_of(part.values), part.points.begin);
+  });
+}
+
 template <class F>
 void sample_in_place(const Sampling& s, const Image& input, const View& output, Spread spread,
                      Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s), spread);
   const Gather<F> gather = choose_gather<F>(s, input);
   const auto sample_tile = [&](const Span& span, const Tile<F>& tile, Staging<F>& staging) {
-    PointSet redo = tile.exact;
     const auto sample_part = [&](const Part<F>& part) {
       gather.run({tile, window, input, span.item, part});
-      if (is_floating(input.dtype)) find_non_finite(tile.edge, part, gather.across, redo);
+      if (is_floating(input.dtype)) repair_edges(s, input, span, tile, part, gather.across);
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
     };
     staging.write(output, span, {0, s.channels}, gather.across, sample_part);
-    with_exact_points(redo, span, [&](auto points) { exact::sample(s, points, input, output); });
+    with_exact_points(tile.exact, span,
+                      [&](auto points) { exact::sample(s, points, input, output); });
   };
   for_located_tiles<F>(s, input, window, gather.across, spread, runtime, sample_tile);
 }

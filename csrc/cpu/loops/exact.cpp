@@ -130,6 +130,20 @@ void sample(const Sampling& s, const Points& points, const Image& input, const V
   });
 }
 
+void repair(const Sampling& s, const Points& points, const Image& input, Range channels,
+            const View& values, int64_t origin) {
+  GRIDWARP_PATH("exact: repair");
+  for_points(s, points, input, [&](const Point& point, int i) {
+    for (int64_t c = channels.begin; c < channels.end; ++c) {
+      const int64_t at = index_of(values, 0, c - channels.begin, points.points[i] - origin);
+      if (is_finite(read_float<double>(values.data, values.dtype, at))) continue;
+      double taps[kMostTaps];
+      point.read(input, c, 1, taps);
+      write_float(values.data, values.dtype, at, point.blend(taps));
+    }
+  });
+}
+
 void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
               const View& gradient) {
   GRIDWARP_PATH("exact: gradient");

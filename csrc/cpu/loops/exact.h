@@ -15,6 +15,12 @@ struct Points {
 
 void sample(const Sampling& s, const Points& points, const Image& input, const View& output);
 
+// Recomputes those of the given channels' values that are inf or NaN, without the fill. The others
+// keep their bits, so no channel depends on another. `values` starts at the first of `channels`,
+// and at point `origin` of the tile.
+void repair(const Sampling& s, const Points& points, const Image& input, Range channels,
+            const View& values, int64_t origin);
+
 // Writes the gradient in pixels. `gradient` holds the tile's points, with the axes as channels.
 void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
               const View& gradient);

@@ -26,6 +26,11 @@ Block<T> block_of(const View& view) {
   return {static_cast<T*>(view.data), view.channel_stride, view.point_stride};
 }
 
+template <class F>
+View view_of(const Block<F>& block) {
+  return {block.data, kDTypeOf<F>, 0, block.channel_stride, block.point_stride};
+}
+
 // Both convert the type and, where the layouts differ, transpose.
 template <class F>
 void read_block(const View& from, const Block<F>& to, int64_t channels, int64_t points);
