@@ -15,7 +15,7 @@ PADDINGS = [*STOCK_PADDINGS, "circular", "constant"]
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 LAYOUTS = ["contiguous", "channels_last", "strided", "cropped", "reversed", "expanded"]
-COORDINATE_MODES = ["asymmetric", "half_pixel", "align_corners"]
+COORDINATE_MODES = ["asymmetric", "half_pixel", "align_corners_float32", "align_corners"]
 NEAREST_MODES = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
 WIDTHS = [1, 1, 2, 3, 3, 4, 5, 8, 12, 16, 19, 32, 77]
 HOSTILE = [math.nan, math.inf, -math.inf, 3e38, -3e38, 1e10, -(2.0**31), 2.0**24 + 2, 4194304.5]
@@ -270,6 +270,7 @@ def random_resize(seed):
     spatial, size = (
         [rng.choice([1, 2, *[rng.randint(3, longest)] * 4]) for _ in range(rank)] for _ in range(2)
     )
+    size = [n if rng.random() < 0.15 else m for n, m in zip(spatial, size, strict=True)]
     dtype = rng.choice([torch.float32] * 3 + FLOATS + (INTEGERS if mode == "nearest" else []))
     data = random_data((rng.randint(1, 2), rng.choice([1, 2, 3, 4, 11, 16]), *spatial), dtype)
     input = in_layout(data, rng.choice([*LAYOUTS[:2] * 2, *LAYOUTS]))

@@ -183,10 +183,13 @@ def grid_sample(input, grid, **options):
 
 def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, precision):
     """The (m, n) matrix that resizes one axis."""
-    ends = coordinate_mode == "align_corners" and m > 1
+    ends = coordinate_mode.startswith("align_corners") and m > 1
     scale = torch.tensor(n - ends, dtype=precision) / torch.tensor(m - ends, dtype=precision)
     j = torch.arange(m, dtype=precision)
     p = ((j + 0.5) * scale - 0.5 if coordinate_mode == "half_pixel" else j * scale).double()
+    if mode == "nearest" and coordinate_mode == "align_corners" and ends:
+        # One correctly rounded division finds every whole and half position.
+        p = j.double() * (n - 1) / (m - 1)
     whole, t = p.floor(), p - p.floor()
     if mode == "nearest":
         up = {"floor": t > 1, "ceil": t > 0, "round_prefer_floor": t > 0.5}.get(

@@ -19,7 +19,12 @@ enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64 };
 
 // Exported programs store the numbers of these three: append, never reorder.
 enum class Source : uint8_t { grid, flow, affine, projective };
-enum class CoordinateMode : uint8_t { asymmetric, half_pixel, align_corners };
+enum class CoordinateMode : uint8_t {
+  asymmetric,
+  half_pixel,
+  align_corners_float32,
+  align_corners
+};
 enum class NearestMode : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
 
 // (batch, channel, point). Coordinates have their components as channels, and a matrix has its

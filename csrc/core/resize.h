@@ -27,18 +27,28 @@ struct ResizeAxis {
                                                          : j * scale;
   }
 
-  // The first tap before clamping.
-  GRIDWARP_INLINE int64_t first_tap(P p) const {
-    if (filter.taps > 1) return static_cast<int64_t>(anchor(filter.taps, p)) + filter.first_tap;
-    const P whole = Math<P>::floor(p);
-    const auto index = static_cast<int64_t>(whole);
-    const P fraction = p - whole;
+  // Nearest's choice for a position that lies `fraction` / `unit` past `index`.
+  template <class N>
+  GRIDWARP_INLINE int64_t rounded(int64_t index, N fraction, N unit) const {
     switch (nearest_mode) {
       case NearestMode::floor: return index;
       case NearestMode::ceil: return fraction > 0 ? index + 1 : index;
-      case NearestMode::round_prefer_floor: return fraction > P(0.5) ? index + 1 : index;
-      default: return fraction >= P(0.5) ? index + 1 : index;
+      case NearestMode::round_prefer_floor: return 2 * fraction > unit ? index + 1 : index;
+      default: return 2 * fraction >= unit ? index + 1 : index;
     }
+  }
+
+  // Before clamping.
+  GRIDWARP_INLINE int64_t first_tap(int64_t output) const {
+    const P p = position(output);
+    if (filter.taps > 1) return static_cast<int64_t>(anchor(filter.taps, p)) + filter.first_tap;
+    if (input_size == output_size) return output;
+    if (coordinate_mode == CoordinateMode::align_corners && output_size > 1) {
+      const int64_t steps = output * (input_size - 1);
+      return rounded(steps / (output_size - 1), steps % (output_size - 1), output_size - 1);
+    }
+    const P whole = Math<P>::floor(p);
+    return rounded(static_cast<int64_t>(whole), p - whole, P{1});
   }
 
   GRIDWARP_INLINE int32_t clamped(int64_t index) const {
@@ -47,7 +57,7 @@ struct ResizeAxis {
 
   // The inputs that one output reads.
   GRIDWARP_INLINE Run inputs_of(int64_t output) const {
-    const int64_t first = first_tap(position(output));
+    const int64_t first = first_tap(output);
     return {clamped(first), clamped(first + filter.taps - 1) - clamped(first) + 1};
   }
 
@@ -57,7 +67,8 @@ struct ResizeAxis {
     const P t = p - anchor(filter.taps, p);
     P sum = 0;
     for (int k = 0; k < filter.taps; ++k) {
-      if (clamped(first_tap(p) + k) == input) sum += filter_weight(filter.code, k, t, P(-0.75));
+      if (clamped(first_tap(output) + k) == input)
+        sum += filter_weight(filter.code, k, t, P(-0.75));
     }
     return sum;
   }
@@ -68,7 +79,7 @@ struct ResizeAxis {
     int64_t high = output_size;
     while (low < high) {
       const int64_t middle = (low + high) / 2;
-      if (clamped(first_tap(position(middle)) + k) >= input) {
+      if (clamped(first_tap(middle) + k) >= input) {
         high = middle;
       } else {
         low = middle + 1;
@@ -84,15 +95,22 @@ struct ResizeAxis {
   }
 };
 
+// Taps of weight zero would spread NaN along an axis that does not change.
+inline bool copies_axis(const Resizing& r, int axis) {
+  return axis >= r.rank || (r.filter.interpolates && r.input_size[axis] == r.output_size[axis]);
+}
+
 template <class P>
 ResizeAxis<P> resize_axis_of(const Resizing& r, int axis) {
   const int64_t in = r.input_size[axis];
   const int64_t out = r.output_size[axis];
-  const int64_t ends = r.coordinate_mode == CoordinateMode::align_corners && out > 1 ? 1 : 0;
+  const bool corners = r.coordinate_mode == CoordinateMode::align_corners ||
+                       r.coordinate_mode == CoordinateMode::align_corners_float32;
+  const int64_t ends = corners && out > 1 ? 1 : 0;
   return {in,
           out,
           static_cast<P>(in - ends) / static_cast<P>(out - ends),
-          axis < r.rank ? r.filter : filter_named("nearest"),
+          copies_axis(r, axis) ? filter_named("nearest") : r.filter,
           r.coordinate_mode,
           r.nearest_mode};
 }

@@ -199,6 +199,7 @@ def resize(
         mode: "nearest" for any dtype, or another of grid_sample's for floats, at every rank.
         coordinate_mode: "asymmetric", "half_pixel" or "align_corners". The last two are
             F.interpolate's linear and cubic with align_corners False and True.
+            "align_corners_float32" rounds nearest's positions as TensorFlow does.
         nearest_mode: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil".
         prefilter: as in grid_sample.
     """

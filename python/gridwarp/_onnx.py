@@ -159,7 +159,7 @@ class _TracedResize(torch.autograd.Function):
 def _resize_attributes(mode: str, coordinate_mode: str, nearest_mode: str) -> dict[str, Any]:
     return {
         "mode": _MODES[mode],
-        "coordinate_transformation_mode": coordinate_mode,
+        "coordinate_transformation_mode": coordinate_mode.removesuffix("_float32"),
         "nearest_mode": nearest_mode,
     }
 

@@ -25,7 +25,7 @@ def has_fill_per_channel(constants: Sequence[float]) -> bool:
 def nearest_adjoint_options(coordinate_mode: str, nearest_mode: str) -> list[int]:
     return [
         1,
-        ("asymmetric", "half_pixel", "align_corners").index(coordinate_mode),
+        ("asymmetric", "half_pixel", "align_corners_float32").index(coordinate_mode),
         ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil").index(nearest_mode),
         1,
     ]

@@ -26,7 +26,8 @@ constexpr size_t kLeastResizeEntries = 4;
 
 // An enum's names, in the order of its values.
 constexpr const char* kIndexings[] = {"xy", "ij"};
-constexpr const char* kCoordinateModes[] = {"asymmetric", "half_pixel", "align_corners"};
+constexpr const char* kCoordinateModes[] = {"asymmetric", "half_pixel", "align_corners_float32",
+                                            "align_corners"};
 constexpr const char* kNearestModes[] = {"floor", "ceil", "round_prefer_floor",
                                          "round_prefer_ceil"};
 

@@ -31,7 +31,7 @@ def _modes(align_corners: bool, half_pixel_centers: bool, legacy_floor: bool) ->
     if align_corners and half_pixel_centers:
         raise ValueError("gridwarp: align_corners and half_pixel_centers cannot both be true")
     if align_corners:
-        return "align_corners", "floor" if legacy_floor else "round_prefer_ceil"
+        return "align_corners_float32", "floor" if legacy_floor else "round_prefer_ceil"
     return ("half_pixel", "round_prefer_ceil") if half_pixel_centers else ("asymmetric", "floor")
 
 
