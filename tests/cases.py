@@ -14,6 +14,7 @@ STOCK_PADDINGS = ["zeros", "border", "reflection"]
 PADDINGS = [*STOCK_PADDINGS, "circular", "constant"]
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+INTEGERS += [torch.uint16, torch.uint32, torch.uint64]
 LAYOUTS = ["contiguous", "channels_last", "strided", "cropped", "reversed", "expanded"]
 COORDINATE_MODES = ["asymmetric", "half_pixel", "align_corners_float32", "align_corners"]
 NEAREST_MODES = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
@@ -47,7 +48,8 @@ def random_data(shape, dtype):
 def assert_matches(actual, expected, precision=None, slack=16):
     """`actual` is `expected` rounded once, but for `slack` roundings in `precision` on the way."""
     dtype = actual.dtype
-    precision = precision or (torch.float64 if dtype.itemsize == 8 else torch.float32)
+    wide = dtype != torch.float32 and dtype.itemsize >= 4
+    precision = precision or (torch.float64 if wide else torch.float32)
     expected = expected.detach().double()
     finite = expected[expected.isfinite()].abs()
     scale = max(finite.max().item() if finite.numel() else 0, 1)
@@ -57,7 +59,7 @@ def assert_matches(actual, expected, precision=None, slack=16):
         expected = torch.where(expected.to(dtype).isinf(), expected.to(dtype).double(), expected)
     else:
         rtol, atol = 0, atol + 0.5
-        expected = expected.clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        expected = expected.clamp(torch.iinfo(dtype).min, float(torch.iinfo(dtype).max))
     torch.testing.assert_close(
         actual.cpu().double(), expected, rtol=rtol, atol=atol, equal_nan=True
     )
@@ -185,7 +187,7 @@ def random_case(seed, budget=60_000, batches=(1, 1, 2, 3, 5), widths=WIDTHS):
         if function == "warp_flow"
         else lengths(rank if function == "warp_affine" else rng.randint(1, 3))
     )
-    dtype = rng.choice([*[torch.float32] * 8, *FLOATS, *FLOATS, *INTEGERS, torch.uint8])
+    dtype = rng.choice([*[torch.float32] * 10, *FLOATS, *FLOATS, *INTEGERS, torch.uint8])
     paddings = [rng.choice(PADDINGS) for _ in spatial]
     options = {
         "mode": mode,

@@ -57,7 +57,11 @@ def test_bad_options(error, message, options):
         ),
         (TypeError, "grid must be a Tensor, but got NoneType", lambda: grid_sample(IMAGE, None)),
         (TypeError, "grid must be float16.* got long", lambda: grid_sample(IMAGE, GRID.long())),
-        (TypeError, "input must be float16", lambda: grid_sample(IMAGE.to(torch.uint32), GRID)),
+        (
+            TypeError,
+            "input must be float16",
+            lambda: grid_sample(IMAGE.to(torch.float8_e5m2), GRID),
+        ),
         (TypeError, "bool input cannot be interpolated", lambda: grid_sample(IMAGE.bool(), GRID)),
         (TypeError, "must be a dense tensor", lambda: grid_sample(IMAGE.to_sparse(), GRID)),
         (TypeError, "values must be float16", lambda: splat(VALUES.int(), GRID, [4, 5])),

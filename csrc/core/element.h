@@ -21,16 +21,16 @@ struct BFloat16 {
 template <class S>
 using SumOf = std::conditional_t<std::is_same_v<S, float> || sizeof(S) <= 2, float, double>;
 
-GRIDWARP_INLINE bool sums_in_double(DType dtype) {
-  return dtype == DType::f64 || dtype == DType::i32 || dtype == DType::i64;
-}
-
 GRIDWARP_INLINE bool is_floating(DType dtype) { return dtype <= DType::bf16; }
 
 GRIDWARP_INLINE int element_bytes(DType dtype) {
-  if (dtype == DType::f32 || dtype == DType::i32) return 4;
-  if (dtype == DType::f64 || dtype == DType::i64) return 8;
-  return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::i16 ? 2 : 1;
+  if (dtype == DType::f32 || dtype == DType::i32 || dtype == DType::u32) return 4;
+  if (dtype == DType::f64 || dtype == DType::i64 || dtype == DType::u64) return 8;
+  return dtype == DType::u8 || dtype == DType::i8 ? 1 : 2;
+}
+
+GRIDWARP_INLINE bool sums_in_double(DType dtype) {
+  return dtype != DType::f32 && element_bytes(dtype) >= 4;
 }
 
 template <class F>
@@ -144,6 +144,9 @@ GRIDWARP_INLINE auto with_element(DType dtype, const Body& body) {
   if (dtype == DType::i16) return body(int16_t{});
   if (dtype == DType::i32) return body(int32_t{});
   if (dtype == DType::i64) return body(int64_t{});
+  if (dtype == DType::u16) return body(uint16_t{});
+  if (dtype == DType::u32) return body(uint32_t{});
+  if (dtype == DType::u64) return body(uint64_t{});
 #ifndef __CUDA_ARCH__
   if (dtype != DType::u8) no_instance("dtype", static_cast<int>(dtype));
 #endif

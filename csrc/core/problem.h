@@ -15,7 +15,7 @@ namespace gridwarp {
 constexpr int kMaxRank = 3;
 constexpr int64_t kMaxAxisLength = INT32_MAX;
 
-enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64 };
+enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64, u16, u32, u64 };
 
 // Exported programs store the numbers of these three: append, never reorder.
 enum class Source : uint8_t { grid, flow, affine, projective };

@@ -63,6 +63,7 @@ void sample(const Sampling& s, const Image& input, const View& output, Runtime& 
     return with_float_access(input.dtype, wide, has_vectors(s, image), run);
   if (!wide && input.dtype == DType::u8) return run(Access<uint8_t, 1>{});
   if (!wide && input.dtype == DType::i16) return run(Access<int16_t, 1>{});
+  if (!wide && input.dtype == DType::u16) return run(Access<uint16_t, 1>{});
   run(Access<AnyElement, 1>{});
 }
 

@@ -17,7 +17,7 @@ _MODES = {
 _STOCK_MODES = {"linear": 0, "nearest": 1, "cubic": 2}
 _STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
 # float32 holds these exactly.
-_SMALL_INTEGERS = (torch.uint8, torch.int8, torch.int16)
+_SMALL_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.uint16)
 
 
 def refuse(what: str) -> NoReturn:

@@ -12,11 +12,9 @@ namespace {
 
 void check_data_type(const Tensor& input, int taps) {
   const auto type = input.scalar_type();
-  const bool integer = type == at::kByte || type == at::kChar || type == at::kShort ||
-                       type == at::kInt || type == at::kLong;
-  TORCH_CHECK_TYPE(is_float(type) || integer || type == at::kBool,
-                   "gridwarp: input must be float16, bfloat16, float32, float64, complex, uint8, "
-                   "int8, int16, int32, int64 or bool, but got ",
+  TORCH_CHECK_TYPE(is_float(type) || at::isIntegralType(type, /*includeBool=*/true),
+                   "gridwarp: input must be float16, bfloat16, float32, float64, complex, bool or "
+                   "an integer of 8 to 64 bits, but got ",
                    input.dtype());
   TORCH_CHECK_TYPE(type != at::kBool || taps == 1,
                    "gridwarp: a bool input cannot be interpolated; use mode='nearest'");

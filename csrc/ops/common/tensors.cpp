@@ -53,6 +53,9 @@ DType dtype_of(const Tensor& tensor) {
     case at::kHalf: return DType::f16;
     case at::kBFloat16: return DType::bf16;
     case at::kChar: return DType::i8;
+    case at::kUInt16: return DType::u16;
+    case at::kUInt32: return DType::u32;
+    case at::kUInt64: return DType::u64;
     default: break;
   }
   switch (tensor.element_size()) {
