@@ -110,11 +110,12 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
 
 at::Tensor gridwarp::affine_grid(const at::Tensor& theta, c10::SymIntArrayRef size,
                                  bool align_corners) {
+  ops::check_dense(theta, "theta");
   TORCH_CHECK(size.size() == 4 || size.size() == 5,
               "gridwarp: size must be (N, C, H, W) or (N, C, D, H, W), but got ", size);
   TORCH_CHECK(theta.dim() == 3 && theta.sym_size(0) == size[0],
               "gridwarp: theta must hold one matrix for each of the ", size[0], " items of size ",
-              size, ", but got shape ", theta.sym_sizes());
+              size, ", but got shape ", theta.sym_sizes(), ops::batch_axis_hint(theta.dim() == 2));
   if (!ops::has_kernels(theta)) return at::affine_grid_generator_symint(theta, size, align_corners);
   return ops::affine_grid(ops::raised_if(ops::autocasts(theta), theta), size.slice(2),
                           align_corners);

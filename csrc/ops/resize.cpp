@@ -12,16 +12,18 @@ bool resizes_channels_last(const Tensor& input) {
 }
 
 Tensor resize_result(const Tensor& input, Sizes size, const ResizeOptions& options) {
-  check_size(size, check_image(input, "input"), 1);
+  const int64_t rank = check_image(input, "input");
+  check_no_axis_missing(input, std::ssize(size), "size");
+  check_size(size, rank, 1);
   check_axes(input.sym_sizes().slice(2), "input", 1);
   const auto type = input.scalar_type();
   TORCH_CHECK_TYPE(is_float(type) || options.filter.taps == 1,
-                   "gridwarp: only mode='nearest' resizes an input of dtype ", input.dtype(),
+                   "gridwarp: only mode='nearest' resizes an input of dtype ", dtype_name(input),
                    "; the others need float16, bfloat16, float32, float64 or complex");
   const bool summable = is_float(type) || at::isIntegralType(type, /*includeBool=*/false);
-  TORCH_CHECK_TYPE(options.adjoint ? summable : !input.is_complex() && !input.is_quantized(),
-                   "gridwarp: resize", options.adjoint ? "'s gradient" : "",
-                   " takes no input of dtype ", input.dtype());
+  TORCH_CHECK_TYPE(options.adjoint ? summable : !input.is_complex(), "gridwarp: resize",
+                   options.adjoint ? "'s gradient" : "", " takes no input of dtype ",
+                   dtype_name(input));
   return allocate_dense(joined({input.sym_size(0), input.sym_size(1)}, size), input.options(),
                         resizes_channels_last(input));
 }
@@ -84,6 +86,7 @@ at::Tensor gridwarp::resize(const at::Tensor& input, c10::SymIntArrayRef size,
                             std::string_view mode, std::string_view coordinate_mode,
                             std::string_view nearest_mode, bool prefilter) {
   ops::require_kernels(input, "resize");
+  ops::check_dense(input, "input");
   const auto packed =
       ops::pack(ops::parse_resize_options(mode, coordinate_mode, nearest_mode, prefilter));
   // Autocast raises F.interpolate on CUDA only.

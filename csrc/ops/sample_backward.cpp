@@ -15,6 +15,7 @@ using Gradients = std::tuple<Tensor, Tensor>;
 // Checks the arguments, and returns the call of _sample that they belong to.
 Operands checked_forward_call(const Tensor& grad, const Tensor& input, const Tensor& coords,
                               at::IntArrayRef options, Constants constants) {
+  check_dense(grad, "grad");
   TORCH_CHECK(grad.dim() >= 3, "gridwarp: grad must have shape (N, C, *points), but got ",
               grad.sym_sizes());
   Operands call{input, coords, grad.sym_sizes().slice(2), options, constants};
@@ -22,8 +23,8 @@ Operands checked_forward_call(const Tensor& grad, const Tensor& input, const Ten
   check_float(input, "input");
   check_same_device(input, "input", grad, "grad");
   TORCH_CHECK(grad.sym_sizes() == Sizes(shape) && grad.dtype() == input.dtype(),
-              "gridwarp: grad must have shape ", Sizes(shape), " and dtype ", input.dtype(),
-              ", but got ", grad.sym_sizes(), " and ", grad.dtype());
+              "gridwarp: grad must have shape ", Sizes(shape), " and dtype ", dtype_name(input),
+              ", but got ", grad.sym_sizes(), " and ", dtype_name(grad));
   return call;
 }
 

@@ -20,16 +20,18 @@ Tensor splat_result(const Operands& call) {
   const auto& [values, coords, size, options, constants] = call;
   check_splat_rank(size);
   TORCH_CHECK(values.dim() >= 3, "gridwarp: values must have shape (N, C, *points), but got ",
-              values.sym_sizes());
+              values.sym_sizes(), "; add its batch and channel axes with unsqueeze");
   const Sizes points = values.sym_sizes().slice(2);
   check_axes(size, "size", 1);
   check_float(values, "values");
-  check_same_device(values, "values", coords, options.coords_name());
-  TORCH_CHECK(check_coords(call, size, points) == points,
-              "gridwarp: values and grid must have the same point axes, but got shapes ",
-              values.sym_sizes(), " and ", coords.sym_sizes());
+  check_same_device(values, "values", coords, coords_name(options.source));
+  TORCH_CHECK(
+      check_coords(call, size, points) == points,
+      "gridwarp: values and grid must have the same point axes, but got shapes ",
+      values.sym_sizes(), " and ", coords.sym_sizes(),
+      values.dim() == coords.dim() ? "" : "; one of them may lack its batch or channel axis");
   check_constants(call);
-  const auto batch = common_batch(values, "values", coords, options.coords_name());
+  const auto batch = common_batch(values, "values", coords, coords_name(options.source));
   return allocate_dense(
       joined({options.sums_batch ? c10::SymInt(1) : batch, values.sym_size(1)}, size),
       values.options(), options.channels_last);
@@ -129,6 +131,8 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
 at::Tensor gridwarp::splat(const at::Tensor& values, const at::Tensor& grid,
                            c10::SymIntArrayRef size, const SampleOptions& options) {
   ops::require_kernels(values, "splat");
+  ops::check_dense(values, "values");
+  ops::check_dense(grid, "grid");
   ops::check_splat_rank(size);
   TORCH_CHECK_VALUE(!ops::has_fill(options), "gridwarp: splat takes no fill");
   const auto packed = ops::pack(ops::parse_options(options, Source::grid, std::ssize(size)));

@@ -4,6 +4,7 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/core/GradMode.h>
 
+#include "ops/common/checks.h"
 #include "ops/common/node.h"
 #include "ops/common/sampling.h"
 
@@ -26,6 +27,13 @@ inline Tensor primal(const Tensor& tensor) {
   return has_tangent(tensor) ? tensor._fw_primal(kLevel) : tensor;
 }
 
+// Undefined if the tensor has none.
+inline Tensor tangent_of(const Tensor& tensor) {
+  Tensor tangent = tensor._fw_grad(kLevel);
+  if (tangent.defined()) check_dense(tangent, "a tangent");
+  return tangent;
+}
+
 inline void set_tangent(const Tensor& output, const Tensor& tangent) {
   output._set_fw_grad(tangent, kLevel, /*is_inplace_op=*/false);
 }
@@ -43,7 +51,7 @@ Tensor run_linear(const Tensor& input, const Op& op, const char* name, const Sav
                   Formula adjoint) {
   Tensor output = below_autograd(op, input);
   if (needs_history(input)) record(output, input, name, adjoint, save());
-  if (has_tangent(input)) set_tangent(output, op(input._fw_grad(kLevel)));
+  if (has_tangent(input)) set_tangent(output, op(tangent_of(input)));
   return output;
 }
 
@@ -69,7 +77,7 @@ Tensor run_with_rules(const Tensor& data, const Tensor& coords, Sizes size, at::
   }
   if (has_tangent(data, coords)) {
     set_tangent(output, kRules.tangent({primal(data), primal(coords), size, options, constants},
-                                       data._fw_grad(kLevel), coords._fw_grad(kLevel)));
+                                       tangent_of(data), tangent_of(coords)));
   }
   return output;
 }

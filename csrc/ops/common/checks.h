@@ -5,12 +5,27 @@
 
 namespace gridwarp::ops {
 
+// As Python prints it, such as "torch.uint16".
+std::string dtype_name(const Tensor& tensor);
+
+// Refuses sparse, nested and quantized tensors, and those whose memory was freed or shrunk. It
+// must come before anything reads the tensor, torch's own operators included.
+void check_dense(const Tensor& tensor, const char* name);
+
 bool is_float(at::ScalarType type);
+// Includes check_dense(), as check_image() does.
 void check_float(const Tensor& tensor, const char* name);
 void check_same_device(const Tensor& a, const char* a_name, const Tensor& b, const char* b_name);
 
 // Returns the spatial rank of an (N, C, *spatial) tensor.
 int64_t check_image(const Tensor& image, const char* name);
+
+// An image without its batch or channel axis looks like one of a lower rank. This blames the image
+// if another argument is plainly meant for more spatial axes.
+void check_no_axis_missing(const Tensor& image, int64_t implied_rank, const char* implied_by);
+
+// For the end of a message.
+const char* batch_axis_hint(bool seems_missing);
 
 // Each spatial axis must have a length from `least` to the stated limit.
 void check_axes(Sizes lengths, const char* name, int64_t least);

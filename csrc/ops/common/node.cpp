@@ -5,6 +5,8 @@
 #include <torch/csrc/autograd/functions/utils.h>
 #include <torch/csrc/dynamo/compiled_autograd.h>
 
+#include "ops/common/checks.h"
+
 namespace gridwarp::ops {
 namespace {
 
@@ -28,6 +30,7 @@ variable_list evaluate(Formula formula, const variable_list& grads, const Saved&
                        const Wanted& wanted) {
   if (!grads[0].defined() || std::ranges::count(wanted, true) == 0)
     return variable_list(wanted.size());
+  check_dense(grads[0], "grad");
   return formula(grads[0], saved, wanted);
 }
 

@@ -145,7 +145,7 @@ Struct unpack_entries(c10::ArrayRef<int64_t> packed, size_t least) {
 
 }  // namespace
 
-const char* Options::coords_name() const {
+const char* coords_name(Source source) {
   if (source == Source::grid) return "grid";
   return source == Source::flow ? "flow" : "theta";
 }

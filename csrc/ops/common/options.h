@@ -21,10 +21,10 @@ using PackedOptions = c10::SmallVector<int64_t, 16>;
 struct Options : Convention, Interpolation {
   bool channels_last = false;
   bool sums_batch = false;  // splat adds all items into one
-
-  // The name of the argument that holds the coordinates.
-  const char* coords_name() const;
 };
+
+// The name of the argument that holds the coordinates.
+const char* coords_name(Source source);
 
 // These raise ValueError for an unknown name or number.
 Options parse_options(const SampleOptions& given, Source source, int64_t rank);

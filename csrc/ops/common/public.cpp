@@ -60,7 +60,7 @@ bool has_fill(const SampleOptions& given) {
 
 Tensor sample_from(Source source, const Tensor& input, const Tensor& coords, Sizes size,
                    const SampleOptions& given) {
-  Options options = parse_options(given, source, check_image(input, "input"));
+  Options options = parse_options(given, source, check_input_rank(input, coords, source));
   const auto constants = constants_of(given, options, input);
   options.non_finite_fill = has_non_finite_fill(input, constants);
   return by_parts(autocast_data(input, coords), [&](const Tensor& part, bool real) {

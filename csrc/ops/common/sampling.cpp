@@ -15,12 +15,29 @@ void check_data_type(const Tensor& input, int taps) {
   TORCH_CHECK_TYPE(is_float(type) || at::isIntegralType(type, /*includeBool=*/true),
                    "gridwarp: input must be float16, bfloat16, float32, float64, complex, bool or "
                    "an integer of 8 to 64 bits, but got ",
-                   input.dtype());
+                   dtype_name(input));
   TORCH_CHECK_TYPE(type != at::kBool || taps == 1,
                    "gridwarp: a bool input cannot be interpolated; use mode='nearest'");
 }
 
+// The rank that coordinates are shaped for, with or without their batch axis; 0 if that is unclear.
+int64_t implied_rank(const Tensor& coords, Source source) {
+  if (coords.dim() < 2) return 0;
+  const auto length = [&](int64_t dim) { return coords.sym_size(dim).maybe_as_int().value_or(0); };
+  if (source == Source::grid) return length(-1);
+  if (source == Source::affine) return length(-1) - 1;
+  if (length(1) == 0 || length(1) == coords.dim() - 2) return length(1);
+  return length(0) == coords.dim() - 1 ? length(0) : 0;
+}
+
 }  // namespace
+
+int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source source) {
+  const int64_t rank = check_image(input, "input");
+  check_dense(coords, coords_name(source));
+  check_no_axis_missing(input, implied_rank(coords, source), coords_name(source));
+  return rank;
+}
 
 bool has_non_finite_fill(const Tensor& data, Constants constants) {
   if (constants.size() < 2) return false;
@@ -44,24 +61,26 @@ Sizes check_coords(const Operands& call, Sizes spatial, Sizes size) {
   const Tensor& coords = call.coords;
   const Options& options = call.options;
   const int64_t rank = std::ssize(spatial);
+  check_float(coords, coords_name(options.source));
   const Sizes shape = coords.sym_sizes();
-  check_float(coords, options.coords_name());
   if (options.source == Source::grid) {
     TORCH_CHECK(coords.dim() >= 3 && shape.back() == rank,
                 "gridwarp: grid must have shape (N, *points, ", rank,
-                "), with at least one point axis, for ", rank, "-D data, but got ", shape);
+                "), with at least one point axis, for ", rank, "-D data, but got ", shape,
+                batch_axis_hint(coords.dim() == 2));
     return shape.slice(1, shape.size() - 2);
   }
   if (options.source == Source::flow) {
     TORCH_CHECK(coords.dim() == rank + 2 && shape[1] == rank && shape.slice(2) == spatial,
                 "gridwarp: flow must have shape (N, ", rank,
-                ", *spatial) with the input's spatial size ", spatial, ", but got ", shape);
+                ", *spatial) with the input's spatial size ", spatial, ", but got ", shape,
+                batch_axis_hint(coords.dim() == rank + 1));
     return spatial;
   }
   TORCH_CHECK(
       coords.dim() == 3 && (shape[1] == rank || shape[1] == rank + 1) && shape[2] == rank + 1,
       "gridwarp: theta must have shape (N, ", rank, ", ", rank + 1, ") or (N, ", rank + 1, ", ",
-      rank + 1, ") for ", rank, "-D data, but got ", shape);
+      rank + 1, ") for ", rank, "-D data, but got ", shape, batch_axis_hint(coords.dim() == 2));
   check_size(size, rank, 0);
   return size;
 }
@@ -77,23 +96,22 @@ void check_constants(const Operands& call) {
   TORCH_CHECK_VALUE(
       data.is_floating_point() ||
           std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
-      "gridwarp: fill must be finite for ", data.dtype(), " data, but got ", fill);
+      "gridwarp: fill must be finite for ", dtype_name(data), " data, but got ", fill);
   TORCH_CHECK_VALUE(options.filter.taps > 1 || std::ranges::count(options.order, 0) == kMaxRank,
                     "gridwarp: options asks for a derivative of nearest, which is zero");
 }
 
 Shape check_sample(const Operands& call) {
   const Tensor& input = call.data;
-  const char* coords_name = call.options.coords_name();
-  check_image(input, "input");
+  const char* name = coords_name(call.options.source);
+  check_input_rank(input, call.coords, call.options.source);
   const Sizes spatial = input.sym_sizes().slice(2);
   check_axes(spatial, "input", 1);
   check_data_type(input, call.options.filter.taps);
-  check_same_device(input, "input", call.coords, coords_name);
+  check_same_device(input, "input", call.coords, name);
   const Sizes points = check_coords(call, spatial, call.size);
   check_constants(call);
-  return joined({common_batch(input, "input", call.coords, coords_name), input.sym_size(1)},
-                points);
+  return joined({common_batch(input, "input", call.coords, name), input.sym_size(1)}, points);
 }
 
 SamplingCall::SamplingCall(const Operands& operands, const Tensor& image, const Tensor& values)

@@ -22,6 +22,8 @@ struct Operands {
   Constants constants;
 };
 
+// Checks the layouts of both tensors, and returns the spatial rank of `input`.
+int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source source);
 // Returns the point axes. `spatial` is the image's size, and `size` the one asked for a matrix.
 Sizes check_coords(const Operands& call, Sizes spatial, Sizes size);
 void check_constants(const Operands& call);

@@ -17,6 +17,17 @@ void* address_of(const Tensor& tensor) {
 
 int64_t batch_stride_of(const Tensor& tensor) { return tensor.size(0) > 1 ? tensor.stride(0) : 0; }
 
+// Counts an empty axis as 1, since the strides of an empty tensor must fit too.
+void check_fits(Sizes shape, size_t element_bytes) {
+  auto bytes = static_cast<int64_t>(element_bytes);
+  for (const auto& length : shape) {
+    const int64_t factor = std::max<int64_t>(length.maybe_as_int().value_or(1), 1);
+    TORCH_CHECK(!__builtin_mul_overflow(bytes, factor, &bytes),
+                "gridwarp: the output size is too large: the bytes of a result of shape ", shape,
+                " overflow 64 bits");
+  }
+}
+
 }  // namespace
 
 Shape joined(std::initializer_list<c10::SymInt> front, Sizes back) {
@@ -26,6 +37,7 @@ Shape joined(std::initializer_list<c10::SymInt> front, Sizes back) {
 }
 
 Tensor allocate_dense(Sizes shape, const at::TensorOptions& options, bool channels_last) {
+  check_fits(shape, options.dtype().itemsize());
   Shape strides(shape.size());
   c10::SymInt next = 1;
   const auto place = [&](size_t dim) {
