@@ -45,10 +45,37 @@ def check_flag(name: str, value: Any) -> None:
         _refuse(name, "a bool", value)
 
 
-def check_size(size: Any) -> None:
-    if not isinstance(size, (list, tuple, torch.fx.Proxy)):
-        _refuse("size", "a sequence of ints", size)
-    _check_items("size", "a sequence of ints", size, _INTEGER)
+def _is_array(value: Any) -> bool:
+    """A NumPy scalar or array, or a tensor. An fx proxy claims to have every attribute."""
+    return hasattr(type(value), "tolist")
+
+
+def checked_size(size: Any) -> Any:
+    """`size` as a sequence. A tensor's entries stay tensors, which a tracer can follow."""
+    accepted = "a sequence of ints"
+    if _is_array(size) and size.ndim == 1:
+        size = list(size) if isinstance(size, Tensor) else size.tolist()
+    if isinstance(size, torch.fx.Proxy):
+        return size
+    if not isinstance(size, (list, tuple)):
+        _refuse("size", accepted, size)
+    _check_items("size", accepted, size, _INTEGER)
+    for length in size:
+        if isinstance(length, Tensor) and (length.is_floating_point() or length.is_complex()):
+            raise TypeError(f"gridwarp: size must be {accepted}, but got {length.dtype}")
+    return size
+
+
+def _plain_fill(fill: Any) -> Any:
+    """With arrays and tensors turned into Python's numbers and lists."""
+    if isinstance(fill, Tensor) and (fill.requires_grad or not fill.is_cpu):
+        raise TypeError(
+            "gridwarp: a tensor given as fill must be on the CPU and need no gradient, but got one "
+            f"on {fill.device} with requires_grad={fill.requires_grad}"
+        )
+    if isinstance(fill, (list, tuple)):
+        return [_plain_fill(value) for value in fill]
+    return fill.tolist() if _is_array(fill) else fill
 
 
 def _joined_padding(padding_mode: Padding) -> str:
@@ -106,6 +133,7 @@ def checked_options(
             check_flag("align_corners", align_corners)
             check_flag("pixel_coords", pixel_coords)
             check_name("indexing", indexing)
+            fill = _plain_fill(fill)
             _check_items("fill", "a real number or a list of them", fill, _NUMBER)
             if not isinstance(cubic_coeff_a, _NUMBER):
                 _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)

@@ -11,9 +11,9 @@ from ._arguments import (
     Padding,
     check_flag,
     check_name,
-    check_size,
     check_tensor,
     checked_options,
+    checked_size,
     is_exporting_to_onnx,
 )
 from ._build import eager_grid_sample
@@ -43,7 +43,8 @@ def grid_sample(
         align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
         pixel_coords: the grid counts pixels instead of running from -1 to 1.
         indexing: "xy" lists the innermost axis first, and "ij" follows the tensor's order.
-        fill: what "constant" puts outside: one number, or one per channel.
+        fill: what "constant" puts outside: one number, or one per channel, also as a NumPy
+            array or a CPU tensor.
         cubic_coeff_a: the parameter of the cubic kernel; -0.5 gives Catmull-Rom.
         channels_last: store the result with channels innermost.
         prefilter: must be False for "bspline3", whose coefficients `input` then holds. The other
@@ -99,7 +100,7 @@ def warp_affine(
     if not torch.jit.is_scripting():
         check_tensor("input", input)
         check_tensor("theta", theta)
-        check_size([] if size is None else size)
+        size = None if size is None else checked_size(size)
         if is_exporting_to_onnx():
             return _onnx.warp_affine(input, theta, size, options)
         if torch.jit.is_tracing() and size is not None:
@@ -160,7 +161,7 @@ def splat(
     if not torch.jit.is_scripting():
         check_tensor("values", values)
         check_tensor("grid", grid)
-        check_size(size)
+        size = checked_size(size)
         if is_exporting_to_onnx():
             _onnx.refuse("splat")
         if torch.jit.is_tracing():
@@ -173,7 +174,7 @@ def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = 
     """The grid of F.affine_grid, for a `size` of (N, C, H, W) or (N, C, D, H, W)."""
     if not torch.jit.is_scripting():
         check_tensor("theta", theta)
-        check_size(size)
+        size = checked_size(size)
         check_flag("align_corners", align_corners)
         if is_exporting_to_onnx():
             return _onnx.affine_grid(theta, size, bool(align_corners))
@@ -206,7 +207,7 @@ def resize(
     options = (mode, coordinate_mode, nearest_mode, prefilter)
     if not torch.jit.is_scripting():
         check_tensor("input", input)
-        check_size(size)
+        size = checked_size(size)
         check_name("mode", mode)
         check_name("coordinate_mode", coordinate_mode)
         check_name("nearest_mode", nearest_mode)

@@ -5,7 +5,7 @@ from typing import Any, Optional
 import torch
 from torch import Tensor
 
-from ._arguments import Fill, Padding, check_size, checked_options
+from ._arguments import Fill, Padding, checked_options, checked_size
 from ._functional import grid_sample, warp_affine, warp_flow
 
 __all__ = ["GridSample", "WarpAffine", "WarpFlow"]
@@ -78,8 +78,7 @@ class WarpAffine(_Sampler):
             mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
             channels_last, prefilter,
         )  # fmt: skip
-        check_size([] if size is None else size)
-        self.size = None if size is None else list(size)
+        self.size = None if size is None else [int(length) for length in checked_size(size)]
 
     def forward(self, input: Tensor, theta: Tensor) -> Tensor:
         return warp_affine(

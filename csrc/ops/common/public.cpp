@@ -5,11 +5,27 @@
 
 #include <algorithm>
 
+#include "core/element.h"
 #include "ops/common/checks.h"
 #include "ops/common/sampling.h"
 
 namespace gridwarp::ops {
 namespace {
+
+// Nearest is how labels are sampled, and there a fill that changes becomes another label.
+void warn_if_fill_changes(const Tensor& input, Constants fill) {
+  const auto type = input.scalar_type();
+  if (!at::isIntegralType(type, /*includeBool=*/false)) return;
+  for (const double value : fill) {
+    const double stored =
+        with_element(dtype_of(input), [&]<class S>(S) { return widen<double>(narrow<S>(value)); });
+    if (std::isfinite(value) && stored != value) {
+      TORCH_WARN("gridwarp: ", dtype_name(input), " cannot hold the fill ", value,
+                 ", so it becomes ", stored);
+      return;
+    }
+  }
+}
 
 c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Options& options,
                                          const Tensor& input) {
@@ -25,6 +41,7 @@ c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Optio
   if (input.scalar_type() == at::kBool) {
     for (size_t i = 1; i < constants.size(); ++i) constants[i] = constants[i] != 0 ? 1 : 0;
   }
+  if (options.filter.taps == 1) warn_if_fill_changes(input, given.fill);
   return constants;
 }
 
