@@ -164,12 +164,20 @@ def random_matrix(rng, batch, spatial, options):
     return theta if rng.random() < 0.4 else theta[:, :rank]
 
 
-def random_case(seed, budget=60_000, batches=(1, 1, 2, 3, 5), widths=WIDTHS):
+def random_case(
+    seed,
+    budget=60_000,
+    batches=(1, 1, 2, 3, 5),
+    widths=WIDTHS,
+    functions=("grid_sample", "grid_sample", "warp_flow", "warp_affine"),
+    modes=(*MODES, "bilinear"),
+    dtypes=(*[torch.float32] * 10, *FLOATS, *FLOATS, *INTEGERS, torch.uint8),
+):
     """`budget` roughly bounds the number of taps that the call reads."""
     rng = random.Random(seed)
     torch.manual_seed(seed)
-    function = rng.choice(["grid_sample", "grid_sample", "warp_flow", "warp_affine"])
-    rank, mode = rng.choice([1, 2, 2, 2, 3]), rng.choice([*MODES, "bilinear"])
+    function = rng.choice(functions)
+    rank, mode = rng.choice([1, 2, 2, 2, 3]), rng.choice(modes)
     channels = rng.choice(widths)
     batch = rng.choice(batches)
     most_points = max(budget // (batch * channels * reference.TAPS[mode] ** rank), 2)
@@ -187,7 +195,7 @@ def random_case(seed, budget=60_000, batches=(1, 1, 2, 3, 5), widths=WIDTHS):
         if function == "warp_flow"
         else lengths(rank if function == "warp_affine" else rng.randint(1, 3))
     )
-    dtype = rng.choice([*[torch.float32] * 10, *FLOATS, *FLOATS, *INTEGERS, torch.uint8])
+    dtype = rng.choice(dtypes)
     paddings = [rng.choice(PADDINGS) for _ in spatial]
     options = {
         "mode": mode,
@@ -235,9 +243,11 @@ def random_case(seed, budget=60_000, batches=(1, 1, 2, 3, 5), widths=WIDTHS):
     )
 
 
-def many_small_items(seed):
+def many_small_items(seed, **choices):
     """A call whose tiles hold several items."""
-    return random_case(seed, 100_000, batches=(9, 16, 70, 300), widths=(1, 2, 3, 4, 7, 8, 19))
+    return random_case(
+        seed, 100_000, batches=(9, 16, 70, 300), widths=(1, 2, 3, 4, 7, 8, 19), **choices
+    )
 
 
 def wide_planes(seed):
@@ -261,6 +271,45 @@ def wide_planes(seed):
     grad = random_data((batch, channels, *points), input.dtype)
     wanted = rng.choice([(True, True), (True, False), (False, True)])
     return Case("grid_sample", input, grid, grad, options, wanted)
+
+
+def grid_case(seed, shape, pixels, dtype, modes=MODES):
+    """Random options for an image of `shape`, sampled at `pixels` (x first)."""
+    rng = random.Random(seed)
+    case = random_case(
+        seed, budget=1, widths=[shape[1]], functions=["grid_sample"], modes=modes, dtypes=[dtype]
+    )
+    options = {**case.options, "pixel_coords": True, "indexing": "xy"}
+    options["padding_mode"] = ["constant" if options["fill"] else rng.choice(PADDINGS)] * 2
+    grad = random_data((*shape[:2], *pixels.shape[1:-1]), dtype)
+    return Case("grid_sample", random_data(shape, dtype), pixels, grad, options, case.wanted)
+
+
+def long_slanted_lines(seed):
+    """A turn whose lines are longer than two tiles, so that they are walked in strips."""
+    rng = random.Random(seed)
+    size, angle = (rng.choice([17, 64, 70]), rng.randint(1030, 1300)), rng.uniform(0.4, 0.9)
+    cos, sin = math.cos(angle), math.sin(angle)
+    theta = torch.tensor([[[cos, -sin, 5.3], [sin, cos, -20.6]]])
+    pixels = reference.matrix_grid(theta, size, pixel_coords=True)
+    dtype = rng.choice([*FLOATS[:2], torch.uint8])
+    return grid_case(seed, (1, rng.randint(1, 2), 500, 600), pixels, dtype)
+
+
+def small_patches(seed):
+    """A few points in each item of a batch that is too large for the cache."""
+    torch.manual_seed(seed)
+    pixels = 130 * torch.rand(270, 1, 1, 2) + 6 * torch.rand(270, 3, 5, 2) - 4
+    return grid_case(seed, (270, 1, 125, 128), pixels, torch.float32, MODES[1:])
+
+
+def enlargement(seed):
+    """Consecutive points share their pixels."""
+    rng = random.Random(seed)
+    theta = torch.tensor([[[0.11, 0.01, -1.3], [-0.01, 0.13, -0.7]]])
+    pixels = reference.matrix_grid(theta, (rng.randint(40, 70), 101), pixel_coords=True)
+    shape = (1, rng.randint(1, 3), 7, 9)
+    return grid_case(seed, shape, pixels, rng.choice(FLOATS), [MODES[(seed + 1) % len(MODES)]])
 
 
 def random_resize(seed):

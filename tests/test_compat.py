@@ -6,7 +6,9 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import gridwarp
+from calls import Wrapper
 from cases import FLOATS, INTEGERS
+from conftest import needs_torchscript
 from gridwarp.compat import onnx, paddle, tensorflow, tvm
 
 IMAGE, GRID, THETA = torch.randn(2, 3, 4, 5), torch.randn(2, 6, 7, 2), torch.randn(2, 2, 3)
@@ -62,6 +64,19 @@ def test_tensorflow_indices_are_float32(device):
     assert tensorflow.resize_nearest_neighbor(row, [1, 22])[0, 0, 11, 0] == 12
 
 
+@pytest.mark.parametrize("saved", [None, "export", pytest.param("trace", marks=needs_torchscript)])
+def test_tensorflow_keeps_its_float32_corners(saved):
+    def resize(row):
+        return tensorflow.resize_nearest_neighbor(row, [1, 224], True, legacy_floor=True)
+
+    row = torch.arange(256.0).view(1, 1, 256, 1)
+    if saved == "export":
+        resize = torch.export.export(Wrapper(resize), (row,)).module()
+    elif saved == "trace":
+        resize = torch.jit.trace(resize, row)
+    assert resize(row)[0, 0, -1, 0] == 254
+
+
 def test_the_tensorflow_gradient_is_differentiable():
     grads = torch.randn(1, 5, 7, 2, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(
@@ -112,7 +127,7 @@ def test_the_circulating_bilinear_sampler_in_pixels():
         (TypeError, "images must be a Tensor", lambda: tensorflow.grid_sample(NHWC.numpy(), GRID)),
         (
             TypeError,
-            "gradient takes no input of dtype bool",
+            "gradient takes no input of dtype torch.bool",
             lambda: tensorflow.resize_nearest_neighbor_grad(NHWC.bool(), [2, 2]),
         ),
     ],

@@ -121,11 +121,11 @@ def test_resize_against_onnx_runtime(mode, rounding, coordinate_mode):
     # ONNX Runtime divides by the inverse scale, so ties agree only where both are exact.
     image, size = (
         torch.randn(1, 2, 5, 8),
-        [20, 4] if coordinate_mode != "align_corners" else [17, 15],
+        [20, 4] if "corners" not in coordinate_mode else [17, 15],
     )
     attributes = {
         "mode": mode,
-        "coordinate_transformation_mode": coordinate_mode,
+        "coordinate_transformation_mode": coordinate_mode.removesuffix("_float32"),
         "nearest_mode": rounding,
     }
     expected = run_node(

@@ -1,9 +1,12 @@
 """Bad input gets an error of the right kind that names the cause."""
 
+import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import gridwarp
+from calls import each_call
 from gridwarp import affine_grid, grid_sample, resize, splat, warp_affine, warp_flow
 
 IMAGE, GRID, THETA = torch.zeros(2, 3, 4, 5), torch.zeros(2, 6, 7, 2), torch.zeros(2, 2, 3)
@@ -38,6 +41,10 @@ OPTIONS = [0, 2, *[0] * 11]
         (TypeError, "padding_mode must be a str or a list", {"padding_mode": None}),
         (TypeError, "align_corners must be a bool, but got str", {"align_corners": "yes"}),
         (TypeError, "fill must be a real number", {"fill": 1j}),
+        (TypeError, "fill must be a real number", {"fill": np.zeros((3, 1))}),
+        (TypeError, "fill must be a real number", {"fill": np.array(1j)}),
+        (TypeError, "requires_grad=True", {"fill": torch.zeros(3, requires_grad=True)}),
+        (TypeError, "fill must be on the CPU.* meta", {"fill": torch.zeros(3, device="meta")}),
         (TypeError, "cubic_coeff_a must be a real number", {"cubic_coeff_a": "a"}),
     ],
 )
@@ -56,21 +63,28 @@ def test_bad_options(error, message, options):
             lambda: grid_sample(IMAGE.numpy(), GRID),
         ),
         (TypeError, "grid must be a Tensor, but got NoneType", lambda: grid_sample(IMAGE, None)),
-        (TypeError, "grid must be float16.* got long", lambda: grid_sample(IMAGE, GRID.long())),
         (
             TypeError,
-            "input must be float16",
+            "grid must be float16.* got torch.int64",
+            lambda: grid_sample(IMAGE, GRID.long()),
+        ),
+        (
+            TypeError,
+            "input must be float16.* got torch.float8_e5m2",
             lambda: grid_sample(IMAGE.to(torch.float8_e5m2), GRID),
         ),
         (TypeError, "bool input cannot be interpolated", lambda: grid_sample(IMAGE.bool(), GRID)),
-        (TypeError, "must be a dense tensor", lambda: grid_sample(IMAGE.to_sparse(), GRID)),
         (TypeError, "values must be float16", lambda: splat(VALUES.int(), GRID, [4, 5])),
         (
             TypeError,
             "size must be a sequence of ints, but got float",
             lambda: resize(IMAGE, [2.5, 2]),
         ),
-        (TypeError, "only mode='nearest' resizes", lambda: resize(IMAGE.byte(), [2, 2], "linear")),
+        (
+            TypeError,
+            "only mode='nearest' resizes .* torch.uint8",
+            lambda: resize(IMAGE.byte(), [2, 2], "linear"),
+        ),
         (
             ValueError,
             "fill must be finite",
@@ -116,7 +130,8 @@ def test_bad_options(error, message, options):
             lambda: grid_sample(IMAGE[..., :1].expand(2, 3, 4, 2**31), GRID),
         ),
         (RuntimeError, r"at most 2\^31 - 1", lambda: resize(IMAGE, [2**31, 2])),
-        (RuntimeError, "overflow", lambda: splat(VALUES, torch.zeros(2, 6, 7, 3), [2**31 - 1] * 3)),
+        (TypeError, "ints, but got float", lambda: resize(IMAGE, np.ones(2))),
+        (TypeError, "ints, but got torch.float32", lambda: resize(IMAGE, torch.ones(2))),
         (
             RuntimeError,
             r"theta must have shape \(N, 2, 3\) or",
@@ -175,3 +190,133 @@ def test_bad_options(error, message, options):
 def test_bad_calls(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("size", [[2**31 - 1] * 3, [2**21, 2**21, 2**19]])
+@pytest.mark.parametrize("batch", [0, 1])
+def test_an_output_size_that_overflows(batch, size):
+    volume, theta = torch.zeros(batch, 1, 2, 2, 2), torch.zeros(batch, 3, 4)
+    for call in [
+        lambda: warp_affine(volume, theta, size),
+        lambda: splat(volume, torch.zeros(batch, 2, 2, 2, 3), size),
+        lambda: affine_grid(theta, [batch, 1, *size]),
+        lambda: resize(volume, size),
+    ]:
+        with pytest.raises(RuntimeError, match=r"gridwarp: the output size is too large.*overflow"):
+            call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: grid_sample(IMAGE[0], GRID),
+        lambda: grid_sample(IMAGE[0], GRID[0], padding_mode=["zeros", "border"]),
+        lambda: grid_sample(IMAGE[0, 0], GRID),
+        lambda: grid_sample(IMAGE, GRID[0]),
+        lambda: grid_sample(IMAGE, GRID[0, 0]),
+        lambda: warp_affine(IMAGE[0], THETA),
+        lambda: warp_affine(IMAGE[:, 0], THETA[0], [4, 4]),
+        lambda: warp_affine(IMAGE, THETA[0]),
+        lambda: warp_affine(IMAGE, torch.zeros(1, 3, 4)),
+        lambda: warp_flow(IMAGE[0], IMAGE[:, :2]),
+        lambda: warp_flow(IMAGE[0], IMAGE[0, :2]),
+        lambda: warp_flow(IMAGE, IMAGE[0, :2]),
+        lambda: splat(VALUES[0], GRID, [4, 5]),
+        lambda: splat(VALUES[0, 0], GRID, [4, 5]),
+        lambda: affine_grid(THETA[0], [1, 1, 4, 5]),
+        lambda: resize(IMAGE[0], [8, 8]),
+    ],
+)
+def test_a_missing_axis_is_named(call):
+    with pytest.raises(
+        RuntimeError, match=r"batch (axis is missing|or channel axis|and channel axes)"
+    ):
+        call()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@each_call
+@pytest.mark.parametrize(
+    ("kind", "convert"),
+    [
+        ("sparse", torch.Tensor.to_sparse),
+        ("mkldnn", torch.Tensor.to_mkldnn),
+        ("nested", lambda t: torch.nested.nested_tensor(list(t))),
+        ("nested", lambda t: torch.nested.nested_tensor(list(t), layout=torch.jagged)),
+        ("quantized", lambda t: torch.quantize_per_tensor(t, 0.1, 0, torch.qint8)),
+    ],
+    ids=["sparse", "mkldnn", "nested", "jagged", "quantized"],
+)
+def test_a_tensor_that_is_not_dense_is_named(call, kind, convert):
+    name = call.function.__name__
+    sizes = {"splat": [[4, 5]], "affine_grid": [[5, 1, 4, 5]], "resize": [[4, 5]]}.get(name, [])
+    tensors = [tensor.detach() for tensor in call.tensors()]
+    for place in range(len(tensors)):
+        given = [convert(t) if i == place else t for i, t in enumerate(tensors)]
+        with pytest.raises(TypeError, match=f"must be a dense tensor, but got an? {kind} one"):
+            getattr(gridwarp, name)(*given, *sizes)
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+@pytest.mark.parametrize("grad", [IMAGE, VALUES[:1], VALUES[:, :1], VALUES[0, 0], VALUES.double()])
+def test_a_wrong_gradient_is_named(grad, requires_grad):
+    grad = grad.clone().requires_grad_(requires_grad)
+    with pytest.raises(RuntimeError, match="grad must have shape"):
+        ops._sample_backward(grad, IMAGE, GRID, OPTIONS, [-0.75], [True, True])
+
+
+def freed(tensor, bytes_left=0):
+    """What FSDP does to a parameter between its uses."""
+    tensor.untyped_storage().resize_(bytes_left)
+    return tensor
+
+
+def refuses_freed_storage():
+    # A view of such a tensor is refused by torch itself.
+    return pytest.raises(RuntimeError, match=r"it was freed or resized|out of bounds for storage")
+
+
+@each_call
+@pytest.mark.parametrize("bytes_left", [0, 4])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_freed_storage_is_refused(device, call, dtype, bytes_left):
+    for place in range(len(call.tensors())):
+        tensors = call.tensors(device, dtype)
+        freed(tensors[place], bytes_left)
+        with refuses_freed_storage(), torch.autocast(device, torch.bfloat16):
+            call.function(*tensors)
+        with refuses_freed_storage(), forward_ad.dual_level():
+            tensors = list(call.tensors(device, dtype))
+            tangent = torch.ones_like(tensors[place])
+            tensors[place] = forward_ad.make_dual(tensors[place], tangent)
+            freed(tangent, bytes_left)
+            call.function(*tensors)
+
+
+@each_call
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_freed_storage_is_refused_in_backward(device, call, dtype, create_graph):
+    # The linear operators, which have one tensor, do not need it for their gradient.
+    for place in (0, 1, -1) if len(call.tensors()) == 2 else (-1,):
+        tensors = call.tensors(device, dtype)
+        output = call.function(*tensors)
+        grad = torch.ones_like(output)
+        freed([*tensors, grad][place])
+        with refuses_freed_storage():
+            torch.autograd.grad(output, tensors, grad, create_graph=create_graph)
+
+
+def test_freed_storage_is_refused_for_complex_data_and_by_the_primitives():
+    for call in [
+        lambda: grid_sample(freed(IMAGE.cfloat()), GRID),
+        lambda: splat(freed(VALUES.cfloat()), GRID, [4, 5]),
+        lambda: resize(freed(IMAGE.cfloat()), [4, 4]),
+        lambda: ops._sample(IMAGE, freed(GRID.clone()), [], OPTIONS, [-0.75]),
+        lambda: ops._splat(freed(VALUES.clone()), GRID, [4, 5], OPTIONS, [-0.75]),
+        lambda: ops._affine_grid(freed(THETA.clone()), [4, 5], True),
+        lambda: ops._affine_grid_adjoint(freed(GRID.clone()), True),
+        lambda: ops._resize(freed(IMAGE.clone()), [4, 4], [1, 0, 0, 1]),
+    ]:
+        with pytest.raises(RuntimeError, match="it was freed or resized"):
+            call()

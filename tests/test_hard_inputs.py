@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import gridwarp
-from cases import STOCK_MODES, PADDINGS
+from cases import PADDINGS, STOCK_MODES
 
 
 def sample_row(values, positions, device, dtype=torch.float32, **options):

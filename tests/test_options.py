@@ -1,5 +1,7 @@
 """What gridwarp offers beyond stock, on small inputs and against SciPy and OpenCV."""
 
+import warnings
+
 import cv2
 import numpy as np
 import pytest
@@ -56,6 +58,63 @@ def test_nearest_keeps_a_label(device, label):
     assert (
         gridwarp.grid_sample(labels, torch.zeros(1, 1, 2, device=device), "nearest").item() == label
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64], ids=str)
+def test_unsigned_integers_use_their_whole_range(kernels, dtype):
+    most = torch.iinfo(dtype).max
+    row = torch.tensor([[[0, 0, most, most]]], dtype=dtype).to(kernels)
+    grid = torch.tensor([[[0.5], [1.5], [2.5], [3]]], device=kernels)
+    for mode in ("bilinear", "bicubic"):
+        output = gridwarp.grid_sample(row, grid, mode, "border", pixel_coords=True)
+        assert output.flatten().tolist() == [0, (most + 1) // 2, most, most]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "stored"),
+    [(torch.uint8, -1, 0), (torch.uint16, 70000, 65535), (torch.int32, [0.0, 2.5], 2)],
+)
+def test_a_label_fill_that_changes_warns(device, dtype, fill, stored):
+    labels, grid = (
+        torch.ones(1, 2, 3, dtype=dtype, device=device),
+        torch.full((1, 1, 1), 9.0, device=device),
+    )
+    with pytest.warns(UserWarning, match=f"{dtype} cannot hold the fill .* becomes {stored}"):
+        output = gridwarp.grid_sample(labels, grid, "nearest", "constant", fill=fill)
+    assert output[0, 1, 0].item() == stored
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        gridwarp.grid_sample(labels, grid, "bilinear", "constant", fill=fill)
+        gridwarp.grid_sample(labels, grid, "nearest", "constant", fill=stored)
+        with pytest.raises(UserWarning, match="cannot hold the fill"):
+            gridwarp.grid_sample(labels, grid, "nearest", "constant", fill=0.5)
+
+
+@pytest.mark.parametrize("make", [np.array, np.float32, np.uint8, torch.tensor])
+@pytest.mark.parametrize("fill", [3, [1, 2, 3]])
+def test_a_fill_may_be_an_array(make, fill):
+    image, flow = torch.randn(1, 3, 4, 5), 3 * torch.randn(1, 2, 4, 5)
+    grid, theta = flow.movedim(1, -1), torch.randn(1, 2, 3)
+    for function, coords in [
+        (gridwarp.grid_sample, grid),
+        (gridwarp.warp_affine, theta),
+        (gridwarp.warp_flow, flow),
+    ]:
+        expected = function(image, coords, padding_mode="constant", fill=fill)
+        assert torch.equal(
+            function(image, coords, padding_mode="constant", fill=make(fill)), expected
+        )
+    assert gridwarp.nn.GridSample(fill=make(fill)).fill == np.ravel(fill).tolist()
+
+
+@pytest.mark.parametrize("make", [np.array, np.uint16, torch.tensor])
+def test_a_size_may_be_an_array(make):
+    image, theta, size = torch.randn(1, 3, 4, 5), torch.randn(1, 2, 3), make([6, 7])
+    assert gridwarp.resize(image, size).shape == (1, 3, 6, 7)
+    assert gridwarp.warp_affine(image, theta, size).shape == (1, 3, 6, 7)
+    assert gridwarp.splat(image, torch.randn(1, 4, 5, 2), size).shape == (1, 3, 6, 7)
+    assert gridwarp.affine_grid(theta, make([1, 3, 6, 7])).shape == (1, 6, 7, 2)
+    assert gridwarp.nn.WarpAffine(size).size == [6, 7]
 
 
 def test_bool_with_a_fill(device):

@@ -2,6 +2,7 @@
 
 import math
 
+import pytest
 import torch
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
@@ -9,13 +10,17 @@ from hypothesis import strategies as st
 import gridwarp
 import reference
 from cases import (
+    FLOATS,
     LAYOUTS,
     MODES,
     PADDINGS,
     assert_matches,
+    enlargement,
     in_layout,
+    long_slanted_lines,
     many_small_items,
     random_case,
+    small_patches,
     to_device,
     wide_planes,
 )
@@ -57,6 +62,24 @@ def test_wide_planes_match_the_reference(kernels, seed, threads):
     case = wide_planes(seed)
     note(repr(case))
     case.check(case.run(gridwarp, kernels))
+
+
+@pytest.mark.parametrize(
+    ("draw", "count"), [(long_slanted_lines, 10), (small_patches, 3), (enlargement, 20)]
+)
+def test_special_shapes_match_the_reference(kernels, draw, count):
+    for seed in range(count):
+        torch.set_num_threads(1 + seed % 3)
+        case = draw(seed)
+        case.check(case.run(gridwarp, kernels))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.uint32, torch.int64], ids=str)
+def test_the_comparison_notices_an_integer_that_is_off_by_one(dtype):
+    expected = torch.tensor([min(torch.iinfo(dtype).max - 1, 2**40), 0.0], dtype=torch.float64)
+    assert_matches(expected.to(dtype), expected)
+    with pytest.raises(AssertionError):
+        assert_matches((expected + 1).to(dtype), expected)
 
 
 @given(
@@ -101,9 +124,7 @@ def test_gradients_repeat_bit_for_bit(device, deterministic, seed, threads):
 @fewer
 @given(draws, seeds, st.sampled_from([math.nan, math.inf]))
 def test_non_finite_data_spreads_only_through_real_taps(kernels, draw, seed, poison):
-    case = draw(seed)
-    if not case.input.is_floating_point():
-        return
+    case = draw(seed, dtypes=[torch.float32, *FLOATS])
     note(repr(case))
     for name in ("input", "grad"):
         clean = getattr(case, name)
@@ -131,9 +152,7 @@ def test_nearest_copies_every_bit_of_a_float(kernels, draw, seed):
 @fewer
 @given(seeds)
 def test_splat_is_the_adjoint_of_grid_sample(kernels, seed):
-    case = random_case(seed)
-    if case.function != "grid_sample":
-        return
+    case = random_case(seed, functions=["grid_sample"])
     options = {k: v for k, v in case.options.items() if k != "fill"}
     image, values = (
         torch.randn_like(t, dtype=torch.float64).to(kernels) for t in (case.input, case.grad)

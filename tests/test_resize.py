@@ -1,3 +1,7 @@
+import itertools
+import math
+from fractions import Fraction
+
 import pytest
 import torch
 from hypothesis import given, note
@@ -5,7 +9,17 @@ from hypothesis import strategies as st
 
 import gridwarp
 import reference
-from cases import assert_matches, random_resize, resize_adjoint, to_device
+from cases import (
+    COORDINATE_MODES,
+    LAYOUTS,
+    NEAREST_MODES,
+    STOCK_MODES,
+    assert_matches,
+    in_layout,
+    random_resize,
+    resize_adjoint,
+    to_device,
+)
 
 
 @given(st.integers(0, 2**31), st.integers(1, 3))
@@ -43,3 +57,51 @@ def test_a_nan_reaches_only_the_pixels_that_read_it(kernels, mode):
     grad[0, 0, 5] = torch.nan
     (actual,) = torch.autograd.grad(output, image, grad)
     assert actual.isnan().nonzero()[:, 2].tolist() == ([16] if mode == "nearest" else [16, 17])
+
+
+@pytest.mark.parametrize("nearest_mode", NEAREST_MODES)
+def test_nearest_with_aligned_corners_is_exact(kernels, nearest_mode):
+    half = Fraction(1, 2)
+    rounded = {
+        "floor": math.floor,
+        "ceil": math.ceil,
+        "round_prefer_floor": lambda p: math.ceil(p - half),
+        "round_prefer_ceil": lambda p: math.floor(p + half),
+    }[nearest_mode]
+    for n, m in [(256, 224), (10_001, 3_001), *itertools.product(range(1, 60), range(2, 90, 7))]:
+        row = torch.arange(float(n), device=kernels)[None, None]
+        output = gridwarp.resize(row, [m], "nearest", "align_corners", nearest_mode)
+        assert output[0, 0].tolist() == [rounded(Fraction(j * (n - 1), m - 1)) for j in range(m)]
+
+
+@pytest.mark.parametrize("coordinate_mode", COORDINATE_MODES)
+@pytest.mark.parametrize("mode", STOCK_MODES)
+def test_the_same_size_is_a_copy(kernels, mode, coordinate_mode):
+    row = torch.tensor([[[1, -0.0, math.nan, 4, math.inf]]], device=kernels, requires_grad=True)
+    output = gridwarp.resize(row, [5], mode, coordinate_mode)
+    assert output.data_ptr() != row.data_ptr()
+    for result in (output, *torch.autograd.grad(output, row, row)):
+        assert torch.equal(result.view(torch.int32), row.view(torch.int32))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[:2])
+@pytest.mark.parametrize("axis", [2, 3, 4])
+@pytest.mark.parametrize("mode", STOCK_MODES)
+def test_nan_does_not_spread_along_an_unchanged_axis(kernels, mode, axis, layout):
+    volume = torch.randn(1, 9, 5, 5, 5).index_fill(axis, torch.tensor(2), math.nan)
+    leaf = in_layout(volume.to(kernels), layout).requires_grad_()
+    output = gridwarp.resize(leaf, [5 if a == axis else 8 for a in (2, 3, 4)], mode, "half_pixel")
+    for result in (output, *torch.autograd.grad(output, leaf, output)):
+        assert result.isnan().nonzero()[:, axis].unique().tolist() == [2]
+
+
+def test_an_unchanged_axis_too_long_for_float32(device):
+    n = 2**24 + 4
+    rows = torch.arange(n, dtype=torch.int32, device=device).expand(1, 1, 2, n)
+    assert torch.equal(gridwarp.resize(rows, [1, n], coordinate_mode="half_pixel"), rows[:, :, :1])
+
+
+def test_a_spline_without_its_prefilter_still_smooths(kernels):
+    row = torch.tensor([[[0.0, 0, 6, 0, 0]]], device=kernels)
+    output = gridwarp.resize(row, [5], "bspline3", prefilter=False)
+    torch.testing.assert_close(output, row.new_tensor([[[0, 1, 4, 1, 0]]]))

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+import warnings
 from pathlib import Path
 
 import pytest
@@ -83,4 +84,5 @@ def test_every_file_is_built_with_stack_clash_protection():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     print(stack_used(int(sys.argv[1])))

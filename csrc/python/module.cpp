@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "cpu/backend.h"
+#include "ops/common/warning.h"
 #include "python/eager.h"
 
 #ifdef GRIDWARP_WITH_CUDA
@@ -11,6 +12,11 @@
 
 PYBIND11_MODULE(_C, m) {
   m.attr("torch_version") = GRIDWARP_TORCH_VERSION;
+  gridwarp::ops::warn = [](const std::string& message) {
+    const pybind11::gil_scoped_acquire held;
+    if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 2) < 0)
+      throw pybind11::error_already_set();
+  };
   PyModule_AddFunctions(m.ptr(), gridwarp::eager_functions());
   m.def("instruction_set", &gridwarp::instruction_set);
   m.def("available_instruction_sets", &gridwarp::available_instruction_sets);

@@ -25,7 +25,10 @@ def {name}({", ".join(f"{argument}: {kind}" for argument, kind in types.items())
     lengths: List[int] = size.tolist()
     return torch.ops.gridwarp.{name}({", ".join("lengths" if a == "size" else a for a in types)})
 """
-    return getattr(torch.jit.CompilationUnit(source), name), list(types).index("size")
+    graph = getattr(torch.jit.CompilationUnit(source), name).graph
+    # A saved program can only refer to a function that has a qualified name.
+    function = torch._C._create_function_from_graph(f"__torch__.{__name__}.{name}", graph)
+    return function, list(types).index("size")
 
 
 def record(name: str, *arguments: Any) -> Tensor:

@@ -1,21 +1,52 @@
-# The kernels without torch, under AddressSanitizer and UBSan.
+# The kernels without torch, under AddressSanitizer and UBSan, or under ThreadSanitizer. Their
+# assertions are active.
 cmake_minimum_required(VERSION 3.25)
 project(gridwarp_native_tests LANGUAGES CXX)
 
 set(CSRC ${CMAKE_CURRENT_SOURCE_DIR}/../../csrc)
 set(INSTRUCTION_SETS portable CACHE STRING "The CPU kernels to build")
+option(THREAD_SANITIZER "Look for races in the CPU kernels" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+if(THREAD_SANITIZER)
+  # Counting paths takes a lock, which would order the threads and so hide their races.
+  set(sanitize -fsanitize=thread)
+else()
+  set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_definitions(GRIDWARP_COUNT_PATHS)
+endif()
 # Unoptimised code keeps every access, and compiles several times faster.
 add_compile_options(${sanitize} -O0 -ffp-contract=off -Wno-psabi)
 add_link_options(${sanitize})
 include_directories(${CSRC})
 
+# A program with a copy of one kernel file that has `original` replaced. The linker takes that copy
+# in place of the real one.
+function(add_driver_with_fault name file original replacement)
+  file(READ ${CSRC}/${file} source)
+  string(REPLACE "${original}" "${replacement}" changed "${source}")
+  if(original AND changed STREQUAL source)
+    message(FATAL_ERROR "${file} no longer has the text that ${name} replaces")
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CSRC}/${file})
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@changed@" @ONLY)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+endfunction()
+
 include(${CSRC}/cpu/kernels.cmake)
 add_executable(cpu_driver driver.cpp)
 gridwarp_add_cpu_kernels(cpu_driver ${INSTRUCTION_SETS})
+
+if(THREAD_SANITIZER)
+  add_driver_with_fault(shared_band cpu/backward_passes.cpp "ownership.band(region)" "whole_band(s)")
+  target_compile_definitions(shared_band PRIVATE GRIDWARP_TARGET=portable)
+  get_target_property(kernels cpu_driver LINK_LIBRARIES)
+  add_library(cpu_on_threads STATIC driver.cpp)
+  target_link_libraries(cpu_on_threads PRIVATE ${kernels})
+  target_link_libraries(shared_band cpu_on_threads)
+  return()
+endif()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
@@ -24,17 +55,8 @@ add_library(cuda_on_host STATIC ${cuda_sources} ${CSRC}/core/dispatch.cpp cuda_s
 target_include_directories(cuda_on_host PUBLIC cuda_shim)
 target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_CUDA_SHIM)
 
-# A driver whose copy of one kernel file has `original` replaced. The linker takes that copy in
-# place of the library's.
 function(add_cuda_driver name file original replacement)
-  file(READ ${CSRC}/cuda/${file} source)
-  string(REPLACE "${original}" "${replacement}" changed "${source}")
-  if(original AND changed STREQUAL source)
-    message(FATAL_ERROR "${file} no longer has the text that ${name} replaces")
-  endif()
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CSRC}/cuda/${file})
-  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@changed@" @ONLY)
-  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  add_driver_with_fault(${name} cuda/${file} "${original}" "${replacement}")
   target_link_libraries(${name} cuda_on_host)
 endfunction()
 

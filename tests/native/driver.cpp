@@ -1,12 +1,18 @@
 // Runs one call of a back end under the sanitizers. driver.py describes the call on standard
-// input, and reads the tensors' memory back from standard output.
+// input, and reads the tensors' memory back from standard output. The paths that the call took,
+// with their counts, go to standard error.
+#include <barrier>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
+#include <map>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "core/paths.h"
 #include "core/problem.h"
 
 #ifdef GRIDWARP_CUDA_SHIM
@@ -20,6 +26,8 @@
 namespace {
 
 using namespace gridwarp;
+
+std::map<const char*, int64_t> path_counts;
 
 template <class T = int64_t>
 T next() {
@@ -50,24 +58,31 @@ class Harness final : public Runtime {
   }
 
   void* scratch(int64_t bytes) override {
-    void* block = nullptr;
-    if (posix_memalign(&block, 64, bytes) != 0) abort();
-    blocks_.push_back(block);
     // All ones is NaN, so that nothing can count on fresh memory being zero.
-    return memset(block, 0xff, bytes);
+    return memset(allocate(bytes), 0xff, bytes);
   }
 
   void run(int workers, Worker worker, void* state) override {
-    for (int i = workers; i-- > 0;) worker(i, i + 1, state);
+    // Without it, the first thread could take every task before the second has started.
+    std::barrier start(workers);
+    std::vector<std::jthread> threads(workers);
+    for (int i = 0; i < workers; ++i) {
+      threads[i] = std::jthread([&, i] {
+        start.arrive_and_wait();
+        worker(i, i + 1, state);
+      });
+    }
   }
 
+  // A gap between the two halves makes a huge tensor out of little data.
   void* read_memory() {
     const int64_t bytes = next();
     if (bytes == 0) return nullptr;
     const int64_t misalignment = next();
-    char* memory = static_cast<char*>(scratch(misalignment + bytes)) + misalignment;
-    std::cin.read(memory, bytes);
-    tensors_.emplace_back(memory, bytes);
+    const int64_t gap = next();
+    char* memory = allocate(misalignment + bytes + gap) + misalignment;
+    read_into(memory, bytes / 2);
+    read_into(memory + bytes / 2 + gap, bytes - bytes / 2);
     return memory;
   }
 
@@ -118,11 +133,31 @@ class Harness final : public Runtime {
   }
 
  private:
+  char* allocate(int64_t bytes) {
+    void* block = nullptr;
+    if (posix_memalign(&block, 64, bytes) != 0) abort();
+    blocks_.push_back(block);
+    return static_cast<char*>(block);
+  }
+
+  void read_into(char* memory, int64_t bytes) {
+    std::cin.read(memory, bytes);
+    tensors_.emplace_back(memory, bytes);
+  }
+
   std::vector<void*> blocks_;
   std::vector<std::string_view> tensors_;
 };
 
 }  // namespace
+
+#ifdef GRIDWARP_COUNT_PATHS
+void gridwarp::count_path(const char* name) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  ++path_counts[name];
+}
+#endif
 
 // Arguments: operator, variant, chunks, processors, deterministic, seed.
 int main(int, char** argv) {
@@ -158,4 +193,5 @@ int main(int, char** argv) {
         harness);
   }
   harness.write_tensors();
+  for (const auto& [name, count] : path_counts) std::cerr << count << ' ' << name << '\n';
 }

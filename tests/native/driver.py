@@ -2,16 +2,37 @@
 
 import math
 import os
+import re
 import struct
 import subprocess
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
+import gridwarp
 from cases import COORDINATE_MODES, FLOATS, INTEGERS, NEAREST_MODES, PADDINGS
 
 FILTER_CODES = {"nearest": 1, "bilinear": 2, "bicubic": 4, "bspline3": 5}
+
+
+class Gapped(NamedTuple):
+    """A tensor's memory, with `gap` unused bytes between its two halves."""
+
+    tensor: torch.Tensor
+    gap: int
+
+
+def build(name, *options):
+    """Builds the drivers in build/<name>, and returns that folder."""
+    here = Path(__file__).parent
+    folder = here.parents[1] / "build" / name
+    sets = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
+    subprocess.run(["cmake", "-GNinja", "-S", here, "-B", folder, sets, *options], check=True)
+    subprocess.run(["cmake", "--build", folder, "--parallel", str(os.cpu_count())], check=True)
+    return folder
 
 
 def extent(tensor):
@@ -106,34 +127,47 @@ class Driver:
     processors: int = 2
     deterministic: bool = False
     seed: int = 0
+    gap: int = 0  # bytes between the halves of the input, which must be its two rows
+    paths: Counter = field(default_factory=Counter, repr=False)
 
     def call(self, op, fields):
         """Tensors among the fields are sent as their memory, and updated with what comes back."""
         message, memories = [], []
-        for field in fields:
-            if torch.is_tensor(field):
-                memories.append(memory := extent(field))
+        for value in fields:
+            value = Gapped(value, 0) if torch.is_tensor(value) else value
+            if isinstance(value, Gapped):
+                memories.append(memory := extent(value.tensor))
                 message += [
-                    struct.pack("qq", len(memory), memory.data_ptr() % 16),
+                    struct.pack("qqq", len(memory), memory.data_ptr() % 16, value.gap),
                     memory.numpy().tobytes(),
                 ]
             else:
-                message.append(struct.pack("d" if isinstance(field, float) else "q", field))
+                message.append(struct.pack("d" if isinstance(value, float) else "q", value))
         settings = (self.chunks, self.processors, int(self.deterministic), self.seed)
         process = subprocess.run(
             [self.program, op, self.variant, *map(str, settings)],
             input=b"".join(message),
             capture_output=True,
-            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
+            env={
+                **os.environ,
+                "ASAN_OPTIONS": "detect_leaks=0",
+                "TSAN_OPTIONS": "atexit_sleep_ms=0",
+            },
         )
         assert process.returncode == 0, process.stderr.decode()
+        for count, name in re.findall(r"^(\d+) (.*)", process.stderr.decode(), re.M):
+            self.paths[name] += int(count)
         returned = torch.frombuffer(bytearray(process.stdout), dtype=torch.uint8)
         for memory, part in zip(memories, returned.split([len(m) for m in memories]), strict=True):
             memory.copy_(part)
 
+    def input(self, tensor):
+        data, *rest, x, y, z = image(tensor)
+        return [Gapped(data, self.gap), *rest, x, y + self.gap // tensor.itemsize, z]
+
     def sample(self, case, order=(0, 0, 0)):
         output = poisoned(case.grad.shape, case.input.dtype, case.options["channels_last"])
-        self.call("sample", [*sampling(case, order), *image(case.input), *view(output)])
+        self.call("sample", [*sampling(case, order), *self.input(case.input), *view(output)])
         return output
 
     def gradients(self, case):
@@ -150,7 +184,7 @@ class Driver:
         if grad_input is not None or computed is not None:
             tensors = [
                 *view(case.grad),
-                *image(input),
+                *self.input(input),
                 *image(grad_input),
                 *coords_view(case.function, computed),
             ]

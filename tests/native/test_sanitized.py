@@ -1,48 +1,45 @@
 """The CPU kernels, and the CUDA kernels on the host, under AddressSanitizer and UBSan."""
 
-import os
 import random
-import subprocess
+import re
+from collections import Counter
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
-from driver import Driver, poisoned
-from hypothesis import given, note, settings
-from hypothesis import strategies as st
+from driver import Driver, build, poisoned
+from hypothesis import settings
 
 import gridwarp
 import reference
 from cases import (
     FLOATS,
+    MODES,
     Case,
     assert_matches,
+    enlargement,
+    grid_case,
+    in_layout,
+    long_slanted_lines,
     many_small_items,
     random_case,
     random_resize,
     resize_adjoint,
+    small_patches,
     wide_planes,
 )
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("native")
-HERE = Path(__file__).parent
+CPU_SOURCES = Path(__file__).parents[2] / "csrc" / "cpu"
 BACK_ENDS = [*gridwarp.available_instruction_sets(), "cuda"]
-seeds = st.integers(0, 2**31 - 1)
-
-
-def examples(share):
-    return settings(max_examples=max(round(settings.default.max_examples * share), 1))
 
 
 @pytest.fixture(scope="module")
 def programs():
-    folder = HERE.parents[1] / "build" / "native"
-    sets = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
-    subprocess.run(["cmake", "-GNinja", "-S", HERE, "-B", folder, sets], check=True)
-    subprocess.run(["cmake", "--build", folder, "--parallel", str(os.cpu_count())], check=True)
-    return folder
+    return build("native")
 
 
 def random_driver(programs, back_end, seed):
@@ -60,31 +57,31 @@ def random_driver(programs, back_end, seed):
     )
 
 
-@examples(0.5)
-@pytest.mark.parametrize("back_end", BACK_ENDS)
-@given(seeds)
-def test_sampling(programs, back_end, seed):
-    driver = random_driver(programs, back_end, seed)
-    case = random_case(seed, budget=8_000 if back_end == "cuda" else 150_000)
-    note(f"{driver} {case!r}")
+def check_case(driver, case):
     case.check([driver.sample(case), *driver.gradients(case)])
 
 
-@pytest.mark.parametrize("back_end", gridwarp.available_instruction_sets())
-@pytest.mark.parametrize(("draw", "count"), [(many_small_items, 80), (wide_planes, 12)])
-def test_tiles_of_several_items_and_blocks_of_channels(programs, back_end, draw, count):
-    for seed in range(count):
-        driver, case = random_driver(programs, back_end, seed), draw(seed)
-        case.check([driver.sample(case), *driver.gradients(case)])
+def sampling(driver, seed):
+    on_cuda = driver.program.name == "cuda_driver"
+    check_case(driver, random_case(seed, budget=8_000 if on_cuda else 150_000))
 
 
-@examples(0.1)
-@pytest.mark.parametrize("back_end", BACK_ENDS)
-@given(seeds)
-def test_derivative_primitive(programs, back_end, seed):
-    case = random_case(seed, budget=4_000)
-    if case.function == "warp_affine" or case.options["mode"] == "nearest":
-        return
+def rows_two_to_the_31_elements_apart(driver, seed):
+    torch.manual_seed(seed)
+    case = grid_case(seed, (1, 3, 2, 9), 6 * torch.randn(1, 40, 2), torch.bfloat16)
+    case.input, driver.gap = in_layout(case.input, "channels_last"), 2**32
+    check_case(driver, case)
+
+
+def non_finite_data(driver, seed):
+    case = random_case(seed, budget=8_000, modes=MODES[1:], dtypes=FLOATS)
+    case.input = case.input.masked_fill(torch.rand(case.input.shape) < 0.05, torch.nan)
+    case.wanted = (False, False)
+    assert_matches(driver.sample(case), case.run(reference)[0])
+
+
+def derivative_primitive(driver, seed):
+    case = random_case(seed, budget=4_000, functions=["grid_sample", "warp_flow"], modes=MODES[1:])
     case.input, case.coords = case.input[:1, :1].double(), case.coords.double()
     case.grad = case.grad[: case.coords.shape[0], :1]
     case.options.update(fill=1.5 * ("constant" in case.options["padding_mode"]))
@@ -94,7 +91,7 @@ def test_derivative_primitive(programs, back_end, seed):
     along_x = slopes.select(
         1 if case.function == "warp_flow" else -1, -(case.options["indexing"] == "ij")
     )
-    actual = random_driver(programs, back_end, seed).sample(case, (1, 0, 0))
+    actual = driver.sample(case, (1, 0, 0))
     assert_matches(
         actual[:, 0],
         along_x,
@@ -102,11 +99,8 @@ def test_derivative_primitive(programs, back_end, seed):
     )
 
 
-@examples(0.15)
-@pytest.mark.parametrize("back_end", BACK_ENDS)
-@given(seeds, st.booleans())
-def test_resize(programs, back_end, seed, channels_last):
-    driver = random_driver(programs, back_end, seed)
+def resize(driver, seed):
+    channels_last = seed % 2 == 1
     input, arguments = random_resize(seed)
     output = driver.resize(input, *arguments, channels_last)
     assert_matches(output, reference.resize(input, *arguments))
@@ -116,6 +110,75 @@ def test_resize(programs, back_end, seed, channels_last):
         assert_matches(adjoint, expected, slack=16 + 4 * output[0, 0].numel() ** 0.5)
     else:
         assert torch.equal(adjoint, expected.long().to(input.dtype))
+
+
+def drawn_by(draw):
+    return lambda driver, seed: check_case(driver, draw(seed))
+
+
+# Each check, with its number of seeds. The CUDA shim is too slow for large calls.
+PROPERTIES = {
+    "sampling": (sampling, 240),
+    "non_finite_data": (non_finite_data, 40),
+    "derivative_primitive": (derivative_primitive, 40),
+    "resize": (resize, 100),
+}
+CPU_PROPERTIES = {
+    **PROPERTIES,
+    "many_small_items": (drawn_by(many_small_items), 80),
+    "wide_planes": (drawn_by(wide_planes), 20),
+    "long_slanted_lines": (drawn_by(long_slanted_lines), 4),
+    "small_patches": (drawn_by(small_patches), 2),
+    "enlargement": (drawn_by(enlargement), 12),
+    "huge_planes": (rows_two_to_the_31_elements_apart, 2),
+}
+
+
+@cache
+def check_property(programs, back_end, name):
+    """Returns how often the calls took each path."""
+    (check, count), paths = CPU_PROPERTIES[name], Counter()
+    # GRIDWARP_TEST_EXAMPLES only adds seeds here, as fewer would miss some paths.
+    for seed in range(max(count, count * settings.default.max_examples // 400)):
+        driver = random_driver(programs, back_end, seed)
+        try:
+            check(driver, seed)
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}, {driver}") from error
+        paths += driver.paths
+    return paths
+
+
+@pytest.mark.parametrize(
+    ("back_end", "name"),
+    [(b, name) for b in BACK_ENDS for name in (PROPERTIES if b == "cuda" else CPU_PROPERTIES)],
+)
+def test_random_calls_match_the_reference(programs, back_end, name):
+    check_property(programs, back_end, name)
+
+
+@pytest.mark.parametrize("back_end", gridwarp.available_instruction_sets())
+def test_the_random_calls_take_every_cpu_path(programs, back_end):
+    sources = "".join(path.read_text() for path in CPU_SOURCES.rglob("*.*"))
+    marked = set(re.findall(r'GRIDWARP_PATH\("(.*?)"\)', sources))
+    # A path that only one instruction set has begins with its name.
+    expected = {name for name in marked if back_end == "avx2" or not name.startswith("avx2 ")}
+    taken = sum((check_property(programs, back_end, name) for name in CPU_PROPERTIES), Counter())
+    assert set(taken) == expected
+
+
+def test_a_broken_precondition_is_an_assertion(programs):
+    case = crowded_case()
+    case.coords = case.coords.expand(2, -1, -1)
+    with pytest.raises(AssertionError, match=r"Assertion `is_valid\(s\)"):
+        Driver(programs / "cpu_driver", "portable").sample(case)
+
+
+@pytest.mark.parametrize("back_end", BACK_ENDS)
+def test_a_dispatch_without_an_instance_is_an_error(programs, back_end):
+    theta, grid = torch.zeros(1, 2, 3, dtype=torch.int32), poisoned((1, 2, 2, 2), torch.float32)
+    with pytest.raises(AssertionError, match="no kernel was compiled for dtype"):
+        random_driver(programs, back_end, 0).affine_grid(theta, grid, False)
 
 
 def check_affine_grid(driver, size, dtype=torch.float32, align=False):
@@ -185,7 +248,7 @@ def test_the_deterministic_scatter_keeps_range_and_non_finite_values(programs, d
 def test_planted_faults_are_caught(programs, fault, symptom):
     def check(program):
         driver, case = Driver(programs / program, "vector"), crowded_case()
-        case.check([driver.sample(case), *driver.gradients(case)])
+        check_case(driver, case)
         check_affine_grid(driver, (3, 7))
 
     check("cuda_driver")

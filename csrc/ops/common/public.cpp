@@ -8,6 +8,7 @@
 #include "core/element.h"
 #include "ops/common/checks.h"
 #include "ops/common/sampling.h"
+#include "ops/common/warning.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -20,8 +21,8 @@ void warn_if_fill_changes(const Tensor& input, Constants fill) {
     const double stored =
         with_element(dtype_of(input), [&]<class S>(S) { return widen<double>(narrow<S>(value)); });
     if (std::isfinite(value) && stored != value) {
-      TORCH_WARN("gridwarp: ", dtype_name(input), " cannot hold the fill ", value,
-                 ", so it becomes ", stored);
+      warn(c10::str("gridwarp: ", dtype_name(input), " cannot hold the fill ", value,
+                    ", so it becomes ", stored));
       return;
     }
   }

@@ -1,0 +1,13 @@
+// Warnings. Under torch.ops, torch prints its own to stderr, out of reach of Python's filters.
+#pragma once
+
+#include <string>
+
+namespace gridwarp::ops {
+
+using Warn = void (*)(const std::string& message);
+
+// TORCH_WARN, until the Python module replaces it as it loads.
+__attribute__((visibility("default"))) extern Warn warn;
+
+}  // namespace gridwarp::ops

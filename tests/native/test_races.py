@@ -1,0 +1,78 @@
+"""The CPU kernels on real threads, under ThreadSanitizer. The scatter has no atomics."""
+
+import random
+
+import pytest
+import torch
+from driver import Driver, build, poisoned
+
+import gridwarp
+import reference
+from cases import (
+    FLOATS,
+    assert_matches,
+    grid_case,
+    long_slanted_lines,
+    many_small_items,
+    random_case,
+    wide_planes,
+)
+
+# One worker runs them all, so that they are built once.
+pytestmark = pytest.mark.xdist_group("races")
+each_set = pytest.mark.parametrize("instruction_set", gridwarp.available_instruction_sets())
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return build("races", "-DTHREAD_SANITIZER=ON")
+
+
+def few_large_items(seed):
+    """Threads must divide each item of the gradient between them."""
+    return random_case(
+        seed, 600_000, (1, 1, 2, 3), modes=["nearest", "bilinear"] * 2 + ["bicubic"], dtypes=FLOATS
+    )
+
+
+@each_set
+@pytest.mark.parametrize(
+    ("draw", "count"),
+    [(few_large_items, 40), (many_small_items, 10), (wide_planes, 6), (long_slanted_lines, 2)],
+)
+def test_sampling(programs, instruction_set, draw, count):
+    for seed in range(count):
+        threads, case = random.Random(seed).randint(2, 7), draw(seed)
+        driver = Driver(programs / "cpu_driver", instruction_set, processors=threads)
+        case.check([driver.sample(case), *driver.gradients(case)])
+
+
+@each_set
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+def test_resize(programs, instruction_set, mode, channels_last):
+    driver = Driver(programs / "cpu_driver", instruction_set, processors=3)
+    input, arguments = torch.randn(1, 9, 50, 61), ([91, 111], mode, "half_pixel", "floor")
+    output = driver.resize(input, *arguments, channels_last)
+    assert_matches(output, reference.resize(input, *arguments))
+    adjoint = driver.resize(output, input.shape[2:], *arguments[1:], channels_last, adjoint=True)
+    torch.testing.assert_close((adjoint * input).sum(), output.square().sum(), rtol=1e-5, atol=0)
+
+
+@each_set
+def test_affine_grid(programs, instruction_set):
+    driver = Driver(programs / "cpu_driver", instruction_set, processors=3)
+    theta, grid = torch.randn(1, 2, 3), poisoned((1, 150, 201, 2), torch.float32)
+    driver.affine_grid(theta, grid, False)
+    assert_matches(grid, reference.matrix_grid(theta, (150, 201)))
+    adjoint = poisoned(theta.shape, theta.dtype)
+    driver.affine_grid(adjoint, grid, False, adjoint=True)
+    torch.testing.assert_close((adjoint * theta).sum(), grid.square().sum(), rtol=1e-5, atol=0)
+
+
+def test_a_planted_race_is_caught(programs):
+    case = grid_case(0, (1, 1, 100, 100), 100 * torch.rand(1, 60_000, 2), torch.float32)
+    case.wanted = (True, False)
+    Driver(programs / "cpu_driver", "portable", processors=4).gradients(case)
+    with pytest.raises(AssertionError, match="data race"):
+        Driver(programs / "shared_band", "portable", processors=4).gradients(case)
