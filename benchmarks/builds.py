@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 
 import torch
 
@@ -73,9 +74,10 @@ def main() -> None:
             for name in arguments.names:
                 for build in (other, ours):
                     build.submit(prepare, name).result()
-                for index in [0] * arguments.rounds + [1] * arguments.rounds:
-                    before, after = (b.submit(take_turn, index).result() for b in (other, ours))
-                    ratios[name, index].append(before / after)
+                for index, turn in product(range(2), range(arguments.rounds)):
+                    order = (other, ours) if turn % 2 else (ours, other)
+                    seconds = {build: build.submit(take_turn, index).result() for build in order}
+                    ratios[name, index].append(seconds[other] / seconds[ours])
 
     table = Table("Speed-up over the other build", "workload", "forward", "with backward")
     for name in arguments.names:

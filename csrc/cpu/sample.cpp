@@ -82,7 +82,7 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
   const Window window = window_of(s, input, whole_band(s), spread);
   const Gather<F> gather = choose_gather<F>(s, input);
   const auto sample_tile = [&](const Span& span, const Tile<F>& tile, Staging<F>& staging) {
-    const auto sample_part = [&](const Part<F>& part) {
+    const auto sample_part = [&](const Part<F>& part) GRIDWARP_LAMBDA {
       gather.run({tile, window, input, span.item, part});
       if (is_floating(input.dtype)) repair_edges(s, input, span, tile, part, gather.across);
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);

@@ -52,6 +52,8 @@ def _is_array(value: Any) -> bool:
 
 def checked_size(size: Any) -> Any:
     """`size` as a sequence. A tensor's entries stay tensors, which a tracer can follow."""
+    if type(size) in (list, tuple, torch.Size) and set(map(type, size)) <= {int}:
+        return size
     accepted = "a sequence of ints"
     if _is_array(size) and size.ndim == 1:
         size = list(size) if isinstance(size, Tensor) else size.tolist()

@@ -18,7 +18,7 @@ class PixelReader {
   GRIDWARP_INLINE explicit PixelReader(const TileWork<F>& work)
       : offsets_(work.tile.offset), channels_(work.channels), scattered_(work.window.scattered) {
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
-      taps_[tap] = opaque(static_cast<const S*>(work.pixels) + work.window.tap[tap]);
+      taps_[tap] = opaque(static_cast<S*>(work.pixels) + work.window.tap[tap]);
     });
   }
 
@@ -53,12 +53,20 @@ class PixelReader {
     step(Constant<1>{}, channels_ - N);
   }
 
-  // Only prefetches, for a loop that goes on to write the pixels of point i.
+  // Where a tap lies for a window of offset 0.
+  GRIDWARP_INLINE S* tap(int number) const { return taps_[number]; }
+
+  // Only prefetches, for a loop that goes on to write the pixels of point i. That takes longer
+  // than reading them, so it looks half as far.
   GRIDWARP_INLINE void look_ahead(int64_t i) const {
     constexpr int kStep = kCacheLine / sizeof(S);
-    const int64_t soon = offsets_[i + kPointsAhead];
-    for (int64_t c = 0; c < channels_; c += kStep) request(soon + c, scattered_);
-    if (scattered_ && channels_ % kStep != 0) request(soon + channels_ - 1, true);
+    const int64_t soon = offsets_[i + kPointsAhead / 2];
+    if (!scattered_) {
+      for (int64_t c = 0; c < channels_; c += kStep) request(soon + c, false);
+      return;
+    }
+    for (int64_t c = 0; c < channels_; c += kStep) request(soon + c, true);
+    if (channels_ % kStep != 0) request(soon + channels_ - 1, true);
   }
 
  private:
@@ -73,7 +81,7 @@ class PixelReader {
   const int32_t* offsets_;
   int64_t channels_;
   bool scattered_;
-  Pack<const S*, kTaps> taps_;
+  Pack<S*, kTaps> taps_;
 };
 
 }  // namespace GRIDWARP_TARGET

@@ -1,8 +1,6 @@
-// Few points come this way, so the rank and the tap count are run-time values, and the file is
-// compiled once for all instruction sets.
+// Few points come this way, so there is no instance for each rank or instruction set, which
+// would be slow to compile.
 #include "cpu/loops/exact.h"
-
-#include <algorithm>
 
 #include "core/paths.h"
 #include "cpu/locate/single_point.h"
@@ -16,16 +14,19 @@ constexpr int64_t kDropped = -1;
 // The taps of one point in one image, numbered as in core/blend.h.
 class Point {
  public:
-  Point(const Sampling& s, const Geometry<double>& geometry, const Image& image,
-        int64_t number_of_item, int64_t number)
-      : item(number_of_item), index(number), rank_(s.coords.rank), taps_(s.filter.taps) {
+  Point(const Sampling& s, const Geometry<double>& geometry, const Image& image, int64_t item,
+        int64_t index)
+      : item(item), index(index), rank_(s.coords.rank), taps_(s.filter.taps) {
     const auto pixel = pixel_position(geometry, item, index);
     for (int a = 0; a < rank_; ++a) {
       with_taps<1>(taps_, [&]<int T>(Constant<T>) {
         const auto axis = axis_stencil<T>(pixel[a], geometry.axes[a]);
-        std::copy_n(axis.index, T, axes_[a].index);
-        std::copy_n(axis.weight.at, T, axes_[a].weight.at);
-        std::copy_n(axis.slope.at, T, axes_[a].slope.at);
+        GRIDWARP_UNROLL
+        for (int k = 0; k < kMaxTaps; ++k) {
+          axes_[a].index[k] = k < T ? axis.index[k] : kDropped;
+          axes_[a].weight[k] = k < T ? axis.weight[k] : 0;
+          axes_[a].slope[k] = k < T ? axis.slope[k] : 0;
+        }
         axes_[a].share = axis.share;
       });
     }
@@ -43,26 +44,29 @@ class Point {
   }
 
   // Gives each tap of a channel times `factor`, and zero for those that are dropped.
-  void read(const Image& image, int64_t channel, double factor, double* values) const {
-    with_element(image.dtype, [&]<class S>(S) {
-      const S* plane = static_cast<const S*>(image.data) + index_of(image, item, channel);
-      for (int tap = 0; tap < count; ++tap) {
-        values[tap] = offset[tap] == kDropped ? 0 : factor * widen<double>(plane[offset[tap]]);
-      }
-    });
+  template <class S>
+  GRIDWARP_INLINE void read(const Image& image, int64_t channel, double factor,
+                            double* values) const {
+    const S* plane = static_cast<const S*>(image.data) + index_of(image, item, channel);
+    for (int tap = 0; tap < count; ++tap) {
+      values[tap] = offset[tap] == kDropped ? 0 : factor * widen<double>(plane[offset[tap]]);
+    }
   }
 
   // The weighted sum of one value per tap, or its derivative along one axis.
   double blend(const double* values, int differentiated_axis = -1) const {
     double sums[kMostTaps / kMaxTaps];
-    for (int a = 0, left = count / taps_; a < rank_; ++a, left /= taps_, values = sums) {
-      const auto& weight = a == differentiated_axis ? axes_[a].slope : axes_[a].weight;
-      for (int j = 0; j < left; ++j) {
-        double sum = 0;
-        for (int k = 0; k < taps_; ++k) sum = mul_add(weight[k], values[j * taps_ + k], sum);
-        sums[j] = sum;
+    with_taps<1>(taps_, [&]<int T>(Constant<T>) GRIDWARP_LAMBDA {
+      for (int a = 0, left = count / T; a < rank_; ++a, left /= T, values = sums) {
+        const auto& weight = a == differentiated_axis ? axes_[a].slope : axes_[a].weight;
+        for (int j = 0; j < left; ++j) {
+          double sum = 0;
+          GRIDWARP_UNROLL
+          for (int k = 0; k < T; ++k) sum = mul_add(weight[k], values[j * T + k], sum);
+          sums[j] = sum;
+        }
       }
-    }
+    });
     return values[0];
   }
 
@@ -83,19 +87,18 @@ class Point {
   int digit(int tap, int axis) const { return tap / power(taps_, axis) % taps_; }
 
   int rank_, taps_;
-  AxisStencil<kMaxTaps, double>
-      axes_[kMaxRank]{};  // past the rank, only their neutral share is used
+  AxisStencil<kMaxTaps, double> axes_[kMaxRank];  // past the rank, only their neutral share is used
 };
 
-// Calls body(Point, i) for each i of points.points.
+// Calls body(S{}, Point, i) with the image's element type, for each i of points.points.
 template <class Body>
 void for_points(const Sampling& s, const Points& points, const Image& image, const Body& body) {
   const auto geometry = geometry_of<double>(s);
   for (int i = 0; i < points.count; ++i) {
     const int64_t number = points.first + points.points[i];
-    body(
-        Point(s, geometry, image, points.item + number / s.coords.points, number % s.coords.points),
-        i);
+    const Point point(s, geometry, image, points.item + number / s.coords.points,
+                      number % s.coords.points);
+    with_element(image.dtype, [&](auto type) { body(type, point, i); });
   }
 }
 
@@ -112,20 +115,18 @@ double fill_of(const Sampling& s, int64_t channel) {
 
 void sample(const Sampling& s, const Points& points, const Image& input, const View& output) {
   GRIDWARP_PATH("exact: sample");
-  for_points(s, points, input, [&](const Point& point, int) {
+  for_points(s, points, input, [&]<class S>(S, const Point& point, int) {
     for (int64_t c = 0; c < s.channels; ++c) {
-      const int64_t to = index_of(output, point.item, c, point.index);
+      S* to = static_cast<S*>(output.data) + index_of(output, point.item, c, point.index);
       if (s.filter.taps == 1 && point.offset[0] != kDropped) {
-        const int bytes = element_bytes(input.dtype);
-        const int64_t from = index_of(input, point.item, c) + point.offset[0];
-        memcpy(static_cast<char*>(output.data) + to * bytes,
-               static_cast<const char*>(input.data) + from * bytes, bytes);
+        memcpy(to,
+               static_cast<const S*>(input.data) + index_of(input, point.item, c) + point.offset[0],
+               sizeof(S));
         continue;
       }
       double values[kMostTaps];
-      point.read(input, c, 1, values);
-      write_element(output.data, output.dtype, to,
-                    add_fill(point.blend(values), point.share.fill_weight, fill_of(s, c)));
+      point.read<S>(input, c, 1, values);
+      *to = narrow<S>(add_fill(point.blend(values), point.share.fill_weight, fill_of(s, c)));
     }
   });
 }
@@ -133,12 +134,12 @@ void sample(const Sampling& s, const Points& points, const Image& input, const V
 void repair(const Sampling& s, const Points& points, const Image& input, Range channels,
             const View& values, int64_t origin) {
   GRIDWARP_PATH("exact: repair");
-  for_points(s, points, input, [&](const Point& point, int i) {
+  for_points(s, points, input, [&]<class S>(S, const Point& point, int i) {
     for (int64_t c = channels.begin; c < channels.end; ++c) {
       const int64_t at = index_of(values, 0, c - channels.begin, points.points[i] - origin);
       if (is_finite(read_float<double>(values.data, values.dtype, at))) continue;
       double taps[kMostTaps];
-      point.read(input, c, 1, taps);
+      point.read<S>(input, c, 1, taps);
       write_float(values.data, values.dtype, at, point.blend(taps));
     }
   });
@@ -147,12 +148,12 @@ void repair(const Sampling& s, const Points& points, const Image& input, Range c
 void gradient(const Sampling& s, const Points& points, const Image& input, const View& grad_output,
               const View& gradient) {
   GRIDWARP_PATH("exact: gradient");
-  for_points(s, points, input, [&](const Point& point, int i) {
+  for_points(s, points, input, [&]<class S>(S, const Point& point, int i) {
     double sums[kMaxRank] = {};
     for (int64_t c = 0; c < s.channels; ++c) {
       const double grad = value_at(grad_output, point, c);
       double values[kMostTaps];
-      point.read(input, c, grad, values);
+      point.read<S>(input, c, grad, values);
       for (int a = 0; a < s.coords.rank; ++a) {
         sums[a] +=
             add_fill(point.blend(values, a), point.share.fill_slope[a], grad * fill_of(s, c));
@@ -168,16 +169,14 @@ void gradient(const Sampling& s, const Points& points, const Image& input, const
 void scatter(const Sampling& s, const Points& points, const View& grad_output, const Image& sums,
              Range channels, Range band) {
   GRIDWARP_PATH("exact: scatter");
-  for_points(s, points, sums, [&](const Point& point, int) {
+  for_points(s, points, sums, [&]<class S>(S, const Point& point, int) {
     for (int tap = 0; tap < point.count; ++tap) {
       const int64_t outer = point.outermost_index(tap);
       if (point.offset[tap] == kDropped || outer < band.begin || outer >= band.end) continue;
       const double weight = point.weight(tap);
       for (int64_t c = channels.begin; c < channels.end; ++c) {
-        const int64_t index = index_of(sums, point.item, c) + point.offset[tap];
-        write_float(sums.data, sums.dtype, index,
-                    read_float<double>(sums.data, sums.dtype, index) +
-                        weight * value_at(grad_output, point, c));
+        S& sum = static_cast<S*>(sums.data)[index_of(sums, point.item, c) + point.offset[tap]];
+        sum = narrow<S>(widen<double>(sum) + weight * value_at(grad_output, point, c));
       }
     }
   });

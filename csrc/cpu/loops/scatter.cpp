@@ -168,12 +168,11 @@ void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
   if (Vectors) GRIDWARP_PATH("scatter: taps across channels");
   if (!Vectors) GRIDWARP_PATH("scatter: one tap and channel at a time");
   assert(!Vectors || window.channel_stride == 1);
-  F* image = static_cast<F*>(work.pixels);
   const PixelReader<R, T, F> reader(work);
   for (int i = 0; i < tile.count; ++i) {
     if constexpr (Vectors) reader.look_ahead(i);
     if (omitted.has(i)) continue;
-    F* first = image + tile.offset[i];
+    const int64_t first = tile.offset[i];
     Pack<F, power(T, R)> weights;
     for_each_tap<R - 1, 0, T>(
         [&](int tap) GRIDWARP_LAMBDA { weights[tap] = tap_product<0, R, T>(tile, i, tap, F{1}); });
@@ -182,9 +181,9 @@ void scatter_taps(const TileWork<F>& work, const PointSet& omitted) {
       constexpr int N = kCountIn<V>;
       for (; c + N <= channels; c += N) {
         const V value = load<V>(values.at(0, i) + c);
-        F* channel = first + (Vectors ? c : c * window.channel_stride);
+        const int64_t at = first + (Vectors ? c : c * window.channel_stride);
         for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
-          F* sum = channel + window.tap[tap];
+          F* sum = reader.tap(tap) + at;
           store(sum, mul_add(broadcast<V>(weights[tap]), value, load<V>(sum)));
         });
       }

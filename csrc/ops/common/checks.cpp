@@ -30,8 +30,11 @@ void check_dense(const Tensor& tensor, const char* name) {
                    " must be a dense tensor, but got ",
                    tensor.is_mkldnn() ? "an mkldnn" : "a sparse", " one; call to_dense() first");
   if (!has_own_memory(tensor) || tensor.numel() == 0) return;
-  const size_t needed = at::detail::computeStorageNbytes(
-      tensor.sizes(), tensor.strides(), tensor.itemsize(), tensor.storage_offset());
+  const size_t needed =
+      tensor.is_contiguous()
+          ? (tensor.storage_offset() + tensor.numel()) * tensor.itemsize()
+          : at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize(),
+                                             tensor.storage_offset());
   TORCH_CHECK(tensor.storage().nbytes() >= needed, "gridwarp: ", name, " needs ", needed,
               " bytes, but its storage has only ", tensor.storage().nbytes(),
               "; it was freed or resized");

@@ -46,15 +46,15 @@ bool has_non_finite_fill(const Tensor& data, Constants constants) {
   return !std::ranges::all_of(constants.slice(1), [&](double v) { return std::abs(v) <= most; });
 }
 
-Operands::Operands(Tensor data, Tensor coords, Sizes size, at::IntArrayRef options,
+Operands::Operands(const Tensor& data, const Tensor& coords, Sizes size, at::IntArrayRef options,
                    Constants constants)
-    : data(std::move(data)),
-      coords(std::move(coords)),
+    : data(data),
+      coords(coords),
       size(size),
       options(unpack_options(options)),
       constants(constants) {
   // Programs of the first release do not hold this entry.
-  this->options.non_finite_fill |= has_non_finite_fill(this->data, constants);
+  this->options.non_finite_fill |= has_non_finite_fill(data, constants);
 }
 
 Sizes check_coords(const Operands& call, Sizes spatial, Sizes size) {

@@ -9,14 +9,16 @@ namespace gridwarp::ops {
 // Whether the fill is inf or NaN in the precision that `data` is summed in, for any channel.
 bool has_non_finite_fill(const Tensor& data, Constants constants);
 
-// The arguments of one call, with its options unpacked. `data` is the input or the values.
+// The arguments of one call, which it only refers to, with its options unpacked. `data` is the
+// input or the values.
 struct Operands {
-  Operands(Tensor data, Tensor coords, Sizes size, at::IntArrayRef options, Constants constants);
+  Operands(const Tensor& data, const Tensor& coords, Sizes size, at::IntArrayRef options,
+           Constants constants);
 
   // The constants of a call that is linear in the data.
   Constants without_fill() const { return constants.slice(0, 1); }
 
-  Tensor data, coords;
+  const Tensor &data, &coords;
   Sizes size;
   Options options;
   Constants constants;
