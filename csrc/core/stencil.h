@@ -54,7 +54,7 @@ Geometry<F> geometry_of(const Sampling& s) {
 
 // What one axis contributes to the decisions about the whole point.
 template <class F>
-struct AxisShare {
+struct AxisSummary {
   // The sum of the weights, and how much of them and of their slopes goes to pixels, not the fill.
   F total = 1, unfilled = 1, unfilled_slope = 0;
   bool still = false;  // the padded position does not move with the coordinate
@@ -66,7 +66,7 @@ template <int T, class F>
 struct AxisStencil {
   int32_t index[T];  // negative when dropped
   Pack<F, T> weight, slope;
-  AxisShare<F> share;
+  AxisSummary<F> summary;
 };
 
 template <int T, class F>
@@ -79,18 +79,18 @@ GRIDWARP_INLINE AxisStencil<T, F> axis_stencil(F pixel, const Axis<F>& axis) {
   for (int k = 0; k < T; ++k) {
     stencil.index[k] = static_cast<int32_t>(taps.index[k] <= axis.last ? taps.index[k] : F{-1});
   }
-  stencil.share = {total_weight(axis, 0),
-                   unfilled_weight(taps, stencil.weight, axis, 0),
-                   unfilled_weight(taps, stencil.slope, axis, 1),
-                   taps.direction == 0,
-                   axis.padding.fills && drops_a_tap(taps, axis),
-                   axis.order > 0};
+  stencil.summary = {total_weight(axis, 0),
+                     unfilled_weight(taps, stencil.weight, axis, 0),
+                     unfilled_weight(taps, stencil.slope, axis, 1),
+                     taps.direction == 0,
+                     axis.padding.fills && drops_a_tap(taps, axis),
+                     axis.order > 0};
   return stencil;
 }
 
 // What the axes of a point decide together.
 template <int R, class F>
-struct PointShare {
+struct PointSummary {
   F fill_weight;
   Pack<F, R> fill_slope;
   // The gradient along these axes is zero. It must be set so: a zero slope times NaN data is NaN.
@@ -99,8 +99,9 @@ struct PointShare {
 
 // Drops every tap of a derivative that is zero by definition.
 template <int R, int T, class F>
-GRIDWARP_INLINE PointShare<R, F> combine_axes(AxisStencil<T, F> (&axes)[R], bool non_finite_fill) {
-  PointShare<R, F> point;
+GRIDWARP_INLINE PointSummary<R, F> combine_axes(AxisStencil<T, F> (&axes)[R],
+                                                bool non_finite_fill) {
+  PointSummary<R, F> point;
   F total = 1;
   F unfilled = 1;
   bool masked = false;
@@ -108,21 +109,21 @@ GRIDWARP_INLINE PointShare<R, F> combine_axes(AxisStencil<T, F> (&axes)[R], bool
   for (int a = 0; a < R; ++a) point.fill_slope[a] = -1;
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) {
-    const AxisShare<F>& share = axes[a].share;
-    total *= share.total;
-    unfilled *= share.unfilled;
-    masked |= non_finite_fill && share.reaches_fill;
+    const AxisSummary<F>& summary = axes[a].summary;
+    total *= summary.total;
+    unfilled *= summary.unfilled;
+    masked |= non_finite_fill && summary.reaches_fill;
     GRIDWARP_UNROLL
     for (int b = 0; b < R; ++b)
-      point.fill_slope[b] *= b == a ? share.unfilled_slope : share.unfilled;
+      point.fill_slope[b] *= b == a ? summary.unfilled_slope : summary.unfilled;
   }
   bool vanishes = false;
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) {
-    vanishes |= axes[a].share.differentiated && (masked || axes[a].share.still);
+    vanishes |= axes[a].summary.differentiated && (masked || axes[a].summary.still);
   }
   GRIDWARP_UNROLL
-  for (int a = 0; a < R; ++a) point.still[a] = masked || vanishes || axes[a].share.still;
+  for (int a = 0; a < R; ++a) point.still[a] = masked || vanishes || axes[a].summary.still;
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) axes[0].index[k] = vanishes ? -1 : axes[0].index[k];
   point.fill_weight = vanishes ? 0 : total - unfilled;
@@ -133,14 +134,14 @@ GRIDWARP_INLINE PointShare<R, F> combine_axes(AxisStencil<T, F> (&axes)[R], bool
 template <int R, int T, class F>
 struct Stencil {
   AxisStencil<T, F> axes[R];
-  PointShare<R, F> share;
+  PointSummary<R, F> summary;
 
   template <class I>
   GRIDWARP_INLINE Stencil(const Geometry<F>& geometry, int64_t item, I point) {
     const auto pixel = geometry.template pixel_position<R>(item, point);
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) axes[a] = axis_stencil<T>(pixel[a], geometry.axes[a]);
-    share = combine_axes(axes, geometry.non_finite_fill);
+    summary = combine_axes(axes, geometry.non_finite_fill);
   }
 
   GRIDWARP_INLINE bool is_inside(int tap) const {
@@ -184,7 +185,7 @@ struct Stencil {
         [&](int a, int k) GRIDWARP_LAMBDA { return axes[a].slope[k]; },
         [&](int tap) GRIDWARP_LAMBDA { return is_inside(tap) ? dot(tap) : F{}; });
     GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) gradient[a] += add_fill(slopes[a], share.fill_slope[a], fill_dot);
+    for (int a = 0; a < R; ++a) gradient[a] += add_fill(slopes[a], summary.fill_slope[a], fill_dot);
   }
 };
 

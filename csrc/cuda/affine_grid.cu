@@ -1,3 +1,4 @@
+// affine_grid, and its adjoint, which sums each block's share of the matrix's gradient.
 #include "cuda/operators.h"
 #include "cuda/reduce.h"
 

@@ -1,3 +1,4 @@
+// The backward pass and splat: chooses the variant, and the copies that it needs.
 #include "cuda/backward_kernel.h"
 #include "cuda/operators.h"
 

@@ -145,7 +145,7 @@ GRIDWARP_KERNEL backward_kernel(const __grid_constant__ BackwardJob<typename A::
   }
   if (!differentiates) return;
   GRIDWARP_UNROLL
-  for (int a = 0; a < R; ++a) gradient[a] = stencil.share.still[a] ? 0 : gradient[a];
+  for (int a = 0; a < R; ++a) gradient[a] = stencil.summary.still[a] ? 0 : gradient[a];
   write_gradient<R>(job, at, gradient);
 }
 

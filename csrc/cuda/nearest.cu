@@ -31,7 +31,7 @@ GRIDWARP_KERNEL nearest_kernel(const __grid_constant__ NearestJob<F> job) {
       bits = *reinterpret_cast<const Bits*>(static_cast<const char*>(job.input.data) +
                                             from * job.element_bytes);
     } else if constexpr (std::is_integral_v<Bits>) {
-      if (stencil.share.fill_weight != 0) bits = static_cast<Bits>(job.fill.of(c));
+      if (stencil.summary.fill_weight != 0) bits = static_cast<Bits>(job.fill.of(c));
     }
     const int64_t to = index_of(job.output, at.slice, c, at.point);
     *reinterpret_cast<Bits*>(static_cast<char*>(job.output.data) + to * job.element_bytes) = bits;

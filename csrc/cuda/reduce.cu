@@ -1,3 +1,4 @@
+// Adds the partial sums of the coordinates' gradient in a fixed order.
 #include "cuda/reduce.h"
 
 namespace gridwarp::cuda {

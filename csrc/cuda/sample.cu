@@ -1,3 +1,4 @@
+// The forward pass of every filter but nearest: a thread takes a point and a chunk of channels.
 #include "cuda/access.h"
 #include "cuda/fill.h"
 #include "cuda/operators.h"
@@ -30,7 +31,7 @@ GRIDWARP_KERNEL sample_kernel(const __grid_constant__ SampleJob<typename A::F> j
     if (job.fill.used) {
       GRIDWARP_UNROLL
       for (int i = 0; i < N; ++i)
-        sums[i] = add_fill(sums[i], stencil.share.fill_weight, job.fill.of(c + i));
+        sums[i] = add_fill(sums[i], stencil.summary.fill_weight, job.fill.of(c + i));
     }
     A::write_point(job.output, index_of(job.output, at.slice, c, at.point), job.vector_output,
                    sums);

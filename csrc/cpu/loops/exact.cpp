@@ -27,10 +27,10 @@ class Point {
           axes_[a].weight[k] = k < T ? axis.weight[k] : 0;
           axes_[a].slope[k] = k < T ? axis.slope[k] : 0;
         }
-        axes_[a].share = axis.share;
+        axes_[a].summary = axis.summary;
       });
     }
-    share = combine_axes(axes_, s.non_finite_fill);
+    summary = combine_axes(axes_, s.non_finite_fill);
     offset[0] = 0;
     for (int a = 0; a < rank_; ++a, count *= taps_) {
       for (int k = taps_; k-- > 0;) {
@@ -81,13 +81,14 @@ class Point {
   int64_t item, index;
   int count = 1;
   int64_t offset[kMostTaps];
-  PointShare<kMaxRank, double> share;
+  PointSummary<kMaxRank, double> summary;
 
  private:
   int digit(int tap, int axis) const { return tap / power(taps_, axis) % taps_; }
 
   int rank_, taps_;
-  AxisStencil<kMaxTaps, double> axes_[kMaxRank];  // past the rank, only their neutral share is used
+  AxisStencil<kMaxTaps, double>
+      axes_[kMaxRank];  // past the rank, only their neutral summary is used
 };
 
 // Calls body(S{}, Point, i) with the image's element type, for each i of points.points.
@@ -126,7 +127,7 @@ void sample(const Sampling& s, const Points& points, const Image& input, const V
       }
       double values[kMostTaps];
       point.read<S>(input, c, 1, values);
-      *to = narrow<S>(add_fill(point.blend(values), point.share.fill_weight, fill_of(s, c)));
+      *to = narrow<S>(add_fill(point.blend(values), point.summary.fill_weight, fill_of(s, c)));
     }
   });
 }
@@ -156,12 +157,12 @@ void gradient(const Sampling& s, const Points& points, const Image& input, const
       point.read<S>(input, c, grad, values);
       for (int a = 0; a < s.coords.rank; ++a) {
         sums[a] +=
-            add_fill(point.blend(values, a), point.share.fill_slope[a], grad * fill_of(s, c));
+            add_fill(point.blend(values, a), point.summary.fill_slope[a], grad * fill_of(s, c));
       }
     }
     for (int a = 0; a < s.coords.rank; ++a) {
       write_float(gradient.data, gradient.dtype, index_of(gradient, 0, a, points.points[i]),
-                  point.share.still[a] ? 0 : sums[a]);
+                  point.summary.still[a] ? 0 : sums[a]);
     }
   });
 }
