@@ -15,7 +15,8 @@ stage_build() { python setup.py build_ext --inplace; }
 
 # One process per file, side by side.
 stage_test() {
-  printf 'tests/test_%s.py\n' properties resize stock_parity hard_inputs autograd toolchain compat cuda |
+  printf 'tests/test_%s.py\n' properties resize stock_parity hard_inputs non_finite errors \
+    autograd toolchain compat cuda |
     GRIDWARP_TEST_EXAMPLES="${GRIDWARP_TEST_EXAMPLES:-100}" OMP_NUM_THREADS=2 \
       xargs -P "$(nproc)" -I {} timeout 240 python -m pytest -q --tb=short -rf {} -k "$device or cuda"
 }
