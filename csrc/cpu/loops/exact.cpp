@@ -2,6 +2,8 @@
 // would be slow to compile.
 #include "cpu/loops/exact.h"
 
+#include <cassert>
+
 #include "core/paths.h"
 #include "cpu/locate/single_point.h"
 
@@ -118,16 +120,19 @@ void sample(const Sampling& s, const Points& points, const Image& input, const V
   GRIDWARP_PATH("exact: sample");
   for_points(s, points, input, [&]<class S>(S, const Point& point, int) {
     for (int64_t c = 0; c < s.channels; ++c) {
-      S* to = static_cast<S*>(output.data) + index_of(output, point.item, c, point.index);
+      const int64_t to = index_of(output, point.item, c, point.index);
       if (s.filter.taps == 1 && point.offset[0] != kDropped) {
-        memcpy(to,
+        assert(input.dtype == output.dtype);
+        memcpy(static_cast<S*>(output.data) + to,
                static_cast<const S*>(input.data) + index_of(input, point.item, c) + point.offset[0],
                sizeof(S));
         continue;
       }
       double values[kMostTaps];
       point.read<S>(input, c, 1, values);
-      *to = narrow<S>(add_fill(point.blend(values), point.summary.fill_weight, fill_of(s, c)));
+      // The output's type is not S where the input is a repacked copy of half-precision data.
+      write_element(output.data, output.dtype, to,
+                    add_fill(point.blend(values), point.summary.fill_weight, fill_of(s, c)));
     }
   });
 }
