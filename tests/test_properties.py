@@ -16,6 +16,7 @@ from cases import (
     PADDINGS,
     assert_matches,
     enlargement,
+    grid_case,
     in_layout,
     long_slanted_lines,
     many_small_items,
@@ -71,6 +72,16 @@ def test_special_shapes_match_the_reference(kernels, draw, count):
     for seed in range(count):
         torch.set_num_threads(1 + seed % 3)
         case = draw(seed)
+        case.check(case.run(gridwarp, kernels))
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_repacked_image_matches_the_reference(kernels, dtype, padding):
+    """The copy of half-precision data has another dtype than the results, on every path."""
+    for seed in range(4):
+        case = grid_case(seed, (1, 16, 9, 11), 16 * torch.rand(1, 900, 2) - 3, dtype, MODES[1:])
+        case.options |= {"padding_mode": padding, "fill": 1.5 * (padding == "constant")}
         case.check(case.run(gridwarp, kernels))
 
 
