@@ -10,7 +10,9 @@ inline namespace GRIDWARP_TARGET {
 
 template <int T>
 GRIDWARP_INLINE constexpr int digit_of(int tap, int axis) {
-  return static_cast<int>(static_cast<unsigned>(tap) / power(T, axis) % T);
+  // Not power(): nvcc unrolls its loop too late to keep the arrays that this indexes in registers.
+  const unsigned place = axis == 0 ? 1 : axis == 1 ? T : T * T;
+  return static_cast<int>(tap / place % T);
 }
 
 // Calls body(k) for each tap of an axis. Unrolling all 64 taps of a tricubic only bloats the code.
