@@ -84,6 +84,11 @@ def test_the_same_size_is_a_copy(kernels, mode, coordinate_mode):
         assert torch.equal(result.view(torch.int32), row.view(torch.int32))
 
 
+def test_the_same_size_copies_a_dtype_that_torch_cannot(device):
+    stored = torch.arange(5, dtype=torch.uint8, device=device).view(1, 1, 5)
+    assert torch.equal(gridwarp.resize(stored.view(torch.uint4), [5]).view(torch.uint8), stored)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS[:2])
 @pytest.mark.parametrize("axis", [2, 3, 4])
 @pytest.mark.parametrize("mode", STOCK_MODES)

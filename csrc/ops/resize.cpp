@@ -46,8 +46,11 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options) {
   r.outer = input.size(0) * input.size(1) / r.inner;
   set_innermost_first(r.input_size, (r.adjoint ? result : input).sizes().slice(2));
   set_innermost_first(r.output_size, (r.adjoint ? input : result).sizes().slice(2));
-  // Even sums of one term would turn -0 into 0.
-  if (r.filter.interpolates && result.sizes() == input.sizes()) return result.copy_(dense);
+  if (r.filter.interpolates && result.sizes() == input.sizes()) {
+    // Forward nearest copies bits, where even a sum of one term would turn -0 into 0.
+    r.filter = filter_named("nearest");
+    r.adjoint = false;
+  }
   DeviceCall device(input.device());
   device.backend().resize(r, device);
   return result;
