@@ -61,10 +61,6 @@ if(GRIDWARP_PYTHON)
   install(FILES ${CMAKE_BINARY_DIR}/torch_version.txt DESTINATION .)
 else()
   set_property(TARGET gridwarp PROPERTY INSTALL_RPATH ${TORCH_ROOT}/lib)
-  if(TARGET gridwarp_cuda)
-    set_property(TARGET gridwarp APPEND PROPERTY INSTALL_RPATH
-                 ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/lib64)
-  endif()
   target_compile_features(gridwarp INTERFACE cxx_std_20)
   target_include_directories(gridwarp INTERFACE $<INSTALL_INTERFACE:include>)
   # A program that only loads TorchScript names no symbol of ours, and must keep us all the same.

@@ -60,9 +60,14 @@ class CMakeBuild(build_ext):
         jobs = os.environ.get("MAX_JOBS", str(len(os.sched_getaffinity(0))))
         # The ninja that an earlier isolated build used is gone.
         defines.append("-UCMAKE_MAKE_PROGRAM")
-        subprocess.check_call(["cmake", "-GNinja", "-S.", "-B", folder, *defines])
-        subprocess.check_call(["cmake", "--build", folder, "--parallel", jobs])
-        subprocess.check_call(["cmake", "--install", folder, "--strip"])
+        for arguments in (
+            ["-GNinja", "-S.", "-B", folder, *defines],
+            ["--build", folder, "--parallel", jobs],
+            ["--install", folder, "--strip"],
+        ):
+            # CMake has said why, and a traceback would only bury that.
+            if status := subprocess.call(["cmake", *arguments]):
+                sys.exit(status)
 
 
 setup(

@@ -1,31 +1,6 @@
 # Adds the CUDA back end to the gridwarp target.
 
-# TORCH_CUDA_ARCH_LIST reads like "8.0;8.6 9.0+PTX". Without it, build for the visible GPUs, or
-# for Ampere and Hopper with PTX for whatever is newer.
-string(REGEX REPLACE "[ ,]+" ";" requested "$ENV{TORCH_CUDA_ARCH_LIST}")
-if(NOT requested)
-  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                  OUTPUT_VARIABLE visible ERROR_QUIET RESULT_VARIABLE status)
-  if(status EQUAL 0)
-    string(REGEX MATCHALL "[0-9]+\\.[0-9]+" requested "${visible}")
-  endif()
-endif()
-if(NOT requested)
-  set(requested 8.0 9.0+PTX)
-endif()
-list(REMOVE_DUPLICATES requested)
-set(CMAKE_CUDA_ARCHITECTURES "")
-foreach(entry IN LISTS requested)
-  if(NOT entry MATCHES "^([0-9]+)\\.([0-9][af]?)(\\+PTX)?$")
-    message(FATAL_ERROR "TORCH_CUDA_ARCH_LIST takes entries like 8.6 or 9.0+PTX, but has '${entry}'")
-  elseif(CMAKE_MATCH_3)
-    list(APPEND CMAKE_CUDA_ARCHITECTURES ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
-  else()
-    list(APPEND CMAKE_CUDA_ARCHITECTURES ${CMAKE_MATCH_1}${CMAKE_MATCH_2}-real)
-  endif()
-endforeach()
-
-set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+include(${CMAKE_CURRENT_LIST_DIR}/toolchain.cmake)
 enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -41,6 +16,10 @@ if(GRIDWARP_KEEP_PTX)
   file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/ptx)
   target_compile_options(gridwarp_cuda PRIVATE --keep --keep-dir=${CMAKE_BINARY_DIR}/ptx)
 endif()
+
+# With its own copy of the runtime, the library needs no toolkit where it runs, and fits a torch
+# that was built with another version of CUDA.
+set_target_properties(gridwarp PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 
 add_compile_definitions(GRIDWARP_WITH_CUDA)
 set_source_files_properties(csrc/python/module.cpp PROPERTIES COMPILE_DEFINITIONS
