@@ -102,6 +102,7 @@ def test_resize(device, mode, coordinate_mode, spatial, size, channels_last):
     rounding = "round_prefer_ceil" if mode == "nearest-exact" else "floor"
     assert_same(
         lambda x: gridwarp.resize(x, size, mode.removesuffix("-exact"), coordinate_mode, rounding),
-        lambda x: F.interpolate(x, size, **stock),
+        # On CUDA, stock's nearest backward is not the adjoint of its forward, as from 26 to 22.
+        lambda x: F.interpolate(x.cpu(), size, **stock).to(device),
         image, tolerance=2e-5,
     )  # fmt: skip
