@@ -171,13 +171,14 @@ def random_case(
     widths=WIDTHS,
     functions=("grid_sample", "grid_sample", "warp_flow", "warp_affine"),
     modes=(*MODES, "bilinear"),
+    ranks=(1, 2, 2, 2, 3),
     dtypes=(*[torch.float32] * 10, *FLOATS, *FLOATS, *INTEGERS, torch.uint8),
 ):
     """`budget` roughly bounds the number of taps that the call reads."""
     rng = random.Random(seed)
     torch.manual_seed(seed)
     function = rng.choice(functions)
-    rank, mode = rng.choice([1, 2, 2, 2, 3]), rng.choice(modes)
+    rank, mode = rng.choice(ranks), rng.choice(modes)
     channels = rng.choice(widths)
     batch = rng.choice(batches)
     most_points = max(budget // (batch * channels * reference.TAPS[mode] ** rank), 2)
@@ -310,6 +311,27 @@ def enlargement(seed):
     pixels = reference.matrix_grid(theta, (rng.randint(40, 70), 101), pixel_coords=True)
     shape = (1, rng.randint(1, 3), 7, 9)
     return grid_case(seed, shape, pixels, rng.choice(FLOATS), [MODES[(seed + 1) % len(MODES)]])
+
+
+def interior_and_edges(seed, **choices):
+    """Whole warps of points well inside a small image, followed by points anywhere."""
+    rng = random.Random(seed)
+    case = random_case(seed, 1, functions=["grid_sample"], **choices)
+    rank, batch = case.input.dim() - 2, case.coords.shape[0]
+    spatial = [rng.randint(5, 7) for _ in range(rank - 1)] + [rng.randint(8, 40)]
+    room = torch.tensor(spatial) - 3.2
+    # Most steps are one pixel along x, where neighbouring points share taps.
+    steps = torch.eye(rank)[-1] + torch.randn(batch, 64, rank) * (torch.rand(batch, 64, 1) < 0.2)
+    inside = 1.1 + (steps.cumsum(1) + torch.rand(rank)).remainder(room)
+    anywhere = random_positions(rng, batch, [rng.choice([3, 32, 45])], spatial)
+    pixels = torch.cat([inside, anywhere.float()], 1)
+    case.options.update(pixel_coords=True, indexing="ij")
+    case.coords = pixels.to(case.coords.dtype)
+    case.input, case.grad = (
+        in_layout(random_data((*like.shape[:2], *size), like.dtype), rng.choice(LAYOUTS[:3]))
+        for like, size in ((case.input, spatial), (case.grad, pixels.shape[1:2]))
+    )
+    return case
 
 
 def random_resize(seed):

@@ -110,7 +110,13 @@ GRIDWARP_INLINE S narrow(F value) {
     return {static_cast<uint16_t>(half_to_bits<uint32_t>(static_cast<float>(value)))};
 #endif
   } else if constexpr (std::is_same_v<S, BFloat16>) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    BFloat16 bfloat;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bfloat.bits) : "f"(static_cast<float>(value)));
+    return bfloat;
+#else
     return {static_cast<uint16_t>(bfloat_to_bits<uint32_t>(static_cast<float>(value)))};
+#endif
   } else if constexpr (std::is_integral_v<S>) {
     if (value >= static_cast<F>(kHighest<S>)) return kHighest<S>;
     return static_cast<S>(Math<F>::round_even(larger(value, static_cast<F>(kLowest<S>))));

@@ -148,7 +148,7 @@ GRIDWARP_INLINE Q filter_weight(int code, int tap, Q t, Q a) {
   if constexpr (Row + 1 < kFilterCount) {
     if (code != kCodeOfRow<Row>) return filter_weight<Row + 1>(code, tap, t, a);
   }
-  return weights(Constant<kCodeOfRow<Row>>{}, t, 0, a)[tap];
+  return pick(weights(Constant<kCodeOfRow<Row>>{}, t, 0, a).at, tap);
 }
 
 // Calls body(Constant<taps>), with an instance for each count in the table from Least on.

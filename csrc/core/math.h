@@ -68,17 +68,17 @@ GRIDWARP_INLINE V mul_add(V a, V b, V c) {
 
 // Both give `b` when `a` is NaN.
 template <class V>
-GRIDWARP_INLINE V larger(V a, V b) {
+GRIDWARP_INLINE constexpr V larger(V a, V b) {
   return a > b ? a : b;
 }
 
 template <class V>
-GRIDWARP_INLINE V smaller(V a, V b) {
+GRIDWARP_INLINE constexpr V smaller(V a, V b) {
   return a < b ? a : b;
 }
 
 template <class V>
-GRIDWARP_INLINE V clamp(V x, V low, V high) {
+GRIDWARP_INLINE constexpr V clamp(V x, V low, V high) {
   return smaller(larger(x, low), high);
 }
 
@@ -96,12 +96,31 @@ GRIDWARP_INLINE constexpr int power(int base, int exponent) {
 }
 
 // A few values that stay in registers.
+//
+// Note [Complete initialisers]: in an arm of `?:`, nvcc 13.0 leaves the members that an initialiser
+// omits unset, where C++ makes them zero. So a Pack takes all its values or none, and the tests
+// compile the CUDA source with an error for a struct that lacks some.
 template <class V, int N>
 struct Pack {
   V at[N];
+
+  Pack() = default;
+  template <class... Values>
+    requires(sizeof...(Values) == N && (std::is_convertible_v<Values, V> && ...))
+  GRIDWARP_INLINE Pack(Values... values) : at{static_cast<V>(values)...} {}
+
   GRIDWARP_INLINE V& operator[](int i) { return at[i]; }
   GRIDWARP_INLINE const V& operator[](int i) const { return at[i]; }
 };
+
+// values[k]. Registers cannot be indexed, so that would move a CUDA thread's values to its stack.
+template <class V, int N>
+GRIDWARP_INLINE V pick(const V (&values)[N], int k) {
+  V picked = values[0];
+  GRIDWARP_UNROLL
+  for (int i = 1; i < N; ++i) picked = k == i ? V{values[i]} : V{picked};
+  return picked;
+}
 
 template <int N>
 using Constant = std::integral_constant<int, N>;

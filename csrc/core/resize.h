@@ -12,6 +12,8 @@ struct Run {
   int32_t first, count;
 };
 
+constexpr float kResizeCubicA = -0.75F;
+
 // Positions are computed in P, which is float32 for nearest whatever the data.
 template <class P>
 struct ResizeAxis {
@@ -38,17 +40,21 @@ struct ResizeAxis {
     }
   }
 
-  // Before clamping.
-  GRIDWARP_INLINE int64_t first_tap(int64_t output) const {
-    const P p = position(output);
-    if (filter.taps > 1) return static_cast<int64_t>(anchor(filter.taps, p)) + filter.first_tap;
+  // This and the next are not yet clamped.
+  GRIDWARP_INLINE int64_t nearest(int64_t output) const {
     if (input_size == output_size) return output;
     if (coordinate_mode == CoordinateMode::align_corners && output_size > 1) {
       const int64_t steps = output * (input_size - 1);
       return rounded(steps / (output_size - 1), steps % (output_size - 1), output_size - 1);
     }
+    const P p = position(output);
     const P whole = Math<P>::floor(p);
     return rounded(static_cast<int64_t>(whole), p - whole, P{1});
+  }
+
+  GRIDWARP_INLINE int64_t first_tap(int64_t output) const {
+    if (filter.taps == 1) return nearest(output);
+    return static_cast<int64_t>(anchor(filter.taps, position(output))) + filter.first_tap;
   }
 
   GRIDWARP_INLINE int32_t clamped(int64_t index) const {
@@ -68,7 +74,7 @@ struct ResizeAxis {
     P sum = 0;
     for (int k = 0; k < filter.taps; ++k) {
       if (clamped(first_tap(output) + k) == input)
-        sum += filter_weight(filter.code, k, t, P(-0.75));
+        sum += filter_weight(filter.code, k, t, P{kResizeCubicA});
     }
     return sum;
   }

@@ -27,9 +27,13 @@ GRIDWARP_INLINE int component_of(const Coordinates& c, int axis) {
   return c.tensor_order ? c.rank - 1 - axis : axis;
 }
 
+GRIDWARP_INLINE bool has_entry(int rank, bool projective, int row, int column) {
+  return (row < rank || (row == kHomogeneous && projective)) &&
+         (column < rank || column == kHomogeneous);
+}
+
 GRIDWARP_INLINE bool has_entry(const Coordinates& c, int row, int column) {
-  return (row < c.rank || (row == kHomogeneous && c.source == Source::projective)) &&
-         (column < c.rank || column == kHomogeneous);
+  return has_entry(c.rank, c.source == Source::projective, row, column);
 }
 
 GRIDWARP_INLINE int64_t entry_index(const Coordinates& c, const View& matrix, int64_t item, int row,

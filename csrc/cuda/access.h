@@ -1,7 +1,7 @@
 // How a kernel variant reads, writes and accumulates N channels at a time.
 #pragma once
 
-#include "cuda/plan.h"
+#include "cuda/channels.h"
 
 namespace gridwarp::cuda {
 
@@ -20,8 +20,8 @@ GRIDWARP_DEVICE void add_four(float* to, float4 terms) {
 struct AnyElement {};
 
 // Out of line, or every tap would hold a copy of the switch over types.
-static __device__ __noinline__ double read_any(const void* data, DType dtype, int64_t index) {
-  return read_element(data, dtype, index);
+static __device__ __noinline__ double read_any(const void* element, DType dtype) {
+  return read_element(element, dtype, 0);
 }
 
 template <class S, int N>
@@ -30,44 +30,63 @@ struct Access {
   static constexpr bool kAny = std::is_same_v<S, AnyElement>;
   static constexpr bool kWide = kAny || std::is_same_v<S, double>;
   using F = std::conditional_t<kWide, double, float>;
-  using Index = std::conditional_t<kWide, int64_t, int32_t>;
+  using I = IndexFor<F>;
   using Sum = std::conditional_t<std::is_same_v<S, double>, double, float>;
   using Values = Pack<F, N>;
+  // What a load gives. It is not converted at once, since that would wait for it.
+  using Loaded = std::conditional_t<kAny, double, std::conditional_t<N == 1, S, uint4>>;
+  static constexpr int kTapRegisters = ceil_div(sizeof(Loaded), 4);
 
-  // The channels at `start + offset`, which are adjacent and aligned.
-  template <class Tensor>
-  static GRIDWARP_DEVICE Values read(const Tensor& tensor, int64_t start, Index offset = 0) {
+  // The channels must be adjacent and aligned.
+  static GRIDWARP_DEVICE Loaded load(const char* from, DType dtype) {
     if constexpr (kAny) {
-      return {read_any(tensor.data, tensor.dtype, start + offset)};
-    } else if constexpr (N == 1) {
-      return {widen<F>((static_cast<const S*>(tensor.data) + start)[offset])};
+      return read_any(from, dtype);
     } else {
-      const S* from = static_cast<const S*>(tensor.data) + start + offset;
-      const auto elements = bit_cast<Pack<S, N>>(__ldg(reinterpret_cast<const uint4*>(from)));
-      Values values;
-      GRIDWARP_UNROLL
-      for (int i = 0; i < N; ++i) values[i] = widen<F>(elements[i]);
-      return values;
+      return load_constant(reinterpret_cast<const Loaded*>(from));
     }
   }
 
-  static GRIDWARP_DEVICE Values read_point(const View& view, int64_t index, bool as_vector) {
-    if constexpr (N > 1) {
-      if (as_vector) return read(view, index);
+  // The taps of one sheet. A dropped tap is zero.
+  template <class Stencil, class Addresses>
+  static GRIDWARP_DEVICE auto load_taps(const Stencil& stencil, const Addresses& address_of,
+                                        char* plane, DType dtype) {
+    Pack<Loaded, Stencil::kSheetTaps> taps{};
+    GRIDWARP_UNROLL
+    for (int tap = 0; tap < Stencil::kSheetTaps; ++tap) {
+      if (stencil.is_inside(tap)) taps[tap] = load(address_of(plane, tap), dtype);
     }
+    return taps;
+  }
+
+  static GRIDWARP_DEVICE Values values_of(Loaded loaded) {
+    using Elements = Pack<std::conditional_t<kAny, double, S>, N>;
+    const auto elements = bit_cast<Elements>(loaded);
     Values values;
     GRIDWARP_UNROLL
-    for (int i = 0; i < N; ++i)
-      values[i] = Access<S, 1>::read(view, index + i * view.channel_stride)[0];
+    for (int i = 0; i < N; ++i) values[i] = widen<F>(elements[i]);
     return values;
   }
 
-  static GRIDWARP_DEVICE void write_point(const View& view, int64_t index, bool as_vector,
+  // A point's channels need not be adjacent.
+  static GRIDWARP_DEVICE Loaded load_point(const char* from, const Points& view, bool as_vector) {
+    if constexpr (N > 1) {
+      if (!as_vector) {
+        Pack<S, N> elements;
+        GRIDWARP_UNROLL
+        for (int i = 0; i < N; ++i) {
+          elements[i] = load_constant(reinterpret_cast<const S*>(from + i * view.channel_bytes));
+        }
+        return bit_cast<uint4>(elements);
+      }
+    }
+    return load(from, view.dtype);
+  }
+
+  static GRIDWARP_DEVICE void store_point(char* to, const Points& view, bool as_vector,
                                           const Values& values) {
     if constexpr (kAny) {
-      write_element(view.data, view.dtype, index, values[0]);
+      write_element(to, view.dtype, 0, values[0]);
     } else {
-      S* to = static_cast<S*>(view.data) + index;
       Pack<S, N> elements;
       GRIDWARP_UNROLL
       for (int i = 0; i < N; ++i) elements[i] = narrow<S>(values[i]);
@@ -78,11 +97,12 @@ struct Access {
         }
       }
       GRIDWARP_UNROLL
-      for (int i = 0; i < N; ++i) to[i * view.channel_stride] = elements[i];
+      for (int i = 0; i < N; ++i) *reinterpret_cast<S*>(to + i * view.channel_bytes) = elements[i];
     }
   }
 
-  static GRIDWARP_DEVICE void add(Sum* to, F weight, const Values& values) {
+  static GRIDWARP_DEVICE void add(char* address, F weight, const Values& values) {
+    Sum* to = reinterpret_cast<Sum*>(address);
     if constexpr (N == 1) {
       atomicAdd(to, static_cast<Sum>(weight * values[0]));
     } else {
@@ -94,6 +114,12 @@ struct Access {
     }
   }
 };
+
+// Four blocks are half of what a multiprocessor of an H100 can run, and leave 64 registers to each
+// thread. More taps, and doubles, need more registers than that.
+template <class A, int T>
+constexpr int kResidentBlocks = T <= 2 ? (A::kWide ? 2 : 4) : (A::kWide ? 1 : 2);
+#define GRIDWARP_KERNEL_FOR(A, T) GRIDWARP_KERNEL_FITTING((kResidentBlocks<A, T>))
 
 // Calls body(Access) for floating-point data.
 template <class Body>

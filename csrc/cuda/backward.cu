@@ -1,13 +1,34 @@
-// The backward pass and splat: chooses the variant, and the copies that it needs.
-#include "cuda/backward_kernel.h"
+// The backward pass and splat: the fused kernel, its variant, and the copies that it needs.
+#include "cuda/differentiate.h"
 #include "cuda/operators.h"
+#include "cuda/scatter.h"
 
 namespace gridwarp::cuda {
 namespace {
 
+template <class A, int R, int T>
+GRIDWARP_KERNEL_FOR(A, T)
+backward_kernel(const __grid_constant__ BackwardJob<typename A::F> job) {
+  constexpr bool kHasLanes = A::kWidth > 1;
+  // Warps and blocks sum the gradient together, so a thread without a point may not leave. It adds
+  // zero for the last point.
+  auto at = job.places.template own<kHasLanes>();
+  at.slice = smaller(at.slice, job.places.slices - 1);
+  at.point = smaller(at.point, job.places.points - 1);
+
+  const bool differentiates = T > 1 && job.differentiates;
+  Pack<typename A::F, R> gradient{};
+  job.locator.template with_stencil<A, R, T>(at, [&](const auto& stencil) {
+    if (differentiates) gradient = differentiate<A>(job, at, stencil);
+    if (job.scatters) scatter<A>(job, at, stencil);
+  });
+  if (differentiates) write_gradient<kHasLanes>(job, at, gradient);
+}
+
 template <class A>
 void launch_backward(const Sampling& s, const Backward& b, Runtime& runtime) {
   using F = typename A::F;
+  using I = typename A::I;
   const Coordinates& c = s.coords;
   const bool differentiates = b.grad_coords.data != nullptr;
   const bool matrix = differentiates && is_matrix(c.source);
@@ -20,12 +41,22 @@ void launch_backward(const Sampling& s, const Backward& b, Runtime& runtime) {
     partials = scratch_array<F>(
         runtime, parts * c.batch * (matrix ? runs * kMatrixEntries : c.rank * c.points));
   }
-  const BackwardJob<F> job{geometry_of<F>(s),
-                           m,
-                           b,
-                           differentiates ? upload_fill<F>(s, runtime) : Fill<F>{},
-                           partials,
-                           has_vectors(s, b.grad_output)};
+  const bool writes_points = differentiates && !matrix;
+  Locator<F> locator(s, runtime);
+  // The interior has no loop over items. A thread with several finds its taps only once anyway.
+  if (m.slices < s.batch) locator.disable_interior();
+  const BackwardJob<F> job{
+      places_of<I>(m),
+      locator,
+      points_of(b.grad_output, m),
+      planes_of<I>(b.input, m),
+      planes_of<I>(b.grad_input, m),
+      writes_points ? points_of(components_in_axis_order(c, b.grad_coords), m) : Points{},
+      differentiates ? upload_fill<F>(s, runtime) : Fill<F>{},
+      partials,
+      has_vectors(s, b.grad_output),
+      differentiates,
+      b.grad_input.data != nullptr};
   with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(backward_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
   });

@@ -1,4 +1,6 @@
 // Copies of an image that change its layout or its type.
+#include <cassert>
+
 #include "cuda/launch.h"
 #include "cuda/operators.h"
 
@@ -12,10 +14,24 @@ struct CopyJob {
   int64_t channels, points;
 };
 
+constexpr int kConvertedPerThread = 8;
+
+// From the float32 sums of a gradient to its own type.
+template <class S>
 GRIDWARP_KERNEL convert_kernel(const __grid_constant__ CopyJob job) {
-  const int64_t i = thread_number();
-  if (i >= job.points) return;
-  write_float(job.to.data, job.to.dtype, i, read_float<float>(job.from.data, job.from.dtype, i));
+  const int64_t first = int64_t{blockIdx.x} * kBlockThreads * kConvertedPerThread + threadIdx.x;
+  const auto left = static_cast<int>(smaller<int64_t>(job.points - first, INT32_MAX));
+  const float* from = static_cast<const float*>(job.from.data) + first;
+  S* to = static_cast<S*>(job.to.data) + first;
+  Pack<float, kConvertedPerThread> values{};
+  GRIDWARP_UNROLL
+  for (int i = 0; i < kConvertedPerThread; ++i) {
+    if (i * kBlockThreads < left) values[i] = from[i * kBlockThreads];
+  }
+  GRIDWARP_UNROLL
+  for (int i = 0; i < kConvertedPerThread; ++i) {
+    if (i * kBlockThreads < left) to[i * kBlockThreads] = narrow<S>(values[i]);
+  }
 }
 
 constexpr int kSide = kWarpThreads;
@@ -51,8 +67,10 @@ View swapped(const View& view) {
 void copy_image(const Sampling& s, const Image& from, const Image& to, Runtime& runtime) {
   CopyJob job{as_view(from), as_view(to), s.channels, pixel_count(s)};
   if (from.stride[0] == to.stride[0]) {
+    assert(from.dtype == DType::f32 && element_bytes(to.dtype) == 2);
     job.points *= s.image_batch * s.channels;
-    return launch_over(convert_kernel, job, job.points, runtime);
+    return launch_over(to.dtype == DType::f16 ? convert_kernel<Half> : convert_kernel<BFloat16>,
+                       job, ceil_div(job.points, kConvertedPerThread), runtime);
   }
   if (from.stride[0] != 1) job = {swapped(job.from), swapped(job.to), job.points, job.channels};
   const int64_t tiles = ceil_div(job.channels, kSide) * ceil_div(job.points, kSide);

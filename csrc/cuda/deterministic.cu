@@ -4,8 +4,9 @@
 // the largest exponent among each element's terms and scales that element by it, so a tiny
 // gradient beside a huge one keeps its precision. An element that meets inf or NaN collects flags
 // in place of a sum.
+#include "cuda/access.h"
+#include "cuda/locator.h"
 #include "cuda/operators.h"
-#include "cuda/plan.h"
 
 namespace gridwarp::cuda {
 namespace {
@@ -38,10 +39,11 @@ struct FixedSums {
 
 template <class F>
 struct ScatterJob {
-  Geometry<F> geometry;
-  Mapping mapping;
+  Places<IndexFor<F>> places;
+  Locator<F> locator;
   View values;
   Image image;
+  Planes<IndexFor<F>> planes;  // the same
   FixedSums sums;
   bool finds_exponents;
 };
@@ -69,22 +71,26 @@ GRIDWARP_DEVICE void add_term(const FixedSums& sums, int64_t index, F term) {
 
 template <class F, int R, int T>
 GRIDWARP_KERNEL fixed_scatter_kernel(const __grid_constant__ ScatterJob<F> job) {
-  using Index = std::conditional_t<std::is_same_v<F, float>, int32_t, int64_t>;
-  const auto at = job.mapping.template place<Index>();
+  using I = IndexFor<F>;
+  const auto at = job.places.template own<false>();
   if (!at.active) return;
-  const Stencil<R, T, F> stencil(job.geometry, at.slice, at.point);
-  for (int64_t c = at.channel; c < at.channel_end; ++c) {
+  const auto stencil = job.locator.template stencil<Access<F, 1>, R, T>(at);
+  GRIDWARP_NO_UNROLL
+  for (I c = at.begin; c < at.end; ++c) {
     const F value = read_float<F>(job.values.data, job.values.dtype,
                                   index_of(job.values, at.slice, c, at.point));
     const int64_t plane = index_of(job.image, at.slice, c);
-    for_each_tap<R - 1, 0, T>([&](int tap) {
-      const F term = stencil.tap_weight(tap) * value;
-      if (!stencil.is_inside(tap) || term == 0) return;
-      const int64_t index = plane + stencil.template offset<Index>(tap, job.image);
-      if (job.finds_exponents) {
-        atomicMax(job.sums.exponents + index, Format<F>::exponent_of(term));
-      } else {
-        add_term(job.sums, index, term);
+    stencil.for_sheets(job.planes, [&](const Sheet<R, F>& sheet) {
+      GRIDWARP_UNROLL
+      for (int tap = 0; tap < decltype(stencil)::kSheetTaps; ++tap) {
+        const F term = sheet.weight * stencil.weight(tap) * value;
+        if (!stencil.is_inside(tap) || term == 0) continue;
+        const int64_t index = plane + (sheet.offset + stencil.offset(tap, job.planes));
+        if (job.finds_exponents) {
+          atomicMax(job.sums.exponents + index, Format<F>::exponent_of(term));
+        } else {
+          add_term(job.sums, index, term);
+        }
       }
     });
   }
@@ -129,8 +135,10 @@ void scatter_in(const Sampling& s, const View& values, const Image& image, Runti
                        reinterpret_cast<int*>(memory + limbs * count), bits};
 
   const Mapping m = map_threads(s, values, {}, runtime);
+  const Locator<F> locator(s, runtime);
   for (const bool finds_exponents : {true, false}) {
-    const ScatterJob<F> job{geometry_of<F>(s), m, values, image, sums, finds_exponents};
+    const ScatterJob<F> job{places_of<IndexFor<F>>(m),        locator, values,         image,
+                            planes_of<IndexFor<F>>(image, m), sums,    finds_exponents};
     with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
       launch(fixed_scatter_kernel<F, R, T>, job, m.blocks(), m.chunks, runtime);
     });

@@ -4,12 +4,14 @@
 #include <cuda_runtime.h>
 
 #include <stdexcept>
-#include <string>
 
 #include "core/layout.h"
 
-// Without the second bound, ptxas spills a few registers to fit one more block.
-#define GRIDWARP_KERNEL __global__ void __launch_bounds__(gridwarp::cuda::kBlockThreads, 2)
+// A multiprocessor must be able to hold `blocks` blocks, which limits the kernel's registers. Left
+// to itself, ptxas spills a few registers to fit one more block.
+#define GRIDWARP_KERNEL_FITTING(blocks) \
+  __global__ void __launch_bounds__(gridwarp::cuda::kBlockThreads, blocks)
+#define GRIDWARP_KERNEL GRIDWARP_KERNEL_FITTING(2)
 #define GRIDWARP_DEVICE __device__ __forceinline__
 
 namespace gridwarp::cuda {
@@ -18,11 +20,8 @@ constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 constexpr unsigned kWholeWarp = 0xffffffffU;
 
-inline void check(cudaError_t status) {
-  if (status != cudaSuccess) {
-    throw std::runtime_error(std::string("gridwarp: CUDA error: ") + cudaGetErrorString(status));
-  }
-}
+// Throws std::runtime_error unless the status is success.
+void check(cudaError_t status);
 
 template <class Job>
 void launch(void (*kernel)(Job), Job job, int64_t blocks, int chunks, const Runtime& runtime) {
@@ -41,6 +40,16 @@ void launch_over(void (*kernel)(Job), const Job& job, int64_t count, const Runti
 template <class I = int64_t>
 GRIDWARP_DEVICE I thread_number() {
   return static_cast<I>(static_cast<I>(blockIdx.x) * kBlockThreads + threadIdx.x);
+}
+
+// From memory that the kernel does not write, so that the load may pass earlier stores.
+template <class T>
+GRIDWARP_DEVICE T load_constant(const T* from) {
+  if constexpr (std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>) {
+    return {__ldg(&from->bits)};
+  } else {
+    return __ldg(from);
+  }
 }
 
 inline void zero(void* data, int64_t bytes, const Runtime& runtime) {

@@ -13,6 +13,7 @@ void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View
 void resize(const Resizing& r, Runtime& runtime);
 
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void resize_adjoint(const Resizing& r, Runtime& runtime);
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
                                Runtime& runtime);
 

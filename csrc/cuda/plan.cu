@@ -1,6 +1,9 @@
 // The thresholds here come from reasoning about the hardware; no GPU run has tuned them.
 #include <atomic>
+#include <string>
 
+#include "core/axis.h"
+#include "core/source.h"
 #include "cuda/backend.h"
 #include "cuda/operators.h"
 #include "cuda/plan.h"
@@ -15,8 +18,6 @@ std::atomic<int> forced_chunks{0};
 
 constexpr int kMaxChunks = 65535;
 constexpr int kThreadsPerProcessor = 2048;
-
-int vector_width(DType dtype) { return kVectorBytes / element_bytes(dtype); }
 
 template <class Tensor>
 bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
@@ -44,10 +45,15 @@ void force_variant(const std::string& layout, int chunks) {
       layout + "' and " + std::to_string(chunks));
 }
 
+// The margin is for the unused threads of the last block.
+bool needs_wide(int64_t count) {
+  return forced_layout == Layout::wide || count > INT32_MAX - kBlockThreads;
+}
+
 bool needs_wide(const Sampling& s, const Image& image) {
-  return forced_layout == Layout::wide || has_double_coordinates(s.coords) || has_long_axis(s) ||
-         plane_extent(s, image) > INT32_MAX ||
-         s.batch * (s.coords.points + kBlockThreads) > INT32_MAX - kBlockThreads;
+  return has_double_coordinates(s.coords) || has_long_axis(s) ||
+         needs_wide(plane_extent(s, image)) || needs_wide(s.channels) ||
+         needs_wide(s.batch * (s.coords.points + kBlockThreads));
 }
 
 bool has_vectors(const Sampling& s, const Image& image) {
@@ -82,8 +88,11 @@ Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
   m.points = s.coords.points;
   m.channels = s.channels;
   m.width = needs.width;
-  // Planar values need enough points in a warp to fill a 32-byte sector.
-  const int most_lanes = values.channel_stride == 1 ? kWarpThreads : element_bytes(values.dtype);
+  // Each lane repeats the work on coordinates. Unless the device would be left idle, there are just
+  // enough to fill a 128-byte line. Planar values need enough points in a warp to fill a sector.
+  const int64_t capacity = int64_t{runtime.processors} * kThreadsPerProcessor;
+  const int64_t line_lanes = clamp<int64_t>(capacity / (m.batch * m.points), 8, kWarpThreads);
+  const int64_t most_lanes = values.channel_stride == 1 ? line_lanes : element_bytes(values.dtype);
   while (m.width > 1 && (2 << m.lane_bits) <= most_lanes && m.channel_step() < s.channels) {
     ++m.lane_bits;
   }
@@ -91,7 +100,6 @@ Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
   m.pitch = needs.whole_blocks ? ceil_div(m.points, block_points) * block_points : m.points;
 
   // Items and channels are split over threads only until the device is full.
-  const int64_t capacity = int64_t{runtime.processors} * kThreadsPerProcessor;
   const int64_t spare = larger<int64_t>(1, capacity / (m.pitch << m.lane_bits));
   m.slices = needs.loops_over_batch ? smaller(s.batch, spare) : s.batch;
   const int64_t steps = ceil_div(s.channels, m.channel_step());
@@ -99,8 +107,8 @@ Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
   const int64_t useful = smaller(spare / m.slices, m.width > 1 ? steps : steps / 4);
   const int forced = forced_chunks;
   const int64_t chunks = clamp<int64_t>(forced > 0 ? forced : useful, 1, kMaxChunks);
-  m.chunk_channels = ceil_div(steps, chunks) * m.channel_step();
-  m.chunks = static_cast<int>(ceil_div(s.channels, m.chunk_channels));
+  m.chunk_steps = ceil_div(steps, chunks);
+  m.chunks = static_cast<int>(ceil_div(steps, m.chunk_steps));
   return m;
 }
 

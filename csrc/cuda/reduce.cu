@@ -18,16 +18,19 @@ GRIDWARP_KERNEL sum_matrix_kernel(const __grid_constant__ SumJob<F> job) {
   const Coordinates& c = job.coords;
   const int64_t item = blockIdx.x;
   double sums[kMatrixEntries] = {};
-  for (int64_t i = threadIdx.x; i < job.parts * job.runs; i += kBlockThreads) {
-    const F* partial =
-        job.partials + ((i / job.runs * c.batch + item) * job.runs + i % job.runs) * kMatrixEntries;
-    GRIDWARP_UNROLL
-    for (int e = 0; e < kMatrixEntries; ++e) {
-      if (has_entry(c, e / kMatrixSide, e % kMatrixSide)) sums[e] += partial[e];
+  for (int64_t part = 0; part < job.parts; ++part) {
+    const F* partials = job.partials + (part * c.batch + item) * job.runs * kMatrixEntries;
+    for (int64_t run = threadIdx.x; run < job.runs; run += kBlockThreads) {
+      GRIDWARP_UNROLL
+      for (int e = 0; e < kMatrixEntries; ++e) {
+        if (!has_entry(c, e / kMatrixSide, e % kMatrixSide)) continue;
+        sums[e] += partials[run * kMatrixEntries + e];
+      }
     }
   }
   sum_matrix_across_block<double>(
-      c, [&](int row, int column) { return sums[row * kMatrixSide + column]; },
+      c.rank, c.source == Source::projective,
+      [&](int row, int column) { return sums[row * kMatrixSide + column]; },
       [&](int row, int column, double total) {
         write_float(job.result.data, job.result.dtype,
                     entry_index(c, job.result, item, row, column), total);

@@ -50,10 +50,11 @@ endif()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
-add_library(cuda_on_host STATIC ${cuda_sources} ${CSRC}/core/dispatch.cpp cuda_shim/scheduler.cpp
-            driver.cpp)
+add_library(cuda_on_host STATIC ${cuda_sources} ${CSRC}/core/dispatch.cpp driver.cpp)
 target_include_directories(cuda_on_host PUBLIC cuda_shim)
-target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_CUDA_SHIM)
+target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_DRIVES_CUDA)
+# See Note [Complete initialisers] in core/math.h.
+target_compile_options(cuda_on_host PRIVATE -Werror=missing-field-initializers)
 
 function(add_cuda_driver name file original replacement)
   add_driver_with_fault(${name} cuda/${file} "${original}" "${replacement}")
@@ -61,7 +62,5 @@ function(add_cuda_driver name file original replacement)
 endfunction()
 
 add_cuda_driver(cuda_driver copy.cu "" "")
-add_cuda_driver(off_by_one copy.cu "point + lane >= job.points" "point + lane > job.points")
-add_cuda_driver(missing_barrier copy.cu "__syncthreads();" "")
-add_cuda_driver(partial_warp affine_grid.cu "Pack<P, R> grad{};"
-                "if (!active) return; Pack<P, R> grad{};")
+add_cuda_driver(overflowing_index copy.cu "job.points - first"
+                "job.points + (INT64_MAX - first) - INT64_MAX")

@@ -1,4 +1,4 @@
-// Runs one call of a back end under the sanitizers. driver.py describes the call on standard
+// Runs one call of a back end without torch. driver.py describes the call on standard
 // input, and reads the tensors' memory back from standard output. The paths that the call took,
 // with their counts, go to standard error.
 #include <barrier>
@@ -15,19 +15,20 @@
 #include "core/paths.h"
 #include "core/problem.h"
 
-#ifdef GRIDWARP_CUDA_SHIM
-#include <cuda_runtime.h>
-
+#ifdef GRIDWARP_DRIVES_CUDA
 #include "cuda/backend.h"
 #else
 #include "cpu/backend.h"
+#endif
+#ifdef GRIDWARP_DRIVES_PTX
+#include "ptx/runtime.h"
 #endif
 
 namespace {
 
 using namespace gridwarp;
 
-std::map<const char*, int64_t> path_counts;
+std::map<std::string, int64_t> path_counts;
 
 template <class T = int64_t>
 T next() {
@@ -50,7 +51,13 @@ Row next_row(const Row (&table)[N]) {
   abort();
 }
 
-// Every block has exactly the size asked for, so that AddressSanitizer sees a step past it.
+void show_to_kernels([[maybe_unused]] char* memory, [[maybe_unused]] int64_t bytes) {
+#ifdef GRIDWARP_DRIVES_PTX
+  ptx::add_memory({memory, memory + bytes});
+#endif
+}
+
+// Every block has exactly the size asked for, so that a step past it is seen.
 class Harness final : public Runtime {
  public:
   ~Harness() {
@@ -59,7 +66,10 @@ class Harness final : public Runtime {
 
   void* scratch(int64_t bytes) override {
     // All ones is NaN, so that nothing can count on fresh memory being zero.
-    return memset(allocate(bytes), 0xff, bytes);
+    char* memory = allocate(bytes);
+    memset(memory, 0xff, bytes);
+    show_to_kernels(memory, bytes);
+    return memory;
   }
 
   void run(int workers, Worker worker, void* state) override {
@@ -75,7 +85,7 @@ class Harness final : public Runtime {
   }
 
   // A gap between the two halves makes a huge tensor out of little data.
-  void* read_memory() {
+  void* read_memory(bool is_on_device = true) {
     const int64_t bytes = next();
     if (bytes == 0) return nullptr;
     const int64_t misalignment = next();
@@ -83,6 +93,7 @@ class Harness final : public Runtime {
     char* memory = allocate(misalignment + bytes + gap) + misalignment;
     read_into(memory, bytes / 2);
     read_into(memory + bytes / 2 + gap, bytes - bytes / 2);
+    if (is_on_device) show_to_kernels(memory, bytes + gap);
     return memory;
   }
 
@@ -109,7 +120,7 @@ class Harness final : public Runtime {
     read_array(s.order);
     s.non_finite_fill = next<bool>();
     s.cubic_a = next<double>();
-    s.fill = static_cast<const double*>(read_memory());
+    s.fill = static_cast<const double*>(read_memory(false));
     s.fill_stride = next();
     return s;
   }
@@ -159,15 +170,18 @@ void gridwarp::count_path(const char* name) {
 }
 #endif
 
-// Arguments: operator, variant, chunks, processors, deterministic, seed.
+// Arguments: operator, variant, chunks, processors (0 asks the GPU), deterministic, seed.
 int main(int, char** argv) {
   const std::string op = argv[1];
   Harness harness;
   harness.processors = std::stoi(argv[4]);
   harness.deterministic = std::stoi(argv[5]) != 0;
-#ifdef GRIDWARP_CUDA_SHIM
+#ifdef GRIDWARP_DRIVES_PTX
+  ptx::seed(std::stoi(argv[6]));
+#endif
+#ifdef GRIDWARP_DRIVES_CUDA
+  if (harness.processors == 0) harness.processors = cuda::processor_count(0);
   cuda::force_variant(argv[2], std::stoi(argv[3]));
-  shim::seed(std::stoi(argv[6]));
   const Backend& backend = cuda::kBackend;
 #else
   set_instruction_set(argv[2]);

@@ -1,12 +1,14 @@
-"""Calls the sanitized back ends of driver.cpp with torch tensors. Fields follow core/problem.h."""
+"""Calls the back ends of driver.cpp with torch tensors. Fields follow core/problem.h."""
 
 import math
 import os
+import random
 import re
 import struct
 import subprocess
+import sys
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,8 @@ from cases import COORDINATE_MODES, FLOATS, INTEGERS, NEAREST_MODES, PADDINGS
 
 FILTER_CODES = {"nearest": 1, "bilinear": 2, "bicubic": 4, "bspline3": 5}
 
+EVERY_INSTRUCTION_SET = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
+
 
 class Gapped(NamedTuple):
     """A tensor's memory, with `gap` unused bytes between its two halves."""
@@ -25,13 +29,15 @@ class Gapped(NamedTuple):
     gap: int
 
 
-def build(name, *options):
-    """Builds the drivers in build/<name>, and returns that folder."""
+def build(name, *options, project="."):
+    """Builds the drivers of a CMake project beside this file in build/<name>, and returns that."""
     here = Path(__file__).parent
     folder = here.parents[1] / "build" / name
-    sets = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
-    subprocess.run(["cmake", "-GNinja", "-S", here, "-B", folder, sets, *options], check=True)
-    subprocess.run(["cmake", "--build", folder, "--parallel", str(os.cpu_count())], check=True)
+    for arguments in (
+        ["-GNinja", "-S", here / project, "-B", folder, *options],
+        ["--build", folder, "--parallel", str(os.cpu_count())],
+    ):
+        subprocess.run(["cmake", *arguments], check=True, stdout=sys.stderr)
     return folder
 
 
@@ -128,7 +134,8 @@ class Driver:
     deterministic: bool = False
     seed: int = 0
     gap: int = 0  # bytes between the halves of the input, which must be its two rows
-    paths: Counter = field(default_factory=Counter, repr=False)
+    environment: dict = field(default_factory=dict, repr=False)
+    paths: Counter = field(default_factory=Counter, init=False, repr=False)
 
     def call(self, op, fields):
         """Tensors among the fields are sent as their memory, and updated with what comes back."""
@@ -143,13 +150,20 @@ class Driver:
                 ]
             else:
                 message.append(struct.pack("d" if isinstance(value, float) else "q", value))
+        returned = torch.frombuffer(bytearray(self.run(op, b"".join(message))), dtype=torch.uint8)
+        for memory, part in zip(memories, returned.split([len(m) for m in memories]), strict=True):
+            memory.copy_(part)
+
+    def run(self, op, message):
+        """The memory of the tensors after the call."""
         settings = (self.chunks, self.processors, int(self.deterministic), self.seed)
         process = subprocess.run(
             [self.program, op, self.variant, *map(str, settings)],
-            input=b"".join(message),
+            input=message,
             capture_output=True,
             env={
                 **os.environ,
+                **self.environment,
                 "ASAN_OPTIONS": "detect_leaks=0",
                 "TSAN_OPTIONS": "atexit_sleep_ms=0",
             },
@@ -157,9 +171,7 @@ class Driver:
         assert process.returncode == 0, process.stderr.decode()
         for count, name in re.findall(r"^(\d+) (.*)", process.stderr.decode(), re.M):
             self.paths[name] += int(count)
-        returned = torch.frombuffer(bytearray(process.stdout), dtype=torch.uint8)
-        for memory, part in zip(memories, returned.split([len(m) for m in memories]), strict=True):
-            memory.copy_(part)
+        return process.stdout
 
     def input(self, tensor):
         data, *rest, x, y, z = image(tensor)
@@ -221,3 +233,15 @@ class Driver:
             ],
         )
         return result
+
+
+def random_cuda_variant(driver, seed):
+    rng = random.Random(seed + 1)
+    return replace(
+        driver,
+        variant=rng.choice(["auto", "auto", "scalar", "vector", "vector", "wide"]),
+        chunks=rng.choice([0, 0, 1, 3]),
+        processors=rng.choice([1, 132]),
+        deterministic=rng.random() < 0.3,
+        seed=seed,
+    )

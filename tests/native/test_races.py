@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from driver import Driver, build, poisoned
+from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
 
 import gridwarp
 import reference
@@ -25,7 +25,7 @@ each_set = pytest.mark.parametrize("instruction_set", gridwarp.available_instruc
 
 @pytest.fixture(scope="module")
 def programs():
-    return build("races", "-DTHREAD_SANITIZER=ON")
+    return build("races", EVERY_INSTRUCTION_SET, "-DTHREAD_SANITIZER=ON")
 
 
 def few_large_items(seed):

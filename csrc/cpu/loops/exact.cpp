@@ -5,6 +5,7 @@
 #include <cassert>
 
 #include "core/paths.h"
+#include "core/stencil.h"
 #include "cpu/locate/single_point.h"
 
 namespace gridwarp::exact {
@@ -13,13 +14,23 @@ namespace {
 constexpr int kMostTaps = power(kMaxTaps, kMaxRank);
 constexpr int64_t kDropped = -1;
 
+// What all points of a call share.
+struct Geometry {
+  explicit Geometry(const Sampling& s) : positions(s) {
+    for (int a = 0; a < s.coords.rank; ++a) axes[a] = axis_of<double>(s, a);
+  }
+
+  PixelPositions positions;
+  Axis<double> axes[kMaxRank]{};
+};
+
 // The taps of one point in one image, numbered as in core/blend.h.
 class Point {
  public:
-  Point(const Sampling& s, const Geometry<double>& geometry, const Image& image, int64_t item,
+  Point(const Sampling& s, const Geometry& geometry, const Image& image, int64_t item,
         int64_t index)
       : item(item), index(index), rank_(s.coords.rank), taps_(s.filter.taps) {
-    const auto pixel = pixel_position(geometry, item, index);
+    const auto pixel = geometry.positions.of(item, index);
     for (int a = 0; a < rank_; ++a) {
       with_taps<1>(taps_, [&]<int T>(Constant<T>) {
         const auto axis = axis_stencil<T>(pixel[a], geometry.axes[a]);
@@ -89,14 +100,14 @@ class Point {
   int digit(int tap, int axis) const { return tap / power(taps_, axis) % taps_; }
 
   int rank_, taps_;
-  AxisStencil<kMaxTaps, double>
-      axes_[kMaxRank];  // past the rank, only their neutral summary is used
+  // Past the rank, only their neutral summary is used.
+  AxisStencil<kMaxTaps, double> axes_[kMaxRank];
 };
 
 // Calls body(S{}, Point, i) with the image's element type, for each i of points.points.
 template <class Body>
 void for_points(const Sampling& s, const Points& points, const Image& image, const Body& body) {
-  const auto geometry = geometry_of<double>(s);
+  const Geometry geometry(s);
   for (int i = 0; i < points.count; ++i) {
     const int64_t number = points.first + points.points[i];
     const Point point(s, geometry, image, points.item + number / s.coords.points,

@@ -11,15 +11,15 @@ Spread estimate_spread(const Sampling& s) {
   constexpr double kPixelsPerLine = 16;
   const int64_t points = s.coords.points;
   if (points < 2 || s.batch * s.channels * points < (1 << 14)) return Spread::along_rows;
-  const auto geometry = geometry_of<double>(s);
+  const PixelPositions positions(s);
   double sum = 0;
   for (int probe = 0; probe < kProbes; ++probe) {
     const int64_t item = s.batch * probe / kProbes;
     // Steps of the golden ratio fall into step with no line length.
     const auto point = static_cast<int64_t>(std::fmod(0.3 + probe * 0.618034, 1) *
                                             static_cast<double>(points - 1));
-    const auto here = pixel_position(geometry, item, point);
-    const auto next = pixel_position(geometry, item, point + 1);
+    const auto here = positions.of(item, point);
+    const auto next = positions.of(item, point + 1);
     double lines = std::fabs(next[0] - here[0]) / kPixelsPerLine;
     for (int a = 1; a < s.coords.rank; ++a) lines += std::fabs(next[a] - here[a]);
     sum += smaller(lines, 2.0);

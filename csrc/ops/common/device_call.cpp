@@ -10,7 +10,6 @@
 #include "cpu/backend.h"
 
 #ifdef GRIDWARP_WITH_CUDA
-#include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAStream.h>
 
 #include "cuda/backend.h"
@@ -25,10 +24,9 @@ DeviceCall::DeviceCall(c10::Device device) : guard_(device), backend_(&cpu_backe
   }
 #ifdef GRIDWARP_WITH_CUDA
   backend_ = &cuda::kBackend;
+  processors = cuda::processor_count(device.index());
   stream = c10::cuda::getCurrentCUDAStream(device.index()).stream();
   deterministic = at::globalContext().deterministicAlgorithms();
-  C10_CUDA_CHECK(
-      cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device.index()));
 #else
   TORCH_CHECK(false,
               "gridwarp: this build has no CUDA kernels. With a CUDA build of torch installed and "

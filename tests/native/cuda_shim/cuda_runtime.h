@@ -1,13 +1,12 @@
-// Stands in for CUDA, so that the kernels' own source and launch geometry run on the host.
+// Stands in for CUDA, so that the host's compiler can check the kernels' source with its sanitizers
+// and with clang-tidy. That finds undefined behaviour, which leaves no trace in nvcc's output.
 //
-// Each thread of a block is a coroutine that runs until it waits at a barrier or a shuffle. Blocks
-// and threads take their turns in a shuffled order.
+// Threads run one after another and never wait for each other, so the results are not right. The
+// PTX interpreter checks those.
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
-#include <functional>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names
 #define __global__
@@ -23,7 +22,6 @@ struct dim3 {
   unsigned x, y;
 };
 
-// UBSan reports a misaligned access to these, as a GPU would.
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
@@ -31,61 +29,36 @@ struct alignas(16) float4 {
   float x, y, z, w;
 };
 
-extern dim3 threadIdx, blockIdx, gridDim;
+inline dim3 threadIdx, blockIdx, gridDim;
 
-namespace shim {
-void seed(unsigned value);
-void run_grid(dim3 grid, dim3 block, const std::function<void()>& kernel);
-// Gives the `value` of lane `source`, or the caller's own if there is no such lane.
-uint64_t exchange(unsigned mask, uint64_t value, int source);
-
-template <class T>
-T shuffle(unsigned mask, T value, int source) {
-  uint64_t bits = 0;
-  memcpy(&bits, &value, sizeof(T));
-  bits = exchange(mask, bits, source);
-  memcpy(&value, &bits, sizeof(T));
-  return value;
-}
-
-inline int lane() { return static_cast<int>(threadIdx.x % 32); }
-}  // namespace shim
-
-void __syncthreads();
-
-template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int distance) {
-  return shim::shuffle(mask, value, shim::lane() ^ distance);
-}
-template <class T>
-T __shfl_up_sync(unsigned mask, T value, int distance) {
-  return shim::shuffle(mask, value, shim::lane() - distance);
-}
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, int distance) {
-  return shim::shuffle(mask, value, shim::lane() + distance);
-}
-inline uint4 __ldg(const uint4* from) { return {from->x, from->y, from->z, from->w}; }
+inline void __syncthreads() {}
+inline bool __all_sync(unsigned, bool value) { return value; }
+auto __shfl_sync(unsigned, auto value, unsigned) { return value; }
+auto __shfl_xor_sync(unsigned, auto value, int) { return value; }
+auto __shfl_up_sync(unsigned, auto value, int) { return value; }
+auto __ldg(const auto* from) { return *from; }
 // NOLINTEND(bugprone-reserved-identifier)
 
-// One thread runs at a time, so plain updates are atomic.
-template <class T>
-void atomicAdd(T* to, T value) {
-  *to += value;
-}
+void atomicAdd(auto* to, auto value) { *to += value; }
 inline void atomicAdd(float4* to, float4 value) {
   *to = {to->x + value.x, to->y + value.y, to->z + value.z, to->w + value.w};
 }
-template <class T>
-void atomicOr(T* to, T value) {
-  *to |= value;
-}
+void atomicOr(auto* to, auto value) { *to |= value; }
 inline void atomicMax(int* to, int value) { *to = value > *to ? value : *to; }
 
 using cudaStream_t = void*;
-enum cudaError_t : uint8_t { cudaSuccess, cudaErrorInvalidConfiguration };
+enum cudaError_t : uint8_t {
+  cudaSuccess,
+  cudaErrorInsufficientDriver,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorUnsupportedPtxVersion
+};
+constexpr int CUDART_VERSION = 0;
+constexpr int cudaDevAttrMultiProcessorCount = 0;
 
-inline const char* cudaGetErrorString(cudaError_t) { return "invalid configuration"; }
+inline const char* cudaGetErrorString(cudaError_t) { return "no error"; }
+inline cudaError_t cudaDriverGetVersion(int*) { return cudaSuccess; }
+inline cudaError_t cudaDeviceGetAttribute(int*, int, int) { return cudaSuccess; }
 
 inline cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t) {
   memset(data, value, bytes);
@@ -95,8 +68,13 @@ inline cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStre
 template <class Job>
 cudaError_t cudaLaunchKernel(void (*kernel)(Job), dim3 grid, dim3 block, void** arguments, size_t,
                              cudaStream_t) {
-  static_assert(sizeof(Job) <= 4096, "CUDA's limit on a kernel's arguments");
-  if (grid.x == 0 || grid.y == 0 || grid.y > 65535) return cudaErrorInvalidConfiguration;
-  shim::run_grid(grid, block, [&] { kernel(*static_cast<Job*>(arguments[0])); });
+  gridDim = grid;
+  for (blockIdx.y = 0; blockIdx.y < grid.y; ++blockIdx.y) {
+    for (blockIdx.x = 0; blockIdx.x < grid.x; ++blockIdx.x) {
+      for (threadIdx.x = 0; threadIdx.x < block.x; ++threadIdx.x) {
+        kernel(*static_cast<Job*>(arguments[0]));
+      }
+    }
+  }
   return cudaSuccess;
 }

@@ -1,0 +1,237 @@
+"""Instructions and memory round trips of the CUDA kernels beside stock's, without a GPU.
+
+These are counts, not timings. Both libraries' sm_90 machine code is run on the CPU, and its results
+are checked. It needs the CUDA build that `./run counts` makes.
+"""
+
+import argparse
+
+import struct
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from cuda_build import BUILD, objects, ptx_driver
+from driver import Driver, extent
+from torch import Tensor
+
+import gridwarp
+from cases import STOCK_PADDINGS, Case, in_layout
+from measure import Table, check
+from sass.listing import Kernel, extract_cubin, kernel_names, read_kernel
+from sass.machine import Counts, Machine
+from sass.state import WARP, Memory, Threads
+
+SIZES = {2: (32, 256), 3: (8, 8, 128)}
+FILTERS = {
+    "2-D linear": (2, "bilinear"),
+    "3-D linear": (3, "bilinear"),
+    "2-D cubic": (2, "bicubic"),
+}
+DTYPES = {"float32": torch.float32, "float16": torch.float16}
+
+
+class Cost(NamedTuple):
+    instructions: float  # per point, over all kernels of the call
+    round_trips: int  # of the kernel with the most
+
+    @staticmethod
+    def of(launches: list[Counts], case: Case) -> "Cost":
+        warps = case.grad[:, 0].numel() / WARP
+        return Cost(sum(c.issued for c in launches) / warps, max(c.round_trips for c in launches))
+
+
+def launch(
+    kernel: Kernel, grid: tuple[int, int], block: int, data: bytes, memory: Memory
+) -> Counts:
+    return Machine(kernel, Threads(grid, block, data, kernel.jump_table), memory).run()
+
+
+def verify(name: str, case: Case, results: list[Tensor], tolerance: float) -> None:
+    exact = replace(case, input=case.input.float(), grad=case.grad.float()).run(gridwarp)
+    for actual, expected in zip(results, exact, strict=True):
+        check(name, actual, expected, tolerance)
+
+
+@dataclass
+class CountingDriver(Driver):
+    """Has the real host code choose the launches, and then runs their machine code."""
+
+    def run(self, op: str, message: bytes) -> bytes:
+        with tempfile.NamedTemporaryFile("r") as recording:
+            self.environment = self.environment | {"GRIDWARP_RECORDING": recording.name}
+            length, steps = len(super().run(op, message)), [line.split() for line in recording]
+        memory, self.launches = Memory({}), []
+        for step, *fields in steps:
+            if step == "memory":
+                memory.blocks[int(fields[0])] = np.frombuffer(
+                    bytearray.fromhex(fields[1]), np.uint8
+                )
+            elif step == "memset":
+                address, value, count = map(int, fields)
+                memory.blocks[address][:count] = value
+            else:
+                name, (*grid, block) = fields[0], map(int, fields[1:4])
+                kernel = read_kernel(next(o for o in objects() if name in kernel_names(o)), name)
+                self.launches.append(launch(kernel, grid, block, bytes.fromhex(fields[4]), memory))
+        return b"".join(block.tobytes() for block in memory.blocks.values())[:length]
+
+
+def our_costs(case: Case) -> list[Cost]:
+    plain = ptx_driver()
+    # With one processor, a small call is split as a large one is on a real GPU.
+    driver = CountingDriver(plain.program, "auto", processors=1, environment=plain.environment)
+    output, forward = driver.sample(case), Cost.of(driver.launches, case)
+    verify("gridwarp", case, [output, *driver.gradients(case)], 2e-3)
+    return [forward, Cost.of(driver.launches, case)]
+
+
+@cache
+def stock_cubin() -> Path:
+    cubin = BUILD / f"stock-{torch.__version__}.cubin"
+    if not cubin.exists():
+        extract_cubin(
+            Path(torch.__path__[0], "lib", "libtorch_cuda.so"), b"grid_sampler_2d_k", cubin
+        )
+    return cubin
+
+
+def tensor_info(tensor: Tensor, memory: Memory) -> bytes:
+    """ATen's TensorInfo with 32-bit indices, which has room for 25 axes."""
+    padding = [0] * (25 - tensor.dim())
+    address = memory.add(extent(tensor).numpy())
+    return struct.pack(
+        "q51i4x", address, *tensor.shape, *padding, *tensor.stride(), *padding, tensor.dim()
+    )
+
+
+def stock_costs(case: Case) -> list[Cost]:
+    rank, points, options = case.input.dim() - 2, case.grad[:, 0].numel(), case.options
+    output, grad_input, grad_grid = map(torch.zeros_like, (case.grad, case.input, case.coords))
+    interpolation = ["bilinear", "nearest", "bicubic"].index(options["mode"])
+    padding = STOCK_PADDINGS.index(options["padding_mode"])
+    element = "f" if output.dtype == torch.float32 else "N3c104HalfE"
+    costs = []
+    for suffix, tensors in {
+        "": (case.input, case.coords, output),
+        "_backward": (case.grad, case.input, case.coords, grad_input, grad_grid),
+    }.items():
+        memory, pattern = Memory({}), f"grid_sampler_{rank}d{suffix}_kernelI{element}iE"
+        arguments = b"".join([
+            struct.pack("i4x", points),
+            *(tensor_info(tensor, memory) for tensor in tensors),
+            # Only the backward has the last two: the size of grad_input, and that it is wanted.
+            struct.pack("ii?i?", interpolation, padding, False, grad_input.numel(), True),
+        ])  # fmt: skip
+        name = next(name for name in kernel_names(stock_cubin()) if pattern in name)
+        counts = launch(
+            read_kernel(stock_cubin(), name), (points // 256, 1), 256, arguments, memory
+        )
+        costs.append(Cost.of([counts], case))
+    # Stock rounds positions to the data's type, which moves half-precision points a long way.
+    if output.dtype == torch.float32:
+        verify("stock", case, [output, grad_input, grad_grid], 2e-3)
+    return costs
+
+
+def make_case(
+    rank: int,
+    mode: str,
+    dtype: torch.dtype,
+    channels: int = 3,
+    function: str = "grid_sample",
+    padding: str = "zeros",
+    spread: float = 0,
+    channels_last: bool = False,
+) -> Case:
+    """A gentle zoom whose taps all lie inside, or points scattered over `spread` times the image."""
+    torch.manual_seed(0)
+    size = SIZES[rank]
+    theta = torch.diag(torch.tensor([1 - 4.3 / n for n in size[::-1]] + [0]))[None, :rank]
+    coords = gridwarp.affine_grid(theta, [1, 1, *size], False)
+    options = {"mode": mode, "padding_mode": padding, "align_corners": False, "indexing": "xy"}
+    options |= {"fill": 0.0, "cubic_coeff_a": -0.75, "pixel_coords": False}
+    options["channels_last"] = channels_last
+    if spread:
+        coords = (2 * torch.rand_like(coords) - 1) * spread
+    if function == "warp_flow":
+        identity = gridwarp.affine_grid(torch.eye(rank, rank + 1)[None], [1, 1, *size], False)
+        coords = ((coords - identity) * torch.tensor(size[::-1]) / 2).movedim(-1, 1).contiguous()
+        del options["pixel_coords"]
+    elif function == "warp_affine":
+        coords, options["size"] = theta, size
+    input, grad = torch.randn(2, 1, channels, *size).to(dtype)
+    if channels_last:
+        input, grad = in_layout(input, "channels_last"), in_layout(grad, "channels_last")
+    coords = coords.to(dtype if function == "grid_sample" else torch.float32)
+    return Case(function, input, coords, grad, options, (True, True))
+
+
+def pairs(ours: Iterable[float], stock: Iterable[float]) -> list[str]:
+    return [f"{a:.0f} / {b:.0f}" for a, b in zip(ours, stock, strict=True)]
+
+
+def sampler_figures(costs: list[Cost], with_seven: list[Cost]) -> Iterator[float]:
+    yield from (cost.instructions for cost in costs)
+    yield from (
+        (b.instructions - a.instructions) / 4 for a, b in zip(costs, with_seven, strict=True)
+    )
+    yield from (cost.round_trips for cost in costs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="*", choices=FILTERS, default=list(FILTERS))
+    rows = [(f, d) for f in parser.parse_args().only for d in DTYPES]
+    both = ("forward", "backward")
+
+    table = Table(
+        "Per point of three planar channels, all taps inside: gridwarp / stock",
+        *("filter", "dtype", *both),
+        *(f"each further channel, {name}" for name in both),
+        *(f"round trips, {name}" for name in both),
+    )
+    stock = {}
+    for row in rows:
+        cases = [make_case(*FILTERS[row[0]], DTYPES[row[1]], channels) for channels in (3, 7)]
+        stock[row], *others = map(stock_costs, cases)
+        ours = sampler_figures(*map(our_costs, cases))
+        table.add(*row, *pairs(ours, sampler_figures(stock[row], *others)))
+
+    warps = ("warp_flow", "warp_affine")
+    table = Table(
+        "The same points from a flow or matrix: gridwarp / stock's sampler alone",
+        *("filter", "dtype", *(f"{warp}, {name}" for warp in warps for name in both)),
+    )
+    for row in rows:
+        cases = (make_case(*FILTERS[row[0]], DTYPES[row[1]], function=warp) for warp in warps)
+        ours = (cost.instructions for case in cases for cost in our_costs(case))
+        table.add(*row, *pairs(ours, (cost.instructions for cost in stock[row] * 2)))
+
+    table = Table(
+        "Scattered points, so that nearly every warp meets an edge: gridwarp / stock",
+        *(
+            "filter",
+            "dtype",
+            *(f"{padding}, {name}" for padding in STOCK_PADDINGS for name in both),
+        ),
+    )
+    for row in rows:
+        cases = [
+            make_case(*FILTERS[row[0]], DTYPES[row[1]], padding=padding, spread=1.05)
+            for padding in STOCK_PADDINGS
+        ]
+        ours, theirs = (
+            [cost.instructions for case in cases for cost in costs(case)]
+            for costs in (our_costs, stock_costs)
+        )
+        table.add(*row, *pairs(ours, theirs))
+
+
+if __name__ == "__main__":
+    main()

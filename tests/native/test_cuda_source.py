@@ -1,0 +1,45 @@
+"""The CUDA source on the host, behind the shim, where the sanitizers find undefined behaviour."""
+
+import pytest
+import torch
+from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
+from properties import check_seeds, crowded_case
+
+from cases import FLOATS, random_case, random_resize
+
+# With test_sanitized.py, which shares the build.
+pytestmark = pytest.mark.xdist_group("native")
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return build("native", EVERY_INSTRUCTION_SET)
+
+
+def call_every_operator(driver, seed):
+    """A report of a sanitizer fails the call."""
+    case = random_case(seed, budget=8_000)
+    driver.sample(case)
+    driver.gradients(case)
+    if seed % 3 == 0:
+        input, arguments = random_resize(seed)
+        output = driver.resize(input, *arguments, channels_last=seed % 2 == 1)
+        driver.resize(output, input.shape[2:], *arguments[1:], seed % 2 == 1, adjoint=True)
+    if seed % 7 == 0:
+        size, dtype = [(23, 29), (3, 7, 13)][seed % 2], FLOATS[seed // 2 % 4]
+        theta = torch.randn(2, len(size), len(size) + 1).to(dtype)
+        grid = poisoned((2, *size, len(size)), dtype)
+        driver.affine_grid(theta, grid, True)
+        driver.affine_grid(theta, grid, True, adjoint=True)
+
+
+def test_random_calls_have_no_undefined_behaviour(programs):
+    driver = Driver(programs / "cuda_driver", "auto")
+    check_seeds(call_every_operator, 240, lambda seed: random_cuda_variant(driver, seed))
+
+
+def test_a_planted_overflow_that_changes_no_result_is_caught(programs):
+    case = crowded_case(torch.float16)
+    Driver(programs / "cuda_driver", "scalar").gradients(case)
+    with pytest.raises(AssertionError, match="signed integer overflow"):
+        Driver(programs / "overflowing_index", "scalar").gradients(case)

@@ -1,0 +1,218 @@
+"""The CUDA kernels as nvcc compiled them, in the interpreter of tests/native/ptx."""
+
+import itertools
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+from functools import cache, partial
+
+import properties
+import pytest
+import torch
+from cuda_build import CSRC, architecture, needs_ptx, ptx_driver, ptx_files
+from driver import random_cuda_variant
+from properties import check_affine_grid, check_case, check_resize, check_seeds, crowded_case
+
+import gridwarp
+import reference
+from cases import FLOATS, STOCK_MODES, in_layout, interior_and_edges, random_case, random_data
+
+# One worker runs them all, so that the driver is built once.
+pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]
+
+# One call for each of these reaches every instance of a kernel.
+ELEMENTS = [*FLOATS, torch.uint8, torch.int16, torch.uint16, torch.int32, torch.int64]
+INSTANCES = list(itertools.product(ELEMENTS, ["scalar", "vector", "wide"], [1, 2, 3], STOCK_MODES))
+
+
+def sampling_instance(driver, seed):
+    dtype, driver.variant, rank, mode = INSTANCES[seed % len(INSTANCES)]
+    # Wide nearest has a kernel for vectors too.
+    vectors = driver.variant == "vector" or (driver.variant, dtype) == ("wide", torch.bfloat16)
+    widths = [16 // dtype.itemsize * (1 + seed % 2)] if vectors else [1, 3, 5]
+    case = interior_and_edges(
+        seed, batches=[1], widths=widths, ranks=[rank], modes=[mode], dtypes=[dtype]
+    )
+    if driver.variant != "wide" and case.coords.dtype == torch.float64:
+        case.coords = case.coords.float()
+    if vectors:
+        case.input = in_layout(case.input, "channels_last")
+        case.options.update(channels_last=True, **{"fill": 0.0} if mode == "nearest" else {})
+    case.wanted = (dtype.is_floating_point,) * 2
+    for driver.deterministic in (False, True)[: 1 + (dtype in FLOATS[:2])]:
+        check_case(driver, case)
+
+
+def resize_instance(driver, seed):
+    dtype, driver.variant, rank, mode = INSTANCES[seed % len(INSTANCES)]
+    if dtype.is_floating_point or mode == "nearest":
+        torch.manual_seed(seed)
+        input, vectors = random_data((2, 16, *[3, 2, 5][-rank:]), dtype), driver.variant != "scalar"
+        arguments = ([2, 3, 7][-rank:], mode, "half_pixel", "floor")
+        check_resize(driver, input, arguments, channels_last=vectors)
+        check_resize(driver, input[:, :3], arguments, channels_last=False)
+
+
+# Each check, with its number of seeds. The interpreter is too slow for large calls.
+PROPERTIES = {
+    "sampling": (properties.drawn_by(partial(random_case, budget=8_000)), 300),
+    "interior": (properties.drawn_by(partial(interior_and_edges, widths=[1, 2, 3, 5, 8])), 100),
+    "sampling_instances": (sampling_instance, len(INSTANCES)),
+    "non_finite_data": (properties.non_finite_data, 40),
+    "derivative_primitive": (properties.derivative_primitive, 40),
+    "huge_planes": (properties.rows_two_to_the_31_elements_apart, 2),
+    "resize": (properties.resize, 100),
+    "resize_instances": (resize_instance, len(INSTANCES)),
+    "affine_grid": (properties.affine_grid, 16),
+}
+
+
+@pytest.fixture
+def driver():
+    return ptx_driver()
+
+
+@cache
+def check_property(name):
+    return check_seeds(*PROPERTIES[name], partial(random_cuda_variant, ptx_driver()))
+
+
+@pytest.mark.parametrize("name", PROPERTIES)
+def test_random_calls_match_the_reference(name):
+    check_property(name)
+
+
+def test_the_random_calls_run_every_kernel():
+    """A kernel with a vote has two bodies, and both must run."""
+    expected = set()
+    for path in ptx_files().values():
+        for entry in path.read_text().split(".entry ")[1:]:
+            name = entry.split("(")[0]
+            votes = [f"{name}, vote passed", f"{name}, vote failed"] if "vote.sync" in entry else []
+            expected |= {name, *votes}
+    launched = sum(map(check_property, PROPERTIES), Counter())
+    assert sorted(expected ^ set(launched)) == []
+
+
+@pytest.mark.parametrize("mode", STOCK_MODES)
+def test_resize_is_one_launch(driver, mode):
+    driver.resize(torch.randn(2, 3, 4, 5, 6), [7, 3, 9], mode, "half_pixel", "floor", False)
+    assert driver.paths.total() == 1
+
+
+def test_a_large_resize_shares_taps_among_planes(driver):
+    arguments = ([33, 35], "bilinear", "half_pixel", "floor")
+    check_resize(replace(driver, chunks=2), torch.randn(2, 3, 9, 11), arguments, False)
+
+
+@pytest.mark.parametrize("poison", [torch.inf, torch.nan])
+def test_a_non_finite_gradient_reaches_only_its_own_taps(driver, poison):
+    case = interior_and_edges(0, widths=[3], ranks=[2], modes=["bilinear"], dtypes=FLOATS[:1])
+    case.coords, case.wanted = case.coords.float(), (True, False)
+    case.grad = case.grad.masked_fill(torch.rand(case.grad.shape) < 0.05, poison)
+    (actual,) = driver.gradients(case)
+    assert torch.equal(actual.isfinite(), case.run(reference)[1].isfinite())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_the_deterministic_scatter_ignores_the_order_of_threads(driver, dtype):
+    case = crowded_case(dtype)
+    for deterministic in (False, True):
+        first, second = (
+            replace(driver, deterministic=deterministic, seed=seed).gradients(case)[0]
+            for seed in (1, 2)
+        )
+        assert torch.equal(first, second) == deterministic
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_the_deterministic_scatter_keeps_range_and_non_finite_values(driver, dtype):
+    case = crowded_case(dtype)
+    scales = torch.tensor([1e-30, 1e-10, 1, 1e30, 1, 1, 1, 1], dtype=dtype).view(8, 1)
+    case.grad = case.grad.abs() * scales
+    case.grad[0, 4:7, 0] = torch.tensor([torch.inf, -torch.inf, torch.nan])
+    (actual,) = replace(driver, deterministic=True).gradients(case)
+    expected = case.run(reference)[1].to(dtype)
+    torch.testing.assert_close(
+        actual, expected, rtol=8 * torch.finfo(dtype).eps, atol=0, equal_nan=True
+    )
+
+
+def anonymous_namespace(ptx):
+    """Its mangled name, which holds a hash of the file's path."""
+    found = re.search(r"(\d+)_GLOBAL__N_", ptx)
+    return ptx[found.start() : found.end(1) + int(found[1])]
+
+
+def driver_with_fault(stem, original, replacement, folder):
+    source, real, ptx = (
+        (CSRC / "cuda" / f"{stem}.cu").read_text(),
+        ptx_files()[stem],
+        folder / "ptx",
+    )
+    assert original in source
+    (folder / f"{stem}.cu").write_text(source.replace(original, replacement))
+    options = ["-std=c++20", "-O2", "-fmad=false", f"-I{CSRC}", f"-arch={architecture(real)}"]
+    subprocess.run(["nvcc", *options, "-ptx", folder / f"{stem}.cu", "-o", ptx], check=True)
+    text = ptx.read_text()
+    ptx.write_text(text.replace(anonymous_namespace(text), anonymous_namespace(real.read_text())))
+    return ptx_driver(**{stem: ptx})
+
+
+@pytest.mark.parametrize(
+    ("stem", "original", "replacement", "symptom"),
+    [
+        ("copy", "lane >= job.points", "lane > job.points", "outside every tensor"),
+        ("copy", "__syncthreads();", "", "unset register"),
+        ("affine_grid", "grad{};", "grad{}; if (!active) return;", "left before a shuffle"),
+    ],
+)
+def test_planted_faults_are_caught(driver, tmp_path, stem, original, replacement, symptom):
+    def check(driver):
+        check_case(replace(driver, variant="vector"), crowded_case())
+        check_affine_grid(driver, (3, 7))
+
+    check(driver)
+    with pytest.raises(AssertionError, match=symptom):
+        check(driver_with_fault(stem, original, replacement, tmp_path))
+
+
+# Correct C++, which adds zero to a linear weight. See Note [Complete initialisers].
+INCOMPLETE_INITIALISER = """
+  struct Four { P at[4]; };
+  const P t = p - whole;
+  const auto cubic = [&] { return Four{t, t / axis.scale, t / p, t / (p + 1)}; };
+  const Four four = axis.filter.taps == 4 ? cubic() : Four{1 - t, t};
+  weights[0] = four.at[0] + four.at[2] + four.at[3];
+"""
+
+
+@pytest.mark.skipif(
+    not (gridwarp.build_info()["cuda"] or "").startswith("13.0."), reason="a fault of nvcc 13.0"
+)
+def test_members_that_nvcc_leaves_unset_are_caught(driver, tmp_path):
+    def enlarge(driver):
+        row = torch.tensor([[[10.0, 20, 30, 40]]])
+        return driver.resize(row, [8], "bilinear", "half_pixel", "floor", False).flatten().tolist()
+
+    assert enlarge(driver) == [10, 12.5, 17.5, 22.5, 27.5, 32.5, 37.5, 40]
+    place = "  const bool copies ="
+    with pytest.raises(AssertionError, match="reads an unset register"):
+        enlarge(driver_with_fault("resize", place, INCOMPLETE_INITIALISER + place, tmp_path))
+
+
+def test_an_old_driver_is_named_and_the_cpu_still_works(driver):
+    old = {"LD_LIBRARY_PATH": str(driver.program.parent / "old_driver")}
+    version = ".".join(gridwarp.build_info()["cuda"].split(".")[:2])
+    message = f"needs an NVIDIA driver for CUDA {version}, but the driver supports only CUDA 11.4"
+    with pytest.raises(AssertionError, match=message):
+        replace(driver, processors=0, environment=old).sample(crowded_case())
+    program = (
+        "import torch, gridwarp; print(gridwarp.resize(torch.ones(1, 1, 2), [5]).sum().item())"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], env=os.environ | old) == b"5.0\n"
+    )
