@@ -1,30 +1,33 @@
-"""The workloads on a GPU, timed with CUDA events. `--device cpu` rehearses it without one."""
+"""The workloads on a GPU, as replays of CUDA graphs. `--device cpu` rehearses it without one."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 import gridwarp
-from measure import Call, Table, check, interleave, speedup, wall_seconds, with_backward
+from gpu_timing import Clock, Contender
+from measure import Table, check, speedup, with_backward
 from stock import random_grad, samplers
 from workloads import WORKLOADS, Workload
 
 VARIANTS = [("auto", 0), ("scalar", 0), ("vector", 0), ("auto", 1), ("auto", 4), ("auto", 16)]
+Functions = Mapping[str, Callable[..., Tensor]]
 
 
-def event_seconds(call: Call, repeats: int) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    for _ in range(repeats):
-        call()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end) / 1e3 / repeats
+class Bench(NamedTuple):
+    clock: Clock
+    workloads: Sequence[Workload]
+    device: str
+    dtype: torch.dtype
+
+    def tensors(self, workload: Workload) -> list[Tensor]:
+        return [tensor.to(self.device, self.dtype) for tensor in workload.tensors()]
 
 
 @contextmanager
@@ -36,100 +39,131 @@ def deterministic() -> Iterator[None]:
     torch.use_deterministic_algorithms(False)
 
 
-def forced(variant: tuple[str, int], call: Call) -> None:
+@contextmanager
+def forced(variant: tuple[str, int]) -> Iterator[None]:
     # A CPU-only build has no variants, and rehearses with the same kernels under each name.
     force = getattr(gridwarp._C, "force_cuda_variant", lambda *_: None)
     force(*variant)
-    call()
+    yield
     force("auto", 0)
 
 
-def repeated(tensor: Tensor, times: int) -> Tensor:
-    return torch.cat([tensor] * times)
-
-
-def verify(workload: Workload, source: Tensor, grid: Tensor, grad: Tensor) -> None:
-    """Against stock in float32, since its half precision is no oracle."""
-    stock, ours = samplers(workload).values()
-    expected = with_backward(stock, (source.float(), grid.float()), grad.float())()
-    for actual, wanted in zip(with_backward(ours, (source, grid), grad)(), expected, strict=True):
-        check(workload.name, actual, wanted, 4e-3)
-
-
-def ratios(
-    workload: Workload, source: Tensor, grid: Tensor, time: Callable[..., dict]
-) -> list[object]:
-    grad, functions = random_grad(source, grid), samplers(workload)
-    verify(workload, source, grid, grad)
-    without_cudnn = torch.backends.cudnn.flags(enabled=False)
-    torch.compiler.reset()
-    forward = time({
-        **{name: partial(f, source, grid) for name, f in functions.items()},
-        "native": without_cudnn(lambda: F.grid_sample(source, grid, **workload.options)),
-        "compiled": partial(torch.compile(functions["stock"]), source, grid),
-        "copy": grad.clone,
-    })  # fmt: skip
-    both = time({name: with_backward(f, (source, grid), grad) for name, f in functions.items()})
-    leaves = [tensor.detach().requires_grad_() for tensor in (source, grid)]
-    stock, ours = (
-        partial(torch.autograd.grad, f(*leaves), leaves, grad, retain_graph=True)
-        for f in functions.values()
+def contenders(
+    name: str, functions: Functions, tensors: Sequence[Tensor]
+) -> tuple[dict[str, Contender], dict[str, Contender]]:
+    """Forward, and with backward. Ours is checked against stock in float32, as half is no oracle."""
+    grad = torch.randn_like(functions["gridwarp"](*tensors))
+    expected = with_backward(functions["stock"], [t.float() for t in tensors], grad.float())()
+    actual = with_backward(functions["gridwarp"], tensors, grad)()
+    for ours, theirs in zip(actual, expected, strict=True):
+        check(name, ours, theirs, 4e-3)
+    return (
+        {key: Contender(partial(f, *tensors)) for key, f in functions.items()},
+        {key: Contender(with_backward(f, tensors, grad)) for key, f in functions.items()},
     )
-    backward = time({"stock": stock, "gridwarp": deterministic()(lambda: ours())})
-    others = [speedup(forward, name) for name in ("stock", "native", "compiled", "copy")]
-    return [forward["gridwarp"], *others, speedup(both), speedup(backward)]
 
 
-def variant_times(
-    workload: Workload, source: Tensor, grid: Tensor, time: Callable[..., dict]
-) -> list[str]:
-    ours = samplers(workload)["gridwarp"]
-    calls = (
-        partial(ours, source, grid),
-        with_backward(ours, (source, grid), random_grad(source, grid)),
+def against_stock(
+    bench: Bench, title: str, cases: Iterator[tuple[str, Functions, Sequence[Tensor]]]
+) -> None:
+    table = Table(
+        f"{title}, {bench.dtype}: speed-up over stock",
+        *("workload", "gridwarp (ms)", "forward", "with backward"),
+        *("eager, forward", "eager, with backward"),
     )
-    forward, both = (time({str(v): partial(forced, v, call) for v in VARIANTS}) for call in calls)
-    return [f"{forward[key]} / {both[key]}" for key in forward]
+    for name, functions, tensors in cases:
+        both = contenders(name, functions, tensors)
+        timings = [time(c) for time in (bench.clock.replayed, bench.clock.eager) for c in both]
+        table.add(name, timings[0]["gridwarp"], *map(speedup, timings))
+    table.add_means()
+
+
+def stock(bench: Bench) -> None:
+    cases = ((w.name, samplers(w), bench.tensors(w)) for w in bench.workloads)
+    against_stock(bench, "The workloads", cases)
+
+
+def past_cache(bench: Bench) -> None:
+    cache = torch.cuda.get_device_properties().L2_cache_size if bench.clock.on_gpu else 2**23
+
+    def repeated(source: Tensor, grid: Tensor) -> list[Tensor]:
+        return [torch.cat([t] * (2 * cache // source.nbytes + 1)) for t in (source, grid)]
+
+    cases = ((w.name, samplers(w), repeated(*bench.tensors(w))) for w in bench.workloads)
+    against_stock(bench, "Batches that pass twice the L2 cache", cases)
+
+
+def warps(bench: Bench) -> None:
+    image = torch.randn(8, 3, 512, 512).to(bench.device, bench.dtype)
+    theta = torch.tensor([[0.9, -0.2, 0.0], [0.2, 0.9, 0.0]], device=bench.device).repeat(8, 1, 1)
+
+    def stock_warp(image: Tensor) -> Tensor:
+        grid = F.affine_grid(theta, list(image.shape), align_corners=False)
+        return F.grid_sample(image, grid.to(image.dtype), align_corners=False)
+
+    def cases() -> Iterator[tuple[str, Functions, Sequence[Tensor]]]:
+        ours = partial(gridwarp.warp_affine, theta=theta, align_corners=False)
+        yield "warp_affine", {"stock": stock_warp, "gridwarp": ours}, [image]
+        for mode in ("bilinear", "bicubic"):
+            for size in ([224, 224], [1024, 1024]):
+                functions = {
+                    "stock": partial(F.interpolate, size=size, mode=mode),
+                    "gridwarp": partial(
+                        gridwarp.resize, size=size, mode=mode, coordinate_mode="half_pixel"
+                    ),
+                }
+                yield f"resize, {mode}, to {size[0]}", functions, [image]
+
+    against_stock(bench, "8×3×512×512", cases())
+
+
+def rivals(bench: Bench) -> None:
+    table = Table(
+        f"{bench.dtype}: speed-up over each",
+        *("workload", "stock without cuDNN", "torch.compile", "a copy of the result"),
+        "stock with backward, ours deterministic",
+    )
+    for workload in bench.workloads:
+        functions, tensors = samplers(workload), bench.tensors(workload)
+        forward, both = contenders(workload.name, functions, tensors)
+        torch.compiler.reset()
+        forward["stock"].setting = partial(torch.backends.cudnn.flags, enabled=False)
+        forward["compiled"] = Contender(partial(torch.compile(functions["stock"]), *tensors))
+        forward["copy"] = Contender(random_grad(*tensors).clone)
+        both["gridwarp"].setting = deterministic
+        timings = bench.clock.replayed(forward)
+        ratios = [speedup(timings, name) for name in ("stock", "compiled", "copy")]
+        table.add(workload.name, *ratios, speedup(bench.clock.replayed(both)))
+    table.add_means()
+
+
+def variants(bench: Bench) -> None:
+    columns = (f"{layout}, {chunks or 'auto'} chunks" for layout, chunks in VARIANTS)
+    table = Table(f"{bench.dtype}: variants, forward / with backward (ms)", "workload", *columns)
+    for workload in bench.workloads:
+        forward, both = (
+            bench.clock.replayed(
+                {str(v): Contender(calls["gridwarp"].call, partial(forced, v)) for v in VARIANTS}
+            )
+            for calls in contenders(workload.name, samplers(workload), bench.tensors(workload))
+        )
+        table.add(workload.name, *(f"{forward[key]} / {both[key]}" for key in forward))
 
 
 def main() -> None:
+    tables = {table.__name__: table for table in (stock, warps, variants, past_cache, rivals)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--only", nargs="*", help="names of workloads")
     arguments = parser.parse_args()
     on_gpu = arguments.device == "cuda"
-    time = partial(
-        interleave, rounds=5, turn=0.005, clock=event_seconds if on_gpu else wall_seconds
-    )
-    cache = torch.cuda.get_device_properties().L2_cache_size if on_gpu else 2**23
     print(torch.cuda.get_device_name() if on_gpu else "Rehearsal on the CPU", gridwarp.build_info())
-
-    # Stock's CPU kernel reads outside a large half image, so the rehearsal has float32 twice.
-    for dtype in (torch.float32, torch.float16 if on_gpu else torch.float32):
-        for past_cache in (False, True):
-            cases = []
-            for workload in WORKLOADS:
-                if arguments.only is None or workload.name in arguments.only:
-                    source, grid = (t.to(arguments.device, dtype) for t in workload.tensors())
-                    times = 2 * cache // source.nbytes + 1 if past_cache else 1
-                    cases.append((workload, repeated(source, times), repeated(grid, times)))
-            title = f"{dtype}, {'past L2' if past_cache else 'own size'}"
-            table = Table(
-                f"{title}: speed-up over each",
-                *("workload", "gridwarp (ms)", "stock", "stock without cuDNN", "torch.compile"),
-                *(
-                    "copy of the result",
-                    "stock, with backward",
-                    "stock's backward, ours deterministic",
-                ),
-            )
-            for case in cases:
-                table.add(case[0].name, *ratios(*case, time))
-            table.add_means()
-            columns = (f"{layout}, {chunks or 'auto'} chunks" for layout, chunks in VARIANTS)
-            table = Table(f"{title}: variants, forward / with backward (ms)", "workload", *columns)
-            for case in cases:
-                table.add(case[0].name, *variant_times(*case, time))
+    workloads = [w for w in WORKLOADS if arguments.only is None or w.name in arguments.only]
+    for name in arguments.tables:
+        # Stock's CPU kernel reads outside a large half image.
+        for dtype in (torch.float32, torch.float16) if on_gpu else (torch.float32,):
+            tables[name](Bench(Clock(on_gpu), workloads, arguments.device, dtype))
 
 
 if __name__ == "__main__":

@@ -1,44 +1,69 @@
 #!/usr/bin/env bash
-# Builds, tests, sanitizes and benchmarks on a GPU, with no network. It needs torch, nvcc, cmake,
-# ninja, pybind11, pytest and hypothesis. Logs go to $OUT.
-#   benchmarks/gpu.sh [build] [test] [sanitize] [bench]     all four by default
-#   DEVICE=cpu benchmarks/gpu.sh                            a rehearsal without a GPU
+# Tests, sanitizes and benchmarks on a GPU, with no network. It needs torch, nvcc, cmake, ninja,
+# pybind11, pytest, pytest-xdist and hypothesis. Logs go to $OUT.
+#   benchmarks/gpu.sh [test] [bench] [sanitize] [variants] [rivals]     all five by default
+#   DEVICE=cpu benchmarks/gpu.sh                                        a rehearsal without a GPU
+# Every run first builds what is out of date. A stage is stopped in time for the build and that stage
+# to fit 10 minutes. Each reports as it goes, with what matters most first.
 set -uo pipefail
 cd "$(dirname "$0")/.."
-device="${DEVICE:-cuda}"
 out="${OUT:-out}"
 mkdir -p "$out"
+export DEVICE="${DEVICE:-cuda}" PYTHONUNBUFFERED=1
 export PYTHONPATH="$PWD/python${PYTHONPATH:+:$PYTHONPATH}"
-export GRIDWARP_BUILD_DIR="${GRIDWARP_BUILD_DIR:-$PWD/build/gpu}"
 
-stage_build() { python setup.py build_ext --inplace; }
+# This is setup.py's work, without its need for a new setuptools.
+stage_build() {
+  local folder="${GRIDWARP_BUILD_DIR:-build/gpu}" settings
+  readarray -t settings < <(python -c "import pybind11, sys, torch
+print(f'-DPYBIND11_INCLUDE={pybind11.get_include()}', f'-DPython_EXECUTABLE={sys.executable}',
+      f'-DTORCH_ROOT={torch.__path__[0]}', f'-DTORCH_VERSION={torch.__version__}', sep='\n')")
+  cmake -GNinja -S. -B "$folder" -DGRIDWARP_PYTHON=ON "${settings[@]}" &&
+    cmake --build "$folder" &&
+    cmake --install "$folder" --prefix python/gridwarp
+}
 
-# One process per file, side by side.
+# OpInfo and opcheck would need expecttest.
 stage_test() {
-  printf 'tests/test_%s.py\n' properties resize stock_parity hard_inputs non_finite errors \
-    autograd toolchain compat cuda |
-    GRIDWARP_TEST_EXAMPLES="${GRIDWARP_TEST_EXAMPLES:-100}" OMP_NUM_THREADS=2 \
-      xargs -P "$(nproc)" -I {} timeout 240 python -m pytest -q --tb=short -rf {} -k "$device or cuda"
+  local files
+  readarray -t files < <(
+    { printf 'tests/test_%s.py\n' stock_parity resize properties cuda options eager && ls tests/test_*.py; } |
+      awk '!seen[$0]++ && !/opinfo|cuda_toolchain/')
+  GRIDWARP_TEST_EXAMPLES="${GRIDWARP_TEST_EXAMPLES:-100}" OMP_NUM_THREADS=2 \
+    python -m pytest -v --tb=short --numprocesses "$(nproc)" --continue-on-collection-errors \
+    "${files[@]}" -k "($DEVICE or cuda) and not opcheck"
 }
 
 stage_sanitize() {
   local short=(python -m pytest -q tests/test_properties.py tests/test_resize.py)
-  short+=(-k "($device or cuda) and (values_and_gradients or repeat)")
+  short+=(-k "($DEVICE or cuda) and (values_and_gradients or repeat)")
   # Torch's allocator would hide a read past a tensor inside one of its large blocks.
   export GRIDWARP_TEST_EXAMPLES=8 PYTORCH_NO_CUDA_MEMORY_CACHING=1
-  [ "$device" = cuda ] || { "${short[@]}"; return; }
+  [ "$DEVICE" = cuda ] || { "${short[@]}"; return; }
   printf '%s\n' memcheck racecheck synccheck |
-    xargs -P 3 -I {} timeout 90 compute-sanitizer --tool {} --error-exitcode 1 "${short[@]}"
+    xargs -P 3 -I {} compute-sanitizer --tool {} --error-exitcode 1 "${short[@]}"
 }
 
-stage_bench() { python benchmarks/gpu.py --device "$device" ${ONLY:+--only $ONLY}; }
+tables() { python benchmarks/gpu.py "$@" --device "$DEVICE" ${ONLY:+--only $ONLY}; }
+stage_bench() { tables stock warps; }
+stage_variants() { tables variants; }
+stage_rivals() { tables past_cache rivals; }
 
-[ $# -gt 0 ] || set -- build test sanitize bench
-status=0
-for stage in "$@"; do
-  if ("stage_$stage") >"$out/$stage.log" 2>&1; then result=passed; else result=FAILED status=1; fi
-  tail -n 25 "$out/$stage.log"
-  echo "== $stage $result at $SECONDS s"
-  [ "$stage $result" != "build FAILED" ] || break
+export -f tables stage_{build,test,sanitize,bench,variants,rivals}
+[ $# -gt 0 ] || set -- test bench sanitize variants rivals
+limit=570 status=0
+for stage in build "$@"; do
+  timeout --kill-after 10 "$limit" bash -c "set -o pipefail; stage_$stage" >"$out/$stage.log" 2>&1
+  case $? in
+    0) result=passed ;;
+    124 | 137) result="STOPPED after $limit s" status=1 ;;
+    *) result=FAILED status=1 ;;
+  esac
+  grep -v -E 'PASSED|SKIPPED|^tests/|^\[[0-9]|^$' "$out/$stage.log" | tail -n 60
+  echo "== $stage $result, at $SECONDS s"
+  if [ "$stage" = build ]; then
+    [ "$result" = passed ] || break
+    limit=$((SECONDS < limit ? limit - SECONDS : 1))
+  fi
 done
 exit "$status"
