@@ -8,9 +8,9 @@ import argparse
 
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +34,13 @@ FILTERS = {
     "2-D cubic": (2, "bicubic"),
 }
 DTYPES = {"float32": torch.float32, "float16": torch.float16}
+WARPS = ("warp_flow", "warp_affine")
+# Among scattered points, nearly every warp has one at an edge.
+OTHER_INPUTS = {
+    "scattered, zeros": {"spread": 1.05},
+    "scattered, reflection": {"spread": 1.05, "padding": "reflection"},
+    "64 channels, channels-last": {"channels": 64, "channels_last": True},
+}
 
 
 class Cost(NamedTuple):
@@ -136,6 +143,8 @@ def stock_costs(case: Case) -> list[Cost]:
     # Stock rounds positions to the data's type, which moves half-precision points a long way.
     if output.dtype == torch.float32:
         verify("stock", case, [output, grad_input, grad_grid], 2e-3)
+    else:
+        verify("stock", replace(case, wanted=(True, False)), [output, grad_input], 0.6)
     return costs
 
 
@@ -172,65 +181,51 @@ def make_case(
     return Case(function, input, coords, grad, options, (True, True))
 
 
-def pairs(ours: Iterable[float], stock: Iterable[float]) -> list[str]:
-    return [f"{a:.0f} / {b:.0f}" for a, b in zip(ours, stock, strict=True)]
+def joined(numbers: Iterable[float]) -> str:
+    return ", ".join(f"{number:.0f}" for number in numbers)
 
 
-def sampler_figures(costs: list[Cost], with_seven: list[Cost]) -> Iterator[float]:
-    yield from (cost.instructions for cost in costs)
-    yield from (
-        (b.instructions - a.instructions) / 4 for a, b in zip(costs, with_seven, strict=True)
-    )
-    yield from (cost.round_trips for cost in costs)
+def instructions(costs: list[Cost]) -> str:
+    return joined(cost.instructions for cost in costs)
+
+
+def sampler_figures(three: list[Cost], seven: list[Cost]) -> list[str]:
+    further = ((b.instructions - a.instructions) / 4 for a, b in zip(three, seven, strict=True))
+    return [instructions(three), joined(further), joined(cost.round_trips for cost in three)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=FILTERS, default=list(FILTERS))
-    rows = [(f, d) for f in parser.parse_args().only for d in DTYPES]
-    both = ("forward", "backward")
+    rows = {
+        (name, dtype): partial(make_case, *FILTERS[name], DTYPES[dtype])
+        for name in parser.parse_args().only
+        for dtype in DTYPES
+    }
+    ptx_driver()  # built first, as that prints
 
-    table = Table(
-        "Per point of three planar channels, all taps inside: gridwarp / stock",
-        *("filter", "dtype", *both),
-        *(f"each further channel, {name}" for name in both),
-        *(f"round trips, {name}" for name in both),
-    )
-    stock = {}
-    for row in rows:
-        cases = [make_case(*FILTERS[row[0]], DTYPES[row[1]], channels) for channels in (3, 7)]
-        stock[row], *others = map(stock_costs, cases)
-        ours = sampler_figures(*map(our_costs, cases))
-        table.add(*row, *pairs(ours, sampler_figures(stock[row], *others)))
+    def table(title: str, *columns: str) -> Table:
+        return Table(f"{title}: forward, and backward", "filter", "dtype", *columns)
 
-    warps = ("warp_flow", "warp_affine")
-    table = Table(
-        "The same points from a flow or matrix: gridwarp / stock's sampler alone",
-        *("filter", "dtype", *(f"{warp}, {name}" for warp in warps for name in both)),
+    interior = table(
+        "Three planar channels, all taps inside",
+        *("instructions", "stock", "each further channel", "stock", "round trips", "stock"),
     )
-    for row in rows:
-        cases = (make_case(*FILTERS[row[0]], DTYPES[row[1]], function=warp) for warp in warps)
-        ours = (cost.instructions for case in cases for cost in our_costs(case))
-        table.add(*row, *pairs(ours, (cost.instructions for cost in stock[row] * 2)))
-
-    table = Table(
-        "Scattered points, so that nearly every warp meets an edge: gridwarp / stock",
-        *(
-            "filter",
-            "dtype",
-            *(f"{padding}, {name}" for padding in STOCK_PADDINGS for name in both),
-        ),
-    )
-    for row in rows:
-        cases = [
-            make_case(*FILTERS[row[0]], DTYPES[row[1]], padding=padding, spread=1.05)
-            for padding in STOCK_PADDINGS
-        ]
-        ours, theirs = (
-            [cost.instructions for case in cases for cost in costs(case)]
-            for costs in (our_costs, stock_costs)
+    for row, case in rows.items():
+        figures = (
+            sampler_figures(costs(case(3)), costs(case(7))) for costs in (our_costs, stock_costs)
         )
-        table.add(*row, *pairs(ours, theirs))
+        interior.add(*row, *(cell for pair in zip(*figures, strict=True) for cell in pair))
+
+    warps = table("The same points from a flow or a matrix", *WARPS, "stock's sampler alone")
+    for row, case in rows.items():
+        ours = (our_costs(case(function=warp)) for warp in WARPS)
+        warps.add(*row, *map(instructions, [*ours, stock_costs(case())]))
+
+    others = table("Other inputs", *(name for title in OTHER_INPUTS for name in (title, "stock")))
+    for row, case in rows.items():
+        cases = [case(**options) for options in OTHER_INPUTS.values()]
+        others.add(*row, *(instructions(f(c)) for c in cases for f in (our_costs, stock_costs)))
 
 
 if __name__ == "__main__":

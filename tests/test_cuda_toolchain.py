@@ -7,8 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 
-SCRIPT = Path(__file__).parents[1] / "csrc" / "cuda" / "toolchain.cmake"
+import gridwarp
+
+ROOT = Path(__file__).parents[1]
+SCRIPT = ROOT / "csrc" / "cuda" / "toolchain.cmake"
 ARCHITECTURES = {
     "11.8": [35, 50, 60, 70, 75, 80, 86, 89, 90],
     "12.0": [50, 60, 70, 75, 80, 86, 89, 90],
@@ -84,3 +88,10 @@ def test_a_refusal_is_one_sentence_with_the_cause_and_the_way_out(configure, too
     status, printed = configure(**toolchain)
     assert status != 0
     assert re.search(f"because {re.escape(cause)}.*GRIDWARP_CUDA=OFF", printed)
+
+
+@pytest.mark.skipif(not gridwarp.build_info()["cuda"], reason="needs nvcc")
+def test_the_library_configures_for_make_too(tmp_path):
+    options = ["-GUnix Makefiles", f"-DTORCH_ROOT={torch.__path__[0]}"]
+    printed = subprocess.check_output(["cmake", *options, "-S", ROOT, "-B", tmp_path], text=True)
+    assert "CUDA architectures" in printed

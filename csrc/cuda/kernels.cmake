@@ -20,6 +20,8 @@ endif()
 # With its own copy of the runtime, the library needs no toolkit where it runs, and fits a torch
 # that was built with another version of CUDA.
 set_target_properties(gridwarp PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+# The target is older than the variable, and the Makefile generator refuses one without it.
+set_target_properties(gridwarp PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 
 add_compile_definitions(GRIDWARP_WITH_CUDA)
 set_source_files_properties(csrc/python/module.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -27,8 +27,10 @@ template <class Job>
 void launch(void (*kernel)(Job), Job job, int64_t blocks, int chunks, const Runtime& runtime) {
   if (blocks > INT32_MAX) throw std::runtime_error("gridwarp: too many points for one CUDA launch");
   void* arguments[] = {&job};
-  check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks), chunks), dim3(kBlockThreads),
-                         arguments, 0, static_cast<cudaStream_t>(runtime.stream)));
+  // The headers of CUDA 12.1 cannot deduce the type.
+  check(cudaLaunchKernel<void(Job)>(kernel, dim3(static_cast<unsigned>(blocks), chunks),
+                                    dim3(kBlockThreads), arguments, 0,
+                                    static_cast<cudaStream_t>(runtime.stream)));
 }
 
 // One thread for each of `count` elements.

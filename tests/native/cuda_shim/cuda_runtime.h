@@ -66,13 +66,18 @@ inline cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStre
 }
 
 template <class Job>
-cudaError_t cudaLaunchKernel(void (*kernel)(Job), dim3 grid, dim3 block, void** arguments, size_t,
+void run_thread(void (*kernel)(Job), void* job) {
+  kernel(*static_cast<Job*>(job));
+}
+
+template <class Kernel>
+cudaError_t cudaLaunchKernel(Kernel* kernel, dim3 grid, dim3 block, void** arguments, size_t,
                              cudaStream_t) {
   gridDim = grid;
   for (blockIdx.y = 0; blockIdx.y < grid.y; ++blockIdx.y) {
     for (blockIdx.x = 0; blockIdx.x < grid.x; ++blockIdx.x) {
       for (threadIdx.x = 0; threadIdx.x < block.x; ++threadIdx.x) {
-        kernel(*static_cast<Job*>(arguments[0]));
+        run_thread(kernel, arguments[0]);
       }
     }
   }

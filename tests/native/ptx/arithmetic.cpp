@@ -78,6 +78,7 @@ F float_result(Op op, F a, F b, F c) {
     case Op::add: return a + b;
     case Op::copysign: return std::copysign(b, a);
     case Op::div: return a / b;
+    case Op::ex2: return std::exp2(a);
     case Op::mad: return std::fma(a, b, c);
     case Op::max: return std::fmax(a, b);
     case Op::min: return std::fmin(a, b);
@@ -110,33 +111,16 @@ uint64_t multiply(const Instruction& instruction, Wide a, Wide b) {
   return instruction.product == Product::high ? product >> instruction.type.bits : product;
 }
 
-// Each digit of `selector` picks one of eight bytes, or with its top bit that byte's sign.
-uint64_t permute_bytes(uint64_t bytes, uint64_t selector) {
-  uint64_t result = 0;
-  for (int i = 0; i < 4; ++i, selector >>= 4) {
-    const uint64_t byte = bytes >> (8 * (selector & 7)) & 0xff;
-    result |= ((selector & 8) != 0 ? (byte >> 7) * 0xff : byte) << (8 * i);
-  }
-  return result;
-}
-
 uint64_t compute_integer(Op op, const Instruction& instruction, const Sources& sources) {
   const Type type = instruction.type;
   const Wide a = as_integer(type, sources[0]);
   const Wide b = as_integer(type, sources[1]);
-  // Shifts and bit fields are counted in 32 bits, whatever the type.
-  const auto count = [&](int i) {
-    return static_cast<int>(std::min<uint32_t>(sources[i], type.bits));
-  };
+  // A shift is counted in 32 bits, whatever the type.
+  const uint32_t shift = std::min<uint32_t>(sources[1], type.bits);
   if ((op == Op::div || op == Op::rem) && b == 0) throw Fault("division by zero");
   switch (op) {
     case Op::abs: return a < 0 ? -a : a;
     case Op::add: return a + b;
-    case Op::bfe: return extend({type.kind, count(2)}, a >> count(1));
-    case Op::bfi: {
-      const Wide field = Wide{low_bits(count(3))} << count(2);
-      return (a << count(2) & field) | (b & ~field);
-    }
     case Op::bit_and: return a & b;
     case Op::bit_not: return ~a;
     case Op::bit_or: return a | b;
@@ -147,11 +131,10 @@ uint64_t compute_integer(Op op, const Instruction& instruction, const Sources& s
     case Op::min: return std::min(a, b);
     case Op::mul: return multiply(instruction, a, b);
     case Op::neg: return -a;
-    case Op::prmt: return permute_bytes(b << 32 | a, sources[2]);
     case Op::rem: return a % b;
     case Op::setp: return compare(instruction.outcomes, a, b);
-    case Op::shl: return a << count(1);
-    case Op::shr: return a >> count(1);
+    case Op::shl: return a << shift;
+    case Op::shr: return a >> shift;
     case Op::sub: return a - b;
     default: unknown();
   }

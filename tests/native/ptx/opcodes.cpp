@@ -10,29 +10,21 @@ namespace {
 template <class T>
 using Names = std::map<std::string_view, T>;
 
-// clang-format off
 const Names<Op> kOps = {
-    {"abs", Op::abs},     {"add", Op::add},     {"and", Op::bit_and}, {"atom", Op::atom},
-    {"bar", Op::bar},     {"bfe", Op::bfe},     {"bfi", Op::bfi},     {"bra", Op::bra},
-    {"call", Op::call},   {"cvt", Op::cvt},     {"cvta", Op::mov},    {"copysign", Op::copysign},
-    {"div", Op::div},     {"fma", Op::mad},     {"ld", Op::ld},       {"mad", Op::mad},
-    {"max", Op::max},     {"min", Op::min},     {"mov", Op::mov},     {"mul", Op::mul},
-    {"neg", Op::neg},     {"not", Op::bit_not}, {"or", Op::bit_or},   {"prmt", Op::prmt},
-    {"rcp", Op::rcp},     {"rem", Op::rem},     {"ret", Op::ret},     {"selp", Op::selp},
-    {"setp", Op::setp},   {"shfl", Op::shfl},   {"shl", Op::shl},     {"shr", Op::shr},
-    {"st", Op::st},       {"sub", Op::sub},     {"xor", Op::bit_xor}, {"red", Op::atom},
-    {"vote", Op::vote},
-};
-const Names<int> kComparisons = {
-    {"eq", kEqual},              {"ne", kLess | kGreater},
-    {"lt", kLess},               {"le", kLess | kEqual},
-    {"gt", kGreater},            {"ge", kGreater | kEqual},
-    {"equ", kUnordered | kEqual},   {"neu", kUnordered | kLess | kGreater},
-    {"ltu", kUnordered | kLess},    {"leu", kUnordered | kLess | kEqual},
-    {"gtu", kUnordered | kGreater}, {"geu", kUnordered | kGreater | kEqual},
-    {"nan", kUnordered},         {"num", kLess | kEqual | kGreater},
-};
-// clang-format on
+    {"abs", Op::abs},     {"add", Op::add},    {"and", Op::bit_and}, {"atom", Op::atom},
+    {"bar", Op::bar},     {"bra", Op::bra},    {"call", Op::call},   {"copysign", Op::copysign},
+    {"cvt", Op::cvt},     {"cvta", Op::mov},   {"div", Op::div},     {"ex2", Op::ex2},
+    {"fma", Op::mad},     {"ld", Op::ld},      {"mad", Op::mad},     {"max", Op::max},
+    {"min", Op::min},     {"mov", Op::mov},    {"mul", Op::mul},     {"neg", Op::neg},
+    {"not", Op::bit_not}, {"or", Op::bit_or},  {"rcp", Op::rcp},     {"rem", Op::rem},
+    {"ret", Op::ret},     {"selp", Op::selp},  {"setp", Op::setp},   {"shfl", Op::shfl},
+    {"shl", Op::shl},     {"shr", Op::shr},    {"st", Op::st},       {"sub", Op::sub},
+    {"vote", Op::vote},   {"xor", Op::bit_xor}};
+// With a "u" after its name, a comparison also holds if either number is NaN.
+const Names<int> kComparisons = {{"eq", kEqual},      {"ne", kLess | kGreater},
+                                 {"lt", kLess},       {"le", kLess | kEqual},
+                                 {"gt", kGreater},    {"ge", kGreater | kEqual},
+                                 {"nan", kUnordered}, {"num", kLess | kEqual | kGreater}};
 const Names<Rounding> kRoundings = {{"rn", Rounding::nearest},
                                     {"rz", Rounding::zero},
                                     {"rm", Rounding::down},
@@ -65,6 +57,10 @@ bool apply_modifier(Instruction& instruction, std::string_view word) {
   if (word.size() == 3 && word.ends_with('i')) {
     instruction.to_whole_number = look_up(kRoundings, word.substr(0, 2), instruction.rounding);
     if (instruction.to_whole_number) return true;
+  }
+  if (word.ends_with('u') && look_up(kComparisons, word.substr(0, 2), instruction.outcomes)) {
+    instruction.outcomes |= kUnordered;
+    return true;
   }
   return kIgnored.contains(word) || look_up(kRoundings, word, instruction.rounding) ||
          look_up(kProducts, word, instruction.product) ||

@@ -101,7 +101,6 @@ void Thread::access_memory(const Instruction& instruction) {
           compute(instruction.atomic_op, instruction, {old.bits, read(sources[1 + i])});
       memory.store(address, bytes, {sum, old.is_set});
     }
-    if (instruction.results.empty()) continue;
     write(instruction.results[i], {extend(instruction.type, old.bits), old.is_set});
   }
 }
