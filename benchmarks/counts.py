@@ -5,7 +5,6 @@ are checked. It needs the CUDA build that `./run counts` makes.
 """
 
 import argparse
-
 import struct
 import tempfile
 from collections.abc import Iterable
@@ -158,7 +157,7 @@ def make_case(
     spread: float = 0,
     channels_last: bool = False,
 ) -> Case:
-    """A gentle zoom whose taps all lie inside, or points scattered over `spread` times the image."""
+    """A gentle zoom with all taps inside, or points scattered over `spread` times the image."""
     torch.manual_seed(0)
     size = SIZES[rank]
     theta = torch.diag(torch.tensor([1 - 4.3 / n for n in size[::-1]] + [0]))[None, :rank]

@@ -51,7 +51,7 @@ def forced(variant: tuple[str, int]) -> Iterator[None]:
 def contenders(
     name: str, functions: Functions, tensors: Sequence[Tensor]
 ) -> tuple[dict[str, Contender], dict[str, Contender]]:
-    """Forward, and with backward. Ours is checked against stock in float32, as half is no oracle."""
+    """Forward, and with backward. The check uses stock in float32, since its half is no oracle."""
     grad = torch.randn_like(functions["gridwarp"](*tensors))
     expected = with_backward(functions["stock"], [t.float() for t in tensors], grad.float())()
     actual = with_backward(functions["gridwarp"], tensors, grad)()
