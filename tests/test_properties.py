@@ -18,6 +18,7 @@ from cases import (
     enlargement,
     grid_case,
     in_layout,
+    interior_and_edges,
     long_slanted_lines,
     many_small_items,
     random_case,
@@ -34,6 +35,14 @@ fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
 @given(seeds)
 def test_values_and_gradients_match_the_reference(kernels, seed):
     case = random_case(seed)
+    note(repr(case))
+    case.check(case.run(gridwarp, kernels))
+
+
+@fewer
+@given(seeds)
+def test_runs_of_interior_points_match_the_reference(kernels, seed):
+    case = interior_and_edges(seed)
     note(repr(case))
     case.check(case.run(gridwarp, kernels))
 

@@ -66,7 +66,8 @@ class Locator {
       bool is_interior = at.active;
       GRIDWARP_UNROLL
       for (int a = 0; a < R; ++a) {
-        is_interior &= (position[a] > -kFirstTap<T>)&(position[a] < interior_end_[a]);
+        is_interior &= position[a] > -kFirstTap<T>;
+        is_interior &= position[a] < interior_end_[a];
       }
       if (__all_sync(kWholeWarp, is_interior)) {
         Stencil<A, R, T, true> stencil{};

@@ -10,11 +10,12 @@ endfunction()
 
 # Sets `output` to what nvcc prints, and refuses with its first error.
 function(run_nvcc)
-  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} ${ARGN} OUTPUT_VARIABLE output ERROR_VARIABLE errors
-                  RESULT_VARIABLE status)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} ${ARGN} OUTPUT_VARIABLE output
+                  ERROR_VARIABLE errors RESULT_VARIABLE status)
   if(NOT status EQUAL 0)
     string(REGEX MATCH "[^\n]*(error|fatal)[^\n]*|$" reason "${errors}")
-    refuse("${CMAKE_CUDA_COMPILER} fails with '${reason}'" "install a whole CUDA toolkit that supports your C++ compiler")
+    refuse("${CMAKE_CUDA_COMPILER} fails with '${reason}'"
+           "install a whole CUDA toolkit that supports your C++ compiler")
   endif()
   set(output "${output}" PARENT_SCOPE)
 endfunction()
@@ -73,8 +74,8 @@ foreach(entry IN LISTS requested)
     refuse("${origin} compute capability ${CMAKE_MATCH_1}, and they need 7.0"
            "name only newer GPUs in TORCH_CUDA_ARCH_LIST")
   elseif(NOT CMAKE_MATCH_1 IN_LIST supported)
-    refuse("${origin} compute capability ${CMAKE_MATCH_1}, which nvcc ${nvcc_version} does not support"
-           "use an nvcc that does, name only other GPUs in TORCH_CUDA_ARCH_LIST")
+    refuse("${origin} compute capability ${CMAKE_MATCH_1}, which nvcc ${nvcc_version} lacks"
+           "use an nvcc that has it, name only other GPUs in TORCH_CUDA_ARCH_LIST")
   endif()
   set(kind -real)
   if(CMAKE_MATCH_3)

@@ -58,11 +58,16 @@ def non_finite_data(driver, seed):
 
 def derivative_primitive(driver, seed):
     case = random_case(seed, budget=4_000, functions=["grid_sample", "warp_flow"], modes=MODES[1:])
-    case.input, case.coords = case.input[:1, :1].double(), case.coords.double()
+    case.input, case.coords = case.input.double(), case.coords.double()
+    check_derivative(driver, case)
+
+
+def check_derivative(driver, case):
+    case.input = case.input[:1, :1]
     case.grad = case.grad[: case.coords.shape[0], :1]
     case.options.update(fill=1.5 * ("constant" in case.options["padding_mode"]))
     coords = case.coords.clone().requires_grad_()
-    output = getattr(reference, case.function)(case.input, coords, **case.options)
+    output = getattr(reference, case.function)(case.input.double(), coords, **case.options)
     (slopes,) = torch.autograd.grad(output.sum(), coords)
     along_x = slopes.select(
         1 if case.function == "warp_flow" else -1, -(case.options["indexing"] == "ij")

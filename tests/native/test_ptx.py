@@ -18,7 +18,16 @@ from properties import check_affine_grid, check_case, check_resize, check_seeds,
 
 import gridwarp
 import reference
-from cases import FLOATS, STOCK_MODES, in_layout, interior_and_edges, random_case, random_data
+from cases import (
+    FLOATS,
+    MODES,
+    STOCK_MODES,
+    grid_case,
+    in_layout,
+    interior_and_edges,
+    random_case,
+    random_data,
+)
 
 # One worker runs them all, so that the driver is built once.
 pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]
@@ -46,6 +55,20 @@ def sampling_instance(driver, seed):
         check_case(driver, case)
 
 
+def derivative_in_float(driver, seed):
+    case = interior_and_edges(seed, modes=MODES[1:], dtypes=[torch.float32])
+    case.coords = case.coords.float()
+    properties.check_derivative(driver, case)
+
+
+def same_bits_in_every_layout(driver, seed):
+    """The variants have other points in a warp, and so take the interior's path for other ones."""
+    case = interior_and_edges(seed, widths=[16], dtypes=[torch.float32])
+    case.coords, case.input = case.coords.float(), in_layout(case.input, "channels_last")
+    scalar, vector = (replace(driver, variant=v).sample(case) for v in ("scalar", "vector"))
+    assert torch.equal(scalar, vector)
+
+
 def resize_instance(driver, seed):
     dtype, driver.variant, rank, mode = INSTANCES[seed % len(INSTANCES)]
     if dtype.is_floating_point or mode == "nearest":
@@ -63,6 +86,8 @@ PROPERTIES = {
     "sampling_instances": (sampling_instance, len(INSTANCES)),
     "non_finite_data": (properties.non_finite_data, 40),
     "derivative_primitive": (properties.derivative_primitive, 40),
+    "derivative_in_float": (derivative_in_float, 20),
+    "same_bits_in_every_layout": (same_bits_in_every_layout, 30),
     "huge_planes": (properties.rows_two_to_the_31_elements_apart, 2),
     "resize": (properties.resize, 100),
     "resize_instances": (resize_instance, len(INSTANCES)),
@@ -106,6 +131,14 @@ def test_resize_is_one_launch(driver, mode):
 def test_a_large_resize_shares_taps_among_planes(driver):
     arguments = ([33, 35], "bilinear", "half_pixel", "floor")
     check_resize(replace(driver, chunks=2), torch.randn(2, 3, 9, 11), arguments, False)
+
+
+def test_lanes_join_no_terms_of_different_items(driver):
+    """Each item's points go on where those of the last one ended, within one warp."""
+    x = torch.arange(66.0).view(6, 11) + 1.3
+    case = grid_case(0, (6, 2, 4, 70), torch.stack([x, 0 * x + 1.6], -1), FLOATS[0], ["bilinear"])
+    case.wanted = (True, True)
+    check_case(driver, case)
 
 
 @pytest.mark.parametrize("poison", [torch.inf, torch.nan])
