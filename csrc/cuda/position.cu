@@ -9,16 +9,17 @@ struct MatrixJob {
   View dense;
 };
 
+template <class S>
 GRIDWARP_KERNEL dense_matrix_kernel(const __grid_constant__ MatrixJob job) {
   const Coordinates& c = job.coords;
   const int64_t item = thread_number() / kMatrixEntries;
   const int row = static_cast<int>(threadIdx.x) / kMatrixSide % kMatrixSide;
   const int column = static_cast<int>(threadIdx.x) % kMatrixSide;
   if (item >= c.batch || !has_entry(c, row, column)) return;
-  write_float(
-      job.dense.data, job.dense.dtype,
-      item * job.dense.batch_stride + dense_entry(c.rank, row, column),
-      read_float<double>(c.view.data, c.view.dtype, entry_index(c, c.view, item, row, column)));
+  const S entry = static_cast<const S*>(c.view.data)[entry_index(c, c.view, item, row, column)];
+  write_float(job.dense.data, job.dense.dtype,
+              item * job.dense.batch_stride + dense_entry(c.rank, row, column),
+              widen<double>(entry));
 }
 
 }  // namespace
@@ -34,7 +35,9 @@ View in_axis_order(const Coordinates& c, Runtime& runtime) {
   const int64_t entries = c.batch * kMatrixEntries;
   const View dense{runtime.scratch(entries * element_bytes(dtype)), dtype,
                    c.batch > 1 ? kMatrixEntries : 0, c.rank + 1, 1};
-  launch_over(dense_matrix_kernel, MatrixJob{c, dense}, entries, runtime);
+  with_float(c.view.dtype, [&]<class S>(S) {
+    launch_over(dense_matrix_kernel<S>, MatrixJob{c, dense}, entries, runtime);
+  });
   return dense;
 }
 

@@ -13,7 +13,7 @@ import properties
 import pytest
 import torch
 from cuda_build import CSRC, architecture, needs_ptx, ptx_driver, ptx_files
-from driver import random_cuda_variant
+from driver import poisoned, random_cuda_variant
 from properties import check_affine_grid, check_case, check_resize, check_seeds, crowded_case
 
 import gridwarp
@@ -235,6 +235,12 @@ def test_members_that_nvcc_leaves_unset_are_caught(driver, tmp_path):
     place = "  const bool copies ="
     with pytest.raises(AssertionError, match="reads an unset register"):
         enlarge(driver_with_fault("resize", place, INCOMPLETE_INITIALISER + place, tmp_path))
+
+
+def test_a_dispatch_without_an_instance_is_an_error(driver):
+    theta, grid = torch.zeros(1, 2, 3, dtype=torch.int32), poisoned((1, 2, 2, 2), torch.float32)
+    with pytest.raises(AssertionError, match="no kernel was compiled for dtype"):
+        driver.affine_grid(theta, grid, False)
 
 
 def test_an_old_driver_is_named_and_the_cpu_still_works(driver):
