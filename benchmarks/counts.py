@@ -210,16 +210,17 @@ def main() -> None:
         "Three planar channels, all taps inside",
         *("instructions", "stock", "each further channel", "stock", "round trips", "stock"),
     )
+    stock = {}
     for row, case in rows.items():
-        figures = (
-            sampler_figures(costs(case(3)), costs(case(7))) for costs in (our_costs, stock_costs)
-        )
-        interior.add(*row, *(cell for pair in zip(*figures, strict=True) for cell in pair))
+        stock[row] = stock_costs(case(3))
+        ours = sampler_figures(our_costs(case(3)), our_costs(case(7)))
+        theirs = sampler_figures(stock[row], stock_costs(case(7)))
+        interior.add(*row, *(cell for pair in zip(ours, theirs, strict=True) for cell in pair))
 
     warps = table("The same points from a flow or a matrix", *WARPS, "stock's sampler alone")
     for row, case in rows.items():
         ours = (our_costs(case(function=warp)) for warp in WARPS)
-        warps.add(*row, *map(instructions, [*ours, stock_costs(case())]))
+        warps.add(*row, *map(instructions, [*ours, stock[row]]))
 
     others = table("Other inputs", *(name for title in OTHER_INPUTS for name in (title, "stock")))
     for row, case in rows.items():

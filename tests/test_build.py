@@ -1,6 +1,5 @@
 """What the compiler made of the CPU kernels, and the check at import."""
 
-import os
 import platform
 import re
 import subprocess
@@ -9,10 +8,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from cuda_build import BUILD
 
 import gridwarp
-
-BUILD = Path(os.environ.get("GRIDWARP_BUILD_DIR", "build/main"))
 
 
 def test_another_torch_gives_one_sentence():

@@ -195,7 +195,7 @@ def shuffle(t: Threads, modifiers: Words, operands: Words) -> None:
     t.write(exists_result, exists)
 
 
-@handles("VOTE", "VOTEU")
+@handles("VOTE")
 def vote(t: Threads, modifiers: Words, operands: Words) -> None:
     agrees = (t.predicate(operands[-1]) | ~t.running).reshape(-1, WARP)
     t.write(operands[-2], {"ALL": np.all}[modifiers[0]](agrees, 1).repeat(WARP))

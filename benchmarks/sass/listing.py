@@ -36,6 +36,7 @@ def sections(binary: Path) -> str:
     return cuobjdump("-elf", "-arch", "sm_90", binary)
 
 
+@cache
 def kernel_names(binary: Path) -> set[str]:
     return set(re.findall(r"^\.text\.(\w+)", sections(binary), re.M))
 

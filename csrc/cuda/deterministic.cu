@@ -43,7 +43,6 @@ struct ScatterJob {
   Locator<F> locator;
   View values;
   Image image;
-  Planes<IndexFor<F>> planes;  // the same
   FixedSums sums;
   bool finds_exponents;
 };
@@ -80,12 +79,12 @@ GRIDWARP_KERNEL fixed_scatter_kernel(const __grid_constant__ ScatterJob<F> job) 
     const F value = read_float<F>(job.values.data, job.values.dtype,
                                   index_of(job.values, at.slice, c, at.point));
     const int64_t plane = index_of(job.image, at.slice, c);
-    stencil.for_sheets(job.planes, [&](const Sheet<R, F>& sheet) {
+    stencil.for_sheets(job.image, [&](const Sheet<R, F>& sheet) {
       GRIDWARP_UNROLL
       for (int tap = 0; tap < decltype(stencil)::kSheetTaps; ++tap) {
         const F term = sheet.weight * stencil.weight(tap) * value;
         if (!stencil.is_inside(tap) || term == 0) continue;
-        const int64_t index = plane + (sheet.offset + stencil.offset(tap, job.planes));
+        const int64_t index = plane + (sheet.offset + stencil.offset(tap, job.image));
         if (job.finds_exponents) {
           atomicMax(job.sums.exponents + index, Format<F>::exponent_of(term));
         } else {
@@ -137,8 +136,8 @@ void scatter_in(const Sampling& s, const View& values, const Image& image, Runti
   const Mapping m = map_threads(s, values, {}, runtime);
   const Locator<F> locator(s, runtime);
   for (const bool finds_exponents : {true, false}) {
-    const ScatterJob<F> job{places_of<IndexFor<F>>(m),        locator, values,         image,
-                            planes_of<IndexFor<F>>(image, m), sums,    finds_exponents};
+    const ScatterJob<F> job{
+        places_of<IndexFor<F>>(m), locator, values, image, sums, finds_exponents};
     with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
       launch(fixed_scatter_kernel<F, R, T>, job, m.blocks(), m.chunks, runtime);
     });

@@ -42,7 +42,7 @@ struct Stencil {
   AxisStencil<T, F> axes[R];
   PointSummary<R, F> summary;
 
-  // The next four are about the taps of a sheet.
+  // The next four are about the taps of a sheet. An `image` is an Image or its Planes.
   GRIDWARP_DEVICE bool is_inside(int tap) const {
     int32_t signs = 0;
     GRIDWARP_UNROLL
@@ -57,11 +57,11 @@ struct Stencil {
     return product;
   }
 
-  GRIDWARP_DEVICE I offset(int tap, const Planes<I>& image) const {
+  GRIDWARP_DEVICE I offset(int tap, const auto& image) const {
     I sum = 0;
     GRIDWARP_UNROLL
     for (int a = kSheetRank - 1; a >= 0; --a) {
-      sum += static_cast<I>(axes[a].index[digit_of<T>(tap, a)]) * image.stride[a];
+      sum += static_cast<I>(axes[a].index[digit_of<T>(tap, a)]) * static_cast<I>(image.stride[a]);
     }
     return sum;
   }
@@ -81,20 +81,20 @@ struct Stencil {
 
   // Calls body(offset, weight, slope) for the taps along a looped axis that are inside the image.
   template <int Axis, class Body>
-  GRIDWARP_DEVICE void loop_along(const Planes<I>& image, const Body& body) const {
+  GRIDWARP_DEVICE void loop_along(const auto& image, const Body& body) const {
     const AxisStencil<T, F>& axis = axes[Axis];
     GRIDWARP_NO_UNROLL
     for (int k = 0; k < T; ++k) {
       const int32_t index = pick(axis.index, k);
       if (!Interior && index < 0) continue;
-      body(static_cast<I>(index) * image.stride[Axis], pick(axis.weight.at, k),
+      body(static_cast<I>(index) * static_cast<I>(image.stride[Axis]), pick(axis.weight.at, k),
            pick(axis.slope.at, k));
     }
   }
 
   // Calls body(Sheet) for those inside the image.
   template <int Axis = R - 1, class Body>
-  GRIDWARP_DEVICE void for_sheets(const Planes<I>& image, const Body& body,
+  GRIDWARP_DEVICE void for_sheets(const auto& image, const Body& body,
                                   Sheet<R, F> outer = {0, 1, {}}) const {
     if constexpr (Axis < kSheetRank) {
       body(outer);

@@ -37,7 +37,8 @@ def ptx_files():
 
 @cache
 def ptx_program():
-    return build("ptx", f"-DKERNEL_BUILD={BUILD}", project="ptx") / "ptx_driver"
+    kernels = "-DKERNEL_OBJECTS=" + ";".join(map(str, objects()))
+    return build("ptx", kernels, project="ptx") / "ptx_driver"
 
 
 def ptx_driver(**replaced_files):

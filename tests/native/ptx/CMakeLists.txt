@@ -2,16 +2,14 @@
 cmake_minimum_required(VERSION 3.25)
 project(gridwarp_ptx_tests LANGUAGES CXX)
 
-set(KERNEL_BUILD "" CACHE PATH "A build of gridwarp with CUDA")
+set(KERNEL_OBJECTS "" CACHE STRING "The objects of csrc/cuda, from a build of gridwarp")
 set(CSRC ${CMAKE_CURRENT_SOURCE_DIR}/../../../csrc)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 find_package(CUDAToolkit REQUIRED)
 
-file(GLOB objects CONFIGURE_DEPENDS RELATIVE ${CSRC} ${CSRC}/cuda/*.cu)
-list(TRANSFORM objects REPLACE ".+" "${KERNEL_BUILD}/CMakeFiles/gridwarp_cuda.dir/csrc/\\0.o")
 file(GLOB interpreter CONFIGURE_DEPENDS *.cpp)
-add_executable(ptx_driver ../driver.cpp ${interpreter} ${CSRC}/core/dispatch.cpp ${objects})
+add_executable(ptx_driver ../driver.cpp ${interpreter} ${CSRC}/core/dispatch.cpp ${KERNEL_OBJECTS})
 target_include_directories(ptx_driver PRIVATE ${CSRC})
 target_compile_definitions(ptx_driver PRIVATE GRIDWARP_COUNT_PATHS GRIDWARP_DRIVES_CUDA
                            GRIDWARP_DRIVES_PTX)
