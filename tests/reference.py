@@ -9,7 +9,9 @@ import math
 
 import torch
 
-TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4, "bspline3": 4}
+SPLINES = {f"bspline{order}": order + 1 for order in range(2, 6)}
+TAPS = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4, **SPLINES}
+MARGIN = 12
 
 
 def own_precision(tensor):
@@ -69,17 +71,64 @@ def pad(p, n, padding, align_corners):
     return p
 
 
-def four_weights(mode, t, a):
-    if mode == "bspline3":
-        # The fourth difference of max(x, 0)^3 / 6, without the terms that are zero.
-        def outer(x):
-            return (2 - x) ** 3 / 6
+def spline_weights(taps, t):
+    """Each is the taps-th difference of max(x, 0)^degree / degree!, from its nearer end."""
+    degree = taps - 1
+    past_knot = t + 0.5 * (taps % 2)
 
-        def inner(x):
-            return outer(x) - 4 * (1 - x) ** 3 / 6
+    def piece(number, x):
+        terms = ((-1) ** j * math.comb(taps, j) * (x + number - j) ** degree for j in range(number + 1))
+        return sum(terms) / math.factorial(degree)
 
-        return [outer(1 + t), inner(t), inner(1 - t), outer(2 - t)]
+    return [
+        piece(k, 1 - past_knot) if k < taps / 2 else piece(degree - k, past_knot)
+        for k in range(taps)
+    ]
 
+
+def wide_taps(mode, p, a):
+    """A list of (index, weight), before any padding."""
+    taps = TAPS[mode]
+    whole = (p.detach() + 0.5 * (taps % 2)).floor()
+    weights = spline_weights(taps, p - whole) if mode in SPLINES else cubic_weights(p - whole, a)
+    return [(whole + k - (taps - 1) // 2, weight) for k, weight in enumerate(weights)]
+
+
+def prefilter_matrix(n, mode, padding, align_corners):
+    """From n pixels to their coefficients, by a dense solve. The axis must repeat."""
+    system = torch.zeros(n, n, dtype=torch.float64)
+    for index, weight in wide_taps(mode, torch.arange(n, dtype=torch.float64), 0):
+        index = pad(index, n, padding, align_corners)
+        system.scatter_add_(1, index.long()[:, None], weight[:, None])
+    return system.inverse()
+
+
+def has_margin(padding):
+    return padding not in ("reflection", "circular")
+
+
+def spline_filter(input, mode="bspline3", padding_mode="reflection", align_corners=False, fill=0.0):
+    """With a margin on each axis that does not repeat."""
+    spatial = input.shape[2:]
+    paddings = [padding_mode] * len(spatial) if isinstance(padding_mode, str) else padding_mode
+    fill = torch.tensor(fill, dtype=torch.float64).view(-1, *[1] * len(spatial))
+    result, filled = input.double(), torch.tensor(False)
+    for dim, (n, padding) in enumerate(zip(spatial, paddings, strict=True), 2):
+        if has_margin(padding):
+            index = torch.arange(-MARGIN, n + MARGIN)
+            outside = ((index < 0) | (index >= n)).view(-1, *[1] * (input.dim() - 1 - dim))
+            result = result.index_select(dim, index.clamp(0, n - 1))
+            result = result.masked_fill(outside & (padding != "border"), 0)
+            filled = filled | (outside & (padding == "constant"))
+    result = torch.where(filled, fill, result)
+    for padding in paddings:
+        repeats = ("reflection", padding != "border") if has_margin(padding) else (padding, align_corners)
+        matrix = prefilter_matrix(result.shape[2], mode, *repeats)
+        result = torch.tensordot(result, matrix, ([2], [1]))
+    return result
+
+
+def cubic_weights(t, a):
     def near(x):
         return (a + 2) * x**3 - (a + 3) * x**2 + 1
 
@@ -90,7 +139,7 @@ def four_weights(mode, t, a):
     return [far(1 + t), near(t), near(1 - t), far(2 - t)]
 
 
-def axis_taps(p, n, mode, padding, align_corners, a):
+def axis_taps(p, n, mode, padding, align_corners, a, nearest_mode):
     """A list of (index, weight). An index outside [0, n) is an outside tap."""
     taps, finite = TAPS[mode], p.isfinite()
     if padding in ("reflection", "circular"):
@@ -99,19 +148,31 @@ def axis_taps(p, n, mode, padding, align_corners, a):
     else:
         p = torch.where(p.isnan(), -math.inf, p).clamp(-9, n + 9)
     if taps == 1:
-        index = pad(p, n, padding, align_corners).detach().round()
+        index = pad(p, n, padding, align_corners).detach()
+        index = index.round() if nearest_mode == "round_half_even" else (index + 0.5).floor()
         return [(index.remainder(n) if padding == "circular" else index, 1 + 0 * p)]
-    if taps == 2 and padding != "circular":
+    if taps > 2:
+        return [(pad(index, n, padding, align_corners), w) for index, w in wide_taps(mode, p, a)]
+    if padding != "circular":
         p = pad(p, n, padding, align_corners)
     whole = p.detach().floor()
-    t = p - whole
-    if taps == 2:
-        indices = [whole, whole + 1]
-        if padding == "circular":
-            indices = [index.remainder(n) for index in indices]
-        return list(zip(indices, [1 - t, t], strict=True))
-    indices = [pad(whole + k, n, padding, align_corners) for k in (-1, 0, 1, 2)]
-    return list(zip(indices, four_weights(mode, t, a), strict=True))
+    indices = [whole, whole + 1]
+    if padding == "circular":
+        indices = [index.remainder(n) for index in indices]
+    return list(zip(indices, [1 - (p - whole), p - whole], strict=True))
+
+
+def vote(labels, axis_weights):
+    """`labels` has the taps first, in the order of itertools.product over `axis_weights`."""
+    weights = [math.prod(tap) for tap in itertools.product(*axis_weights)]
+    totals = sum(weight * (labels == label) for weight, label in zip(weights, labels, strict=True))
+    tied = totals == totals.amax(0)
+    nearest = 0
+    for lower, upper in axis_weights:
+        nearest = 2 * nearest + (upper >= lower).long()
+    nearest = nearest.expand_as(labels[:1])
+    lowest = torch.where(tied, labels, math.inf).amin(0)
+    return torch.where(tied.gather(0, nearest)[0], labels.gather(0, nearest)[0], lowest)
 
 
 def sample(
@@ -126,7 +187,9 @@ def sample(
     fill=0.0,
     cubic_coeff_a=-0.75,
     channels_last=False,
-    prefilter=False,
+    prefilter=True,
+    nearest_mode="round_half_even",
+    extent="all",
 ):
     """Samples at make_grid(coords), and returns float64 without rounding."""
     spatial = input.shape[2:]
@@ -146,13 +209,25 @@ def sample(
     batch = position.shape[0] if input.shape[0] == 1 else input.shape[0]
     points = position.shape[1:-1]
     position = position.flatten(1, -2).unsqueeze(1).expand(batch, input.shape[1], -1, -1)
+    rim = 0.5 * (extent == "edges")
+    last = torch.tensor(spatial) - 1 + rim
+    exists = (position >= -rim) & ((position < last) if rim else (position <= last))
+    exists = exists.all(-1) | (extent == "all")
+    position = torch.where(exists[..., None], position, 0)
+    if mode == "label":
+        info = torch.iinfo(input.dtype)
+        fill = torch.tensor(fill, dtype=torch.float64).round().clamp(info.min, float(info.max)).tolist()
+    if prefilter and mode in SPLINES:
+        input = spline_filter(input, mode, paddings, align_corners, fill)
+        position = position + MARGIN * torch.tensor([has_margin(p) for p in paddings])
+        spatial = input.shape[2:]
     image = input.double().flatten(2).expand(batch, -1, -1)
     fill = torch.tensor(fill, dtype=torch.float64).reshape(-1, 1)
     axes = [
-        axis_taps(position[..., i], n, mode, paddings[i], align_corners, cubic_coeff_a)
+        axis_taps(position[..., i], n, mode, paddings[i], align_corners, cubic_coeff_a, nearest_mode)
         for i, n in enumerate(spatial)
     ]
-    result = 0
+    result, labels = 0, []
     for tap in itertools.product(*axes):
         offset, inside, filled = 0, True, False
         for (index, _), n, padding in zip(tap, spatial, paddings, strict=True):
@@ -163,7 +238,10 @@ def sample(
         weight = math.prod(weight for _, weight in tap)
         value = torch.where(inside, image.gather(2, offset), torch.where(filled, fill, 0))
         result = result + torch.where(inside | filled, weight, 0) * value
-    return result.unflatten(2, points)
+        labels += [value] if mode == "label" else []
+    if labels:
+        result = vote(torch.stack(labels), [[weight for _, weight in axis] for axis in axes])
+    return torch.where(exists, result, fill).unflatten(2, points)
 
 
 def warp_affine(input, theta, size=None, **options):
@@ -181,15 +259,24 @@ def grid_sample(input, grid, **options):
     return sample(input, grid, **options)
 
 
-def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, precision):
-    """The (m, n) matrix that resizes one axis."""
+def resize_positions(n, m, coordinate_mode, precision):
     ends = coordinate_mode.startswith("align_corners") and m > 1
     scale = torch.tensor(n - ends, dtype=precision) / torch.tensor(m - ends, dtype=precision)
     j = torch.arange(m, dtype=precision)
-    p = ((j + 0.5) * scale - 0.5 if coordinate_mode == "half_pixel" else j * scale).double()
-    if mode == "nearest" and coordinate_mode == "align_corners" and ends:
+    return ((j + 0.5) * scale - 0.5 if coordinate_mode == "half_pixel" else j * scale).double()
+
+
+def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, prefilter, dtype):
+    """The (m, n) matrix that resizes one axis of data of this dtype."""
+    wide = dtype != torch.float32 and dtype.itemsize >= 4 and mode != "nearest"
+    p = resize_positions(n, m, coordinate_mode, torch.float64 if wide else torch.float32)
+    coefficients = torch.eye(n, dtype=torch.float64)
+    if prefilter and mode in SPLINES:
+        coefficients = spline_filter(coefficients[None], mode, "border")[0].T
+        p, n = p + MARGIN, n + 2 * MARGIN
+    if mode == "nearest" and coordinate_mode == "align_corners" and m > 1:
         # One correctly rounded division finds every whole and half position.
-        p = j.double() * (n - 1) / (m - 1)
+        p = torch.arange(m, dtype=torch.float64) * (n - 1) / (m - 1)
     whole, t = p.floor(), p - p.floor()
     if mode == "nearest":
         up = {"floor": t > 1, "ceil": t > 0, "round_prefer_floor": t > 0.5}.get(
@@ -199,19 +286,32 @@ def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, precision):
     elif mode == "bilinear":
         taps = [(whole, 1 - t), (whole + 1, t)]
     else:
-        taps = [(whole + k - 1, weight) for k, weight in enumerate(four_weights(mode, t, -0.75))]
+        taps = wide_taps(mode, p, -0.75)
     matrix = torch.zeros(m, n, dtype=torch.float64)
     for index, weight in taps:
         matrix.scatter_add_(1, index.clamp(0, n - 1).long()[:, None], weight[:, None])
-    return matrix
+    return matrix @ coefficients
 
 
-def resize(input, size, mode="nearest", coordinate_mode="asymmetric", nearest_mode="floor"):
-    wide = input.dtype == torch.float64 and mode != "nearest"
+def resize_labels(input, size, coordinate_mode):
+    labels, axis_weights = input.double()[None], []
+    for dim, (n, m) in enumerate(zip(input.shape[2:], size, strict=True), 3):
+        p = resize_positions(n, m, coordinate_mode, torch.float64)
+        taps = [labels.index_select(dim, (p.floor() + k).clamp(0, n - 1).long()) for k in (0, 1)]
+        labels = torch.stack(taps, 1).flatten(0, 1)
+        # SciPy takes the last weight to be what the others leave.
+        lower = 1 - (p - p.floor()).view(-1, *[1] * (input.dim() - dim))
+        axis_weights.append([lower, 1 - lower])
+    return vote(labels, axis_weights)
+
+
+def resize(
+    input, size, mode="nearest", coordinate_mode="asymmetric", nearest_mode="floor", prefilter=True
+):
+    if mode == "label":
+        return resize_labels(input, size, coordinate_mode)
     result = input.double()
     for n, m in zip(input.shape[2:], size, strict=True):
-        matrix = resize_matrix(
-            n, m, mode, coordinate_mode, nearest_mode, torch.float64 if wide else torch.float32
-        )
+        matrix = resize_matrix(n, m, mode, coordinate_mode, nearest_mode, prefilter, input.dtype)
         result = torch.tensordot(result, matrix, ([2], [1]))
     return result

@@ -28,11 +28,25 @@ struct Units {
   }
 };
 
+inline int64_t length_within_margins(const Sampling& s, int axis) {
+  return s.size[axis] - int64_t{2} * s.margin[axis];
+}
+
 template <class P>
 Units<P> units_of(const Sampling& s, int axis) {
   if (s.coords.pixel_units) return {};
-  if (s.coords.align_corners) return {1, static_cast<P>(s.size[axis] - 1) / 2, 0};
-  return {1, static_cast<P>(s.size[axis]) / 2, -0.5};
+  const int64_t length = length_within_margins(s, axis);
+  if (s.coords.align_corners) return {1, static_cast<P>(length - 1) / 2, 0};
+  return {1, static_cast<P>(length) / 2, -0.5};
+}
+
+template <class V>
+GRIDWARP_INLINE V round_half_up(V p) {
+  using Q = typename Math<V>::Scalar;
+  const V whole = Math<V>::floor(p + Q(0.5));
+  // Just below a half, that sum may round up. SciPy and ITK leave it so, but they use double.
+  if constexpr (std::is_same_v<Q, double>) return whole;
+  return whole - Q(0.5) > p ? whole - 1 : whole;
 }
 
 template <class Q>
@@ -41,33 +55,58 @@ struct Axis {
   Q low_mirror, high_mirror;  // reflection turns here
   Q period, inverse_period;   // of reflection and circular
   Q gain;                     // the chain rule's factor from pixels to coordinates, for `order`
+  Q margin;                   // the index of the pixel at position 0
+  Q least, most;              // the positions within the extent
   Q cubic_a;
   int filter_code;
   int order;
   Padding padding;
-  bool odd_length;
+  bool odd_length, has_extent, rounds_up;
+  bool has_scipy_tie;
+
+  // NaN is not within it.
+  template <class V>
+  GRIDWARP_INLINE auto is_within_extent(V p) const {
+    return (p >= least) & (p <= most);
+  }
+
+  // anchor(), with the choice of nearest's ties.
+  template <int T, class V>
+  GRIDWARP_INLINE V anchor_of(V p) const {
+    return T == 1 && rounds_up ? round_half_up(p) : anchor(T, p);
+  }
 };
 
 template <class Q>
 Axis<Q> axis_of(const Sampling& s, int axis) {
   const auto length = static_cast<double>(s.size[axis]);
-  const double margin = s.coords.align_corners ? 0 : 0.5;
-  const double period = s.padding[axis].wraps ? length : larger(2 * (length - 1 + 2 * margin), 1.0);
+  const Padding& padding = s.padding[axis];
+  const double rim = s.coords.align_corners ? 0 : 0.5;
+  const double period = padding.wraps ? length : larger(2 * (length - 1 + 2 * rim), 1.0);
+  const auto last_centre = static_cast<Q>(length_within_margins(s, axis) - 1);
+  const bool to_edges = s.extent == Extent::edges;
   // Weights of a higher order are zero, and an overflowing gain would turn them into NaN.
   const int order = smaller(s.order[axis], s.filter.taps);
   double gain = 1;
   for (int i = 0; i < order; ++i) gain *= units_of<double>(s, axis).scale;
   return {static_cast<Q>(length - 1),
-          static_cast<Q>(-margin),
-          static_cast<Q>(length - 1 + margin),
+          static_cast<Q>(-rim),
+          static_cast<Q>(length - 1 + rim),
           static_cast<Q>(period),
           static_cast<Q>(1 / period),
           static_cast<Q>(gain),
+          static_cast<Q>(s.margin[axis]),
+          to_edges ? Q(-0.5) : 0,
+          to_edges ? std::nextafter(last_centre + Q(0.5), Q(0)) : last_centre,
           static_cast<Q>(s.cubic_a),
           s.filter.code,
           order,
-          s.padding[axis],
-          s.size[axis] % 2 == 1};
+          padding,
+          s.size[axis] % 2 == 1,
+          s.extent != Extent::all,
+          s.rounds_up,
+          s.as_scipy && s.filter.taps == 1 && padding.mirrors && !padding.overlaps &&
+              s.coords.align_corners && s.extent == Extent::all};
 }
 
 // Removes whole periods without rounding. Needs |p| <= kExactRange.
@@ -97,19 +136,28 @@ struct Taps {
 template <class V, class Q>
 GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
   if (!axis.padding.mirrors && !axis.padding.wraps) {
-    return clamp(p, broadcast<V>(-kMaxTaps), broadcast<V>(axis.last + kMaxTaps));
+    return clamp(p, broadcast<V>(-kMaxTaps - kPrefilterMargin), broadcast<V>(axis.last + kMaxTaps));
   }
   const auto finite = is_finite(p);
   direction = finite ? direction : V{};
   p = finite ? p : V{};
+  const V given = p;
   if (Math<V>::any(Math<V>::abs(p) > kExactRange<Q>)) p = Math<V>::fmod(p, axis.period);
-  return nearest_period(p, axis);
+  p = nearest_period(p, axis);
+  if (!axis.padding.overlaps) return p;
+  // A seam that is reached from outside belongs to the far end of the image.
+  p = p < 0 ? p + axis.last : p;
+  p = ((given < 0) & (p == 0)) ? broadcast<V>(axis.last) : p;
+  return ((given > axis.last) & (p == axis.last)) ? V{} : p;
 }
 
+// A position outside the extent gets the taps of the nearest within it, for the caller to discard.
 template <int T, class V, class Q>
 GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
   const V last = broadcast<V>(axis.last);
   const Padding& padding = axis.padding;
+  if (axis.has_extent) p = clamp(p, broadcast<V>(axis.least), broadcast<V>(axis.most));
+  const auto is_past_end = p > last;
 
   Taps<T, V> taps;
   taps.direction = broadcast<V>(1);
@@ -122,13 +170,17 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
     }
   }
 
-  V whole = anchor(T, p);
+  V whole = axis.template anchor_of<T>(p);
   taps.fraction = p - whole;
-  if (T == 1 && padding.wraps && axis.odd_length) {
+  if (T == 1 && axis.has_scipy_tie) {
+    // Within one pixel past the last, SciPy rounds before it mirrors.
+    whole = (is_past_end & (taps.direction < 0) & (p == last - Q(0.5))) ? last - 1 : whole;
+  }
+  if (T == 1 && padding.wraps && axis.odd_length && !axis.rounds_up) {
     // A tie goes to the neighbour that is even after wrapping.
     whole = ((p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5))) ? p + taps.fraction : whole;
   }
-  const V first = whole + static_cast<Q>(kFirstTap<T>);
+  const V first = whole + (kPadsPosition<T> ? kFirstTap<T> : kFirstTap<T> + axis.margin);
   if (!kPadsPosition<T> && padding.clamps && !padding.mirrors) {
     // Far enough outside, all taps read the same pixel, and moving changes nothing.
     taps.direction = ((first > 1 - T) & (first < last)) ? taps.direction : V{};

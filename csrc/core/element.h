@@ -125,6 +125,15 @@ GRIDWARP_INLINE S narrow(F value) {
   }
 }
 
+// SciPy's rounding of an integer result, after which narrow() only saturates.
+template <class V>
+GRIDWARP_INLINE V round_half_away(V value) {
+  const V magnitude = Math<V>::abs(value);
+  // Math<V>::floor() is not valid for huge values, which are whole anyway.
+  const V whole = magnitude < 0x1p51 ? Math<V>::floor(magnitude + 0.5) : magnitude;
+  return value < 0 ? -whole : whole;
+}
+
 // Calls body(S{}) with the type that stores `dtype`.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable

@@ -16,16 +16,21 @@ struct Filter {
   int taps;
   int first_tap;       // counted from the position's anchor()
   bool pads_position;  // padding moves the position itself, and not each tap
-  bool interpolates;   // at a pixel's centre it gives that pixel, without a prefilter
+  double poles[2];     // of the prefilter that makes a spline pass through the pixels; 0 for none
+
+  constexpr bool is_spline() const { return poles[0] != 0; }
 };
 
 // clang-format off
 inline constexpr Filter kFilters[] = {
-    // name      code  taps  first_tap  pads_position  interpolates
-    {"nearest",  1,    1,     0,        true,          true},
-    {"linear",   2,    2,     0,        true,          true},
-    {"cubic",    4,    4,    -1,        false,         true},
-    {"bspline3", 5,    4,    -1,        false,         false},
+    // name      code  taps  first_tap  pads_position  poles
+    {"nearest",  1,    1,     0,        true,          {0, 0}},
+    {"linear",   2,    2,     0,        true,          {0, 0}},
+    {"cubic",    4,    4,    -1,        false,         {0, 0}},
+    {"bspline2", 6,    3,    -1,        false,         {-0.171572875253809902, 0}},
+    {"bspline3", 5,    4,    -1,        false,         {-0.267949192431122706, 0}},
+    {"bspline4", 7,    5,    -2,        false,         {-0.361341225900220177, -0.013725429297339121}},
+    {"bspline5", 8,    6,    -2,        false,         {-0.430575347099973792, -0.043096288203264654}},
 };
 // clang-format on
 
@@ -88,6 +93,43 @@ GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("bspline3").code>, V t,
   }
 }
 
+// The B-spline of T taps, built up from that of one tap. Each step adds a tap, and either raises the
+// degree or differentiates.
+template <int T, class V, class Q>
+GRIDWARP_INLINE Pack<V, T> spline_weights(V t, int order) {
+  const V past_knot = T % 2 == 0 ? t : t + Q(0.5);
+  Pack<V, T> w{};
+  w[0] = broadcast<V>(order < T ? 1 : 0);
+  GRIDWARP_UNROLL
+  for (int degree = 1; degree < T; ++degree) {
+    V from_left{};
+    GRIDWARP_UNROLL
+    for (int k = 0; k < degree; ++k) {
+      const bool raises = degree < T - order;
+      const V to_right = raises ? w[k] * ((past_knot + Q(degree - 1 - k)) * (Q(1) / degree)) : w[k];
+      w[k] = from_left + (raises ? w[k] - to_right : -to_right);
+      from_left = to_right;
+    }
+    w[degree] = from_left;
+  }
+  return w;
+}
+
+template <class V, class Q>
+GRIDWARP_INLINE Pack<V, 3> weights(Constant<filter_named("bspline2").code>, V t, int order, Q) {
+  return spline_weights<3, V, Q>(t, order);
+}
+
+template <class V, class Q>
+GRIDWARP_INLINE Pack<V, 5> weights(Constant<filter_named("bspline4").code>, V t, int order, Q) {
+  return spline_weights<5, V, Q>(t, order);
+}
+
+template <class V, class Q>
+GRIDWARP_INLINE Pack<V, 6> weights(Constant<filter_named("bspline5").code>, V t, int order, Q) {
+  return spline_weights<6, V, Q>(t, order);
+}
+
 // The rest is derived from the table.
 
 constexpr int kFilterCount = sizeof(kFilters) / sizeof(Filter);
@@ -102,6 +144,14 @@ constexpr int kMaxTaps = [] {
 consteval int row_with(int taps, int row = 0) {
   while (row < kFilterCount && kFilters[row].taps != taps) ++row;
   return row;
+}
+
+// Such kernels read only coefficients, so they are compiled for float and double alone.
+consteval bool only_splines_have(int taps) {
+  for (const Filter& filter : kFilters) {
+    if (filter.taps == taps && !filter.is_spline()) return false;
+  }
+  return true;
 }
 
 consteval bool filters_can_share_kernels() {
@@ -124,6 +174,8 @@ template <int T>
 constexpr int kFirstTap = kFilters[kRowWith<T>].first_tap;
 template <int T>
 constexpr bool kPadsPosition = kFilters[kRowWith<T>].pads_position;
+template <int T>
+constexpr bool kOnlySplines = only_splines_have(T);
 
 // The whole position that taps are counted from: the nearest for an odd number of taps, and the
 // one at or below `p` for an even number.

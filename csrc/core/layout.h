@@ -24,11 +24,27 @@ GRIDWARP_INLINE Tensor starting_at(Tensor tensor, Index... index) {
 
 inline int64_t pixel_count(const Sampling& s) { return s.size[0] * s.size[1] * s.size[2]; }
 
-// The offset of the last pixel of a plane from its first.
+// The greatest distance between two pixels of a plane.
 inline int64_t plane_extent(const Sampling& s, const Image& image) {
   int64_t extent = 0;
-  for (int a = 0; a < s.coords.rank; ++a) extent += (s.size[a] - 1) * image.stride[a];
+  for (int a = 0; a < s.coords.rank; ++a) extent += (s.size[a] - 1) * std::abs(image.stride[a]);
   return extent;
+}
+
+inline double fill_of(const Sampling& s, int64_t channel) {
+  return s.fill == nullptr ? 0 : s.fill[channel * s.fill_stride];
+}
+
+inline bool pads_with_fill(const Interpolation& options) {
+  return options.padding[0].fills || options.padding[1].fills || options.padding[2].fills;
+}
+
+inline bool rounds_half_away(const Interpolation& options, DType result) {
+  return options.as_scipy && !is_floating(result);
+}
+
+inline bool sums_in_double(const Interpolation& options, DType input, DType result) {
+  return sums_in_double(input) || sums_in_double(result) || rounds_half_away(options, result);
 }
 
 // Whether the pixels are evenly spaced, so that as_view() describes the image.

@@ -30,7 +30,14 @@ inline bool is_valid(const Sampling& s) {
 
 inline bool is_valid(const Resizing& r) {
   return is_valid_size(r.input_size, r.rank) && is_valid_size(r.output_size, r.rank) &&
-         r.outer > 0 && r.inner > 0;
+         r.outer > 0 && r.inner > 0 && !r.filter.is_spline();
+}
+
+inline bool is_valid(const LinePass& pass) {
+  bool valid = is_valid_size(pass.axis.size, 1) && pass.output_length > 0 && pass.axes >= 1 &&
+               pass.axes <= kMaxLineAxes && (pass.axis.filter.is_spline() || !pass.prefilters);
+  for (int a = 0; valid && a < pass.axes; ++a) valid = pass.count[a] > 0;
+  return valid;
 }
 
 }  // namespace GRIDWARP_TARGET

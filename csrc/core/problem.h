@@ -17,7 +17,7 @@ constexpr int64_t kMaxAxisLength = INT32_MAX;
 
 enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64, u16, u32, u64 };
 
-// Exported programs store the numbers of these three: append, never reorder.
+// Exported programs store the numbers of these four: append, never reorder.
 enum class Source : uint8_t { grid, flow, affine, projective };
 enum class CoordinateMode : uint8_t {
   asymmetric,
@@ -26,6 +26,7 @@ enum class CoordinateMode : uint8_t {
   align_corners
 };
 enum class NearestMode : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
+enum class Extent : uint8_t { all, edges, centers };
 
 // (batch, channel, point). Coordinates have their components as channels, and a matrix has its
 // rows as channels and its columns as points.
@@ -67,6 +68,12 @@ struct Interpolation {
   // A point with a tap on such a fill has no derivatives in its coordinates. This also holds for
   // the calls that those derivatives make without the fill.
   bool non_finite_fill = false;
+  bool rounds_up = false;  // nearest takes the higher pixel at a tie, and not the even one
+  Extent extent = Extent::all;
+  bool votes = false;  // the linear taps vote for their labels
+  // An integer result is summed in double and rounded half away from zero, and nearest has
+  // SciPy's tie beyond a mirror.
+  bool as_scipy = false;
 };
 
 struct Sampling : Interpolation {
@@ -74,6 +81,7 @@ struct Sampling : Interpolation {
   int64_t batch, channels;
   int64_t image_batch;     // 1 when every item shares the image
   int64_t size[kMaxRank];  // of the image; 1 past the rank
+  int margin[kMaxRank];    // pixels at each end of `size` that lie outside the coordinates' image
   double cubic_a;
   const double* fill;   // in host memory; null for zero
   int64_t fill_stride;  // 0 for one value, 1 for one per channel
@@ -92,6 +100,7 @@ struct ResizeOptions {
   CoordinateMode coordinate_mode = CoordinateMode::asymmetric;
   NearestMode nearest_mode = NearestMode::floor;
   bool adjoint = false;  // from the output's size back to the input's
+  bool votes = false;
 };
 
 // Dense data of shape (outer, *spatial, inner), which covers planar and channels-last tensors.
@@ -102,6 +111,36 @@ struct Resizing : ResizeOptions {
   int rank;
   int64_t outer, inner;
   int64_t input_size[kMaxRank], output_size[kMaxRank];  // 1 past the rank
+};
+
+// A tensor has at most this many axes that are longer than 1.
+constexpr int kMaxLineAxes = 63;
+
+// The lines of a tensor along one axis. Its other axes number them, the fastest first.
+struct Lines {
+  void* data;
+  DType dtype;
+  int64_t step;  // along a line
+  int64_t stride[kMaxLineAxes];
+};
+
+// Output j of an axis reads the position (j + shift) * scale + offset.
+struct AxisMap {
+  double shift, scale, offset;
+};
+
+// Separable work along one axis. Each line gets its margins and is prefiltered, is resampled, or
+// both; with neither it is only converted. A line of `to` may be the same memory as its source.
+struct LinePass {
+  Sampling axis;  // of rank 1, with no coordinates; `fill` is one value
+  bool prefilters, resamples;
+  bool adjoint;  // from the output's length back to the input's
+  bool in_double, float_positions;
+  AxisMap map;
+  int64_t output_length;
+  int axes;
+  int64_t count[kMaxLineAxes];
+  Lines from, to;
 };
 
 // What a back end borrows from its caller for one call.
@@ -122,7 +161,9 @@ class Runtime {
   ~Runtime() = default;
 };
 
-// A back end. No size that it receives is zero.
+// A back end. No size that it receives is zero. The output of `sample` may have another dtype than
+// the input, unless it copies or votes; the input of a filter wider than linear must then be in
+// the type of the sums, as a spline's always is. Only the CPU takes negative strides of an image.
 struct Backend {
   void (*sample)(const Sampling&, const Image& input, const View& output, Runtime&);
   void (*backward)(const Sampling&, const Backward&, Runtime&);
@@ -130,6 +171,10 @@ struct Backend {
   void (*affine_grid_adjoint)(const Coordinates&, const View& grad_grid, const View& grad_theta,
                               Runtime&);
   void (*resize)(const Resizing&, Runtime&);
+  // Reads `input` in place of `from`, and only its lines need be dense. The channels are `inner`,
+  // or the faster part of `outer`. `to` is int64.
+  void (*resize_argmax)(const Resizing&, const Image& input, int64_t channels, Runtime&);
+  void (*line_pass)(const LinePass&, Runtime&);
 };
 
 }  // namespace gridwarp

@@ -14,6 +14,9 @@ struct Run {
 
 constexpr float kResizeCubicA = -0.75F;
 
+// Splines are resized by line passes instead.
+constexpr int kMostResizeTaps = 4;
+
 // Positions are computed in P, which is float32 for nearest whatever the data.
 template <class P>
 struct ResizeAxis {
@@ -23,8 +26,10 @@ struct ResizeAxis {
   CoordinateMode coordinate_mode;
   NearestMode nearest_mode;
 
-  GRIDWARP_INLINE P position(int64_t output) const {
-    const auto j = static_cast<P>(output);
+  GRIDWARP_INLINE P position(int64_t output) const { return position_at(static_cast<P>(output)); }
+
+  template <class V>
+  GRIDWARP_INLINE V position_at(V j) const {
     return coordinate_mode == CoordinateMode::half_pixel ? (j + P(0.5)) * scale - P(0.5)
                                                          : j * scale;
   }
@@ -103,19 +108,24 @@ struct ResizeAxis {
 
 // Taps of weight zero would spread NaN along an axis that does not change.
 inline bool copies_axis(const Resizing& r, int axis) {
-  return axis >= r.rank || (r.filter.interpolates && r.input_size[axis] == r.output_size[axis]);
+  return axis >= r.rank || r.input_size[axis] == r.output_size[axis];
+}
+
+template <class P>
+P resize_scale(CoordinateMode mode, int64_t in, int64_t out) {
+  const bool corners =
+      mode == CoordinateMode::align_corners || mode == CoordinateMode::align_corners_float32;
+  const int64_t ends = corners && out > 1 ? 1 : 0;
+  return static_cast<P>(in - ends) / static_cast<P>(out - ends);
 }
 
 template <class P>
 ResizeAxis<P> resize_axis_of(const Resizing& r, int axis) {
   const int64_t in = r.input_size[axis];
   const int64_t out = r.output_size[axis];
-  const bool corners = r.coordinate_mode == CoordinateMode::align_corners ||
-                       r.coordinate_mode == CoordinateMode::align_corners_float32;
-  const int64_t ends = corners && out > 1 ? 1 : 0;
   return {in,
           out,
-          static_cast<P>(in - ends) / static_cast<P>(out - ends),
+          resize_scale<P>(r.coordinate_mode, in, out),
           copies_axis(r, axis) ? filter_named("nearest") : r.filter,
           r.coordinate_mode,
           r.nearest_mode};
@@ -126,14 +136,14 @@ template <class F>
 struct ResizeTable {
   Run* runs;   // per element of the result
   Run* reads;  // per output of the forward direction
-  F* weights;  // kMaxTaps per entry of `reads`; null for nearest
+  F* weights;  // kMostResizeTaps per entry of `reads`; null for nearest
   bool adjoint;
 
   GRIDWARP_INLINE F weight(int64_t element, int k) const {
     if (weights == nullptr) return 1;
-    if (!adjoint) return weights[element * kMaxTaps + k];
+    if (!adjoint) return weights[element * kMostResizeTaps + k];
     const int64_t output = runs[element].first + k;
-    return weights[output * kMaxTaps + (element - reads[output].first)];
+    return weights[output * kMostResizeTaps + (element - reads[output].first)];
   }
 
   // Fills entry `i`, for any i below the longer of the two sizes.
@@ -144,7 +154,7 @@ struct ResizeTable {
     const Run run = reads[i] = axis.inputs_of(i);
     if (weights == nullptr) return;
     for (int k = 0; k < run.count; ++k) {
-      weights[i * kMaxTaps + k] = static_cast<F>(axis.weight(i, run.first + k));
+      weights[i * kMostResizeTaps + k] = static_cast<F>(axis.weight(i, run.first + k));
     }
   }
 };
@@ -156,7 +166,7 @@ ResizeTable<F> resize_table_of(const Resizing& r, int axis, Runtime& runtime,
   const int64_t in = r.input_size[axis];
   const int64_t out = r.output_size[axis];
   const int64_t runs = r.adjoint ? out + in : out;
-  const int64_t weights = r.filter.taps > 1 ? out * kMaxTaps : 0;
+  const int64_t weights = r.filter.taps > 1 ? out * kMostResizeTaps : 0;
   auto* reads = static_cast<Run*>(runtime.scratch(runs * sizeof(Run) + weights * sizeof(F)));
   const ResizeTable<F> table{r.adjoint ? reads + out : reads, reads,
                              weights > 0 ? reinterpret_cast<F*>(reads + runs) : nullptr, r.adjoint};
@@ -167,6 +177,12 @@ ResizeTable<F> resize_table_of(const Resizing& r, int axis, Runtime& runtime,
     for_entries(table, resize_axis_of<F>(r, axis), entries);
   }
   return table;
+}
+
+// Whether `value` replaces the best so far. As in torch.argmax, the first NaN beats everything.
+template <class V>
+GRIDWARP_INLINE auto beats(V value, V best) {
+  return ((value <= best) == 0) & (best <= best);  // NOLINT(misc-redundant-expression)
 }
 
 inline const int64_t* from_size(const Resizing& r) {

@@ -42,18 +42,42 @@ GRIDWARP_INLINE AxisStencil<T, F> axis_stencil(F pixel, const Axis<F>& axis) {
                      taps.direction == 0,
                      axis.padding.fills && drops_a_tap(taps, axis),
                      axis.order > 0};
+  if (axis.has_extent && !axis.is_within_extent(pixel)) {
+    GRIDWARP_UNROLL
+    for (int k = 0; k < T; ++k) stencil.index[k] = -1;
+    stencil.summary.unfilled = stencil.summary.unfilled_slope = 0;
+  }
   return stencil;
 }
 
 // The same at a fraction of the cost, for plain weights where all taps lie inside without padding.
 template <int T, class F>
 GRIDWARP_INLINE AxisStencil<T, F> interior_stencil(F pixel, const Axis<F>& axis) {
-  const F whole = anchor(T, pixel);
+  const F whole = axis.template anchor_of<T>(pixel);
+  const auto centre = static_cast<int32_t>(kPadsPosition<T> ? whole : whole + axis.margin);
   AxisStencil<T, F> stencil;
   stencil.weight = filter_weights<T>(axis.filter_code, pixel - whole, 0, axis.cubic_a);
   stencil.slope = filter_weights<T>(axis.filter_code, pixel - whole, 1, axis.cubic_a);
   GRIDWARP_UNROLL
-  for (int k = 0; k < T; ++k) stencil.index[k] = static_cast<int32_t>(whole) + kFirstTap<T> + k;
+  for (int k = 0; k < T; ++k) stencil.index[k] = centre + kFirstTap<T> + k;
+  return stencil;
+}
+
+// axis_stencil() for a tap count that is known only at run time. The spare taps are dropped.
+template <int T = 1, class F>
+GRIDWARP_INLINE AxisStencil<kMaxTaps, F> any_axis_stencil(int taps, F pixel, const Axis<F>& axis) {
+  if constexpr (T < kMaxTaps) {
+    if (taps != T) return any_axis_stencil<T + 1>(taps, pixel, axis);
+  }
+  const auto own = axis_stencil<T>(pixel, axis);
+  AxisStencil<kMaxTaps, F> stencil;
+  GRIDWARP_UNROLL
+  for (int k = 0; k < kMaxTaps; ++k) {
+    stencil.index[k] = k < T ? own.index[smaller(k, T - 1)] : -1;
+    stencil.weight[k] = k < T ? own.weight[smaller(k, T - 1)] : 0;
+    stencil.slope[k] = k < T ? own.slope[smaller(k, T - 1)] : 0;
+  }
+  stencil.summary = own.summary;
   return stencil;
 }
 

@@ -88,7 +88,7 @@ class TileBackward {
 
     PointSet redo = tile_.exact;
     // The loops know nothing of the fill's slope, which only points on an edge feel.
-    if (s_.fill != nullptr || s_.non_finite_fill) redo.add(tile_.edge);
+    if ((s_.fill != nullptr || s_.non_finite_fill) && pads_with_fill(s_)) redo.add(tile_.edge);
     // These may have multiplied a zero weight or slope by inf or NaN.
     PointSet suspects = tile_.edge;
     suspects.add(tile_.still);

@@ -14,6 +14,8 @@ void affine_grid(const Coordinates& c, const View& grid, Runtime& runtime);
 void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View& grad_theta,
                          Runtime& runtime);
 void resize(const Resizing& r, Runtime& runtime);
+void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runtime& runtime);
+void line_pass(const LinePass& pass, Runtime& runtime);
 
 extern const Backend kBackend;
 

@@ -1,4 +1,5 @@
 // The forward pass: locates each tile, then gathers or copies its channels.
+#include "cpu/labels/labels.h"
 #include "cpu/locate/locate.h"
 #include "cpu/loops/loops.h"
 #include "cpu/operators.h"
@@ -76,6 +77,12 @@ void repair_edges(const Sampling& s, const Image& input, const Span& span, const
   });
 }
 
+void round_part_half_away(const Part<double>& part, Across across) {
+  const int64_t points = part.points.end - part.points.begin;
+  if (across == Across::channels) return round_run_half_away(part.values.data, points * part.channels);
+  for (int c = 0; c < part.channels; ++c) round_run_half_away(part.values.at(c, 0), points);
+}
+
 template <class F>
 void sample_in_place(const Sampling& s, const Image& input, const View& output, Spread spread,
                      Runtime& runtime) {
@@ -86,6 +93,9 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
       gather.run({tile, window, input, span.item, part});
       if (is_floating(input.dtype)) repair_edges(s, input, span, tile, part, gather.across);
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
+      if constexpr (std::is_same_v<F, double>) {
+        if (rounds_half_away(s, output.dtype)) round_part_half_away(part, gather.across);
+      }
     };
     staging.write(output, span, {0, s.channels}, gather.across, sample_part);
     with_exact_points(tile.exact, span,
@@ -126,10 +136,13 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
 }  // namespace
 
 void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  assert(is_valid(s) && input.dtype == output.dtype);
+  assert(is_valid(s) && (input.dtype == output.dtype || (s.filter.taps > 1 && !s.votes)));
+  if (s.votes) return sample_labels(s, input, output, runtime);
   if (s.filter.taps == 1 && input.dtype != DType::f32)
     return sample_nearest(s, input, output, runtime);
-  if (sums_in_double(input.dtype)) return sample_staged<double>(s, input, output, runtime);
+  if (sums_in_double(s, input.dtype, output.dtype)) {
+    return sample_staged<double>(s, input, output, runtime);
+  }
   sample_staged<float>(s, input, output, runtime);
 }
 

@@ -21,7 +21,8 @@ Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOp
                                               options.padding[0].code, &Padding::code) == rank;
   TORCH_CHECK(mode != kModes.end() && padding != kPaddingModes.end() && one_padding &&
                   !options.pixel_units && !options.tensor_order && !has_fill(given) &&
-                  given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a && !options.channels_last,
+                  given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a && !options.channels_last &&
+ !options.votes && !options.rounds_up && options.extent == Extent::all,
               "gridwarp: grid_sample has no kernels for device ", input.device(),
               ", where it takes only the options of torch.nn.functional.grid_sample");
   return at::grid_sampler(input, grid, mode - kModes.begin(), padding - kPaddingModes.begin(),

@@ -35,7 +35,14 @@ std::tuple<Tensor, Tensor> sample_backward(const Tensor& grad, const Tensor& inp
 Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners);
 Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
 
-// `options` is a packed ResizeOptions, and `size` the result's spatial size.
+// `options` is a packed ResizeChoices, and `size` the result's spatial size.
 Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options);
+Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
+
+// Prefilters or resamples any number of spatial axes, one at a time. `options` is a packed
+// SeparableOptions. Each axis has the code of its padding, and the three numbers of an AxisMap
+// unless it is only prefiltered; `size` then includes the margins.
+Tensor separable(const Tensor& input, Sizes size, at::IntArrayRef options, at::IntArrayRef paddings,
+                 Constants maps, Constants fill);
 
 }  // namespace gridwarp::ops

@@ -1,29 +1,17 @@
 // resize, and its primitive _resize, which is its own gradient with `adjoint` flipped.
+#include "core/resize.h"
 #include "ops/common/autograd.h"
 #include "ops/common/checks.h"
+#include "ops/common/passes.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
+#include "ops/common/resizing.h"
 
 namespace gridwarp::ops {
 namespace {
 
-bool resizes_channels_last(const Tensor& input) {
-  return input.suggest_memory_format() != at::MemoryFormat::Contiguous;
-}
-
-Tensor resize_result(const Tensor& input, Sizes size, const ResizeOptions& options) {
-  const int64_t rank = check_image(input, "input");
-  check_no_axis_missing(input, std::ssize(size), "size");
-  check_size(size, rank, 1);
-  check_axes(input.sym_sizes().slice(2), "input", 1);
-  const auto type = input.scalar_type();
-  TORCH_CHECK_TYPE(is_float(type) || options.filter.taps == 1,
-                   "gridwarp: only mode='nearest' resizes an input of dtype ", dtype_name(input),
-                   "; the others need float16, bfloat16, float32, float64 or complex");
-  const bool summable = is_float(type) || at::isIntegralType(type, /*includeBool=*/false);
-  TORCH_CHECK_TYPE(options.adjoint ? summable : !input.is_complex(), "gridwarp: resize",
-                   options.adjoint ? "'s gradient" : "", " takes no input of dtype ",
-                   dtype_name(input));
+Tensor resize_result(const Tensor& input, Sizes size, const ResizeChoices& options) {
+  check_resize(input, size, options);
   return allocate_dense(joined({input.sym_size(0), input.sym_size(1)}, size), input.options(),
                         resizes_channels_last(input));
 }
@@ -32,24 +20,44 @@ Tensor allocate_resize(const Tensor& input, Sizes size, at::IntArrayRef options)
   return resize_result(input, size, unpack_resize_options(options));
 }
 
+// One axis at a time, so that each line is prefiltered while it is in the cache.
+void resize_spline(const Tensor& input, const Tensor& result, const ResizeChoices& options) {
+  const auto type = input.scalar_type();
+  Passes passes;
+  passes.channels_last = resizes_channels_last(input);
+  passes.filter = options.filter;
+  passes.prefilters = options.prefilters;
+  passes.adjoint = options.adjoint;
+  passes.float_positions = sum_type(type, type, false) == at::kFloat;
+  const CoordinateMode mode = options.coordinate_mode;
+  const double half = mode == CoordinateMode::half_pixel ? 0.5 : 0;
+  for (int64_t dim = 2; dim < input.dim(); ++dim) {
+    const int64_t in = (options.adjoint ? result : input).size(dim);
+    const int64_t out = (options.adjoint ? input : result).size(dim);
+    const double scale = passes.float_positions ? resize_scale<float>(mode, in, out)
+                                                : resize_scale<double>(mode, in, out);
+    passes.paddings.push_back(padding_named("border"));
+    passes.maps.push_back({half, scale, -half});
+  }
+  passes.run(input, result);
+}
+
 Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options) {
-  Resizing r;
-  static_cast<ResizeOptions&>(r) = unpack_resize_options(options);
-  Tensor result = resize_result(input, size, r);
+  const ResizeChoices choices = unpack_resize_options(options);
+  Tensor result = resize_result(input, size, choices);
   if (!prepare_result(result)) return result;
+  if (choices.filter.is_spline()) {
+    resize_spline(input, result, choices);
+    return result;
+  }
   const Tensor dense = input.contiguous(input.suggest_memory_format());
+  Resizing r = resizing_of(input, result.sizes().slice(2), choices);
   r.from = dense.const_data_ptr();
   r.to = result.mutable_data_ptr();
-  r.dtype = dtype_of(input);
-  r.rank = static_cast<int>(size.size());
-  r.inner = resizes_channels_last(input) ? input.size(1) : 1;
-  r.outer = input.size(0) * input.size(1) / r.inner;
-  set_innermost_first(r.input_size, (r.adjoint ? result : input).sizes().slice(2));
-  set_innermost_first(r.output_size, (r.adjoint ? input : result).sizes().slice(2));
-  if (r.filter.interpolates && result.sizes() == input.sizes()) {
+  if (result.sizes() == input.sizes()) {
     // Forward nearest copies bits, where even a sum of one term would turn -0 into 0.
     r.filter = filter_named("nearest");
-    r.adjoint = false;
+    r.adjoint = r.votes = false;
   }
   DeviceCall device(input.device());
   device.backend().resize(r, device);
@@ -61,7 +69,7 @@ Tensor resize_autograd(const Tensor& input, Sizes size, at::IntArrayRef options)
       input, [&](const Tensor& x) { return resize(x, size, options); }, "GridwarpResizeBackward",
       [&] { return Saved{{}, input.sym_sizes().slice(2).vec(), options.vec(), {}}; },
       [](const Tensor& grad, const Saved& saved, const Wanted&) {
-        ResizeOptions opposite = unpack_resize_options(saved.options);
+        ResizeChoices opposite = unpack_resize_options(saved.options);
         opposite.adjoint = !opposite.adjoint;
         return std::vector{resize(grad, saved.size, pack(opposite))};
       });
@@ -92,8 +100,7 @@ at::Tensor gridwarp::resize(const at::Tensor& input, c10::SymIntArrayRef size,
   ops::check_dense(input, "input");
   const auto packed =
       ops::pack(ops::parse_resize_options(mode, coordinate_mode, nearest_mode, prefilter));
-  // Autocast raises F.interpolate on CUDA only.
   return ops::by_parts(
-      ops::raised_if(input.is_cuda() && ops::autocasts(input), input),
+      ops::autocast_resized(input),
       [&](const at::Tensor& part, bool) { return ops::resize(part, size, packed); });
 }

@@ -9,7 +9,8 @@ namespace gridwarp::ops {
 namespace {
 
 Tensor sample_result(const Operands& call) {
-  return allocate_dense(check_sample(call), call.data.options(), call.options.channels_last);
+  return allocate_dense(check_sample(call), call.data.options().dtype(call.result_type()),
+                        call.options.channels_last);
 }
 
 Tensor allocate_sample(const Tensor& input, const Tensor& coords, Sizes size,
@@ -23,26 +24,40 @@ Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::Int
   Tensor output = sample_result(call);
   if (!prepare_result(output)) return output;
   SamplingCall job(call, input, output);
-  job.device.backend().sample(job.sampling, image_of(input), Points(output, 1).view(), job.device);
+  job.device.backend().sample(job.sampling, image_of(input, call.options.flips), Points(output, 1).view(), job.device);
   return output;
 }
 
+// Derivatives are taken before the result is converted.
+Options unconverted(Options options) {
+  options.result_type.reset();
+  return options;
+}
+
 std::vector<Tensor> sample_formula(const Tensor& grad, const Saved& saved, const Wanted& wanted) {
+  const auto backward = [&](const Tensor& change, const Tensor& input, at::IntArrayRef options) {
+    return sample_backward(change, input, saved.tensors[1], options, saved.constants,
+                           {wanted[0], wanted[1]});
+  };
+  const Tensor& input = saved.tensors[0];
+  const auto type = input.is_floating_point() ? input.scalar_type() : grad.scalar_type();
   auto [grad_input, grad_coords] =
-      sample_backward(grad, saved.tensors[0], saved.tensors[1], saved.options, saved.constants,
-                      {wanted[0], wanted[1]});
+      grad.dtype() == input.dtype()
+          ? backward(grad, input, saved.options)
+          : backward(grad.to(type), input.to(type), pack(unconverted(unpack_options(saved.options))));
   return {wanted[0] ? grad_input : Tensor(), wanted[1] ? grad_coords : Tensor()};
 }
 
 Tensor sample_tangent(const Operands& call, const Tensor& d_input, const Tensor& d_coords) {
-  const auto& [input, coords, size, options, constants] = call;
-  const auto linear = [&](const Tensor& change) {
-    return sample(change, call.coords, call.size, pack(call.options), call.without_fill());
+  const auto& [input, coords, size, given, constants] = call;
+  const auto linear = [&](const Tensor& change, const Options& options) {
+    return sample(change, call.coords, call.size, pack(options), call.without_fill());
   };
-  if (!d_coords.defined() || options.filter.taps == 1) {
-    return linear(d_input.defined() ? d_input : at::zeros_like(input));
+  if (!d_coords.defined() || given.filter.taps == 1) {
+    return linear(d_input.defined() ? d_input : at::zeros_like(input), given);
   }
-  Tensor sum = d_input.defined() ? linear(widened(d_input)) : Tensor();
+  const Options options = unconverted(given);
+  Tensor sum = d_input.defined() ? linear(widened(d_input), options) : Tensor();
   const int64_t rank = input.dim() - 2;
   const Tensor wide = widened(input);
   const Tensor d_position = position_tangent(call, size, d_coords);
@@ -50,7 +65,7 @@ Tensor sample_tangent(const Operands& call, const Tensor& d_input, const Tensor&
     sum = plus(sum, sample(wide, coords, size, along(options, k, rank), constants) *
                         d_position.narrow(1, k, 1));
   }
-  return sum.to(input.scalar_type());
+  return sum.to(call.result_type());
 }
 
 constexpr SamplingRules kSampleRules{sample, "GridwarpSampleBackward", sample_formula,

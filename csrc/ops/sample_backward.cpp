@@ -19,6 +19,7 @@ Operands checked_forward_call(const Tensor& grad, const Tensor& input, const Ten
   TORCH_CHECK(grad.dim() >= 3, "gridwarp: grad must have shape (N, C, *points), but got ",
               grad.sym_sizes());
   Operands call{input, coords, grad.sym_sizes().slice(2), options, constants};
+  check_has_adjoint(call.options);
   const Shape shape = check_sample(call);
   check_float(input, "input");
   check_same_device(input, "input", grad, "grad");

@@ -7,6 +7,7 @@
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
 #include "ops/common/sampler_schema.h"
+#include "ops/common/splines.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -23,7 +24,9 @@ Tensor splat_result(const Operands& call) {
               values.sym_sizes(), "; add its batch and channel axes with unsqueeze");
   const Sizes points = values.sym_sizes().slice(2);
   check_axes(size, "size", 1);
+  check_has_adjoint(options);
   check_float(values, "values");
+  check_conversion(call);
   check_same_device(values, "values", coords, coords_name(options.source));
   TORCH_CHECK(
       check_coords(call, size, points) == points,
@@ -135,8 +138,11 @@ at::Tensor gridwarp::splat(const at::Tensor& values, const at::Tensor& grid,
   ops::check_dense(grid, "grid");
   ops::check_splat_rank(size);
   TORCH_CHECK_VALUE(!ops::has_fill(options), "gridwarp: splat takes no fill");
-  const auto packed = ops::pack(ops::parse_options(options, Source::grid, std::ssize(size)));
+  const ops::Options parsed = ops::parse_options(options, Source::grid, std::ssize(size));
   return ops::by_parts(ops::autocast_data(values, grid), [&](const at::Tensor& part, bool) {
-    return ops::splat(part, grid, size, packed, {options.cubic_coeff_a});
+    if (!parsed.filter.is_spline()) {
+      return ops::splat(part, grid, size, ops::pack(parsed), {options.cubic_coeff_a});
+    }
+    return ops::splat_spline(part, grid, size, parsed, options.cubic_coeff_a, options.prefilter);
   });
 }

@@ -45,6 +45,10 @@ def check_flag(name: str, value: Any) -> None:
         _refuse(name, "a bool", value)
 
 
+def check_padding(padding_mode: Any) -> None:
+    _check_items("padding_mode", "a str or a list of str", padding_mode, str)
+
+
 def _is_array(value: Any) -> bool:
     """A NumPy scalar or array, or a tensor. An fx proxy claims to have every attribute."""
     return hasattr(type(value), "tolist")
@@ -80,7 +84,7 @@ def _plain_fill(fill: Any) -> Any:
     return fill.tolist() if _is_array(fill) else fill
 
 
-def _joined_padding(padding_mode: Padding) -> str:
+def joined_padding(padding_mode: Padding) -> str:
     if isinstance(padding_mode, str):
         return padding_mode
     return ",".join(padding_mode)
@@ -109,6 +113,8 @@ class Options(NamedTuple):
     cubic_coeff_a: float
     channels_last: bool
     prefilter: bool
+    nearest_mode: str
+    extent: str
 
 
 def checked_options(
@@ -121,17 +127,20 @@ def checked_options(
     cubic_coeff_a: float,
     channels_last: bool,
     prefilter: bool,
+    nearest_mode: str,
+    extent: str,
 ) -> Options:
     if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
         # The usual types pass at once: on a tiny image the full checks would outlast the kernel.
         if not (
             type(mode) is type(padding_mode) is type(indexing) is str
+            and type(nearest_mode) is type(extent) is str
             and type(fill) is type(cubic_coeff_a) is float
             and type(pixel_coords) is type(channels_last) is type(prefilter) is bool
             and (align_corners is None or type(align_corners) is bool)
         ):
             check_name("mode", mode)
-            _check_items("padding_mode", "a str or a list of str", padding_mode, str)
+            check_padding(padding_mode)
             check_flag("align_corners", align_corners)
             check_flag("pixel_coords", pixel_coords)
             check_name("indexing", indexing)
@@ -141,9 +150,11 @@ def checked_options(
                 _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)
             check_flag("channels_last", channels_last)
             check_flag("prefilter", prefilter)
+            check_name("nearest_mode", nearest_mode)
+            check_name("extent", extent)
     return Options(
-        mode, _joined_padding(padding_mode), align_corners, pixel_coords, indexing,
-        _listed_fill(fill), cubic_coeff_a, channels_last, prefilter,
+        mode, joined_padding(padding_mode), align_corners, pixel_coords, indexing,
+        _listed_fill(fill), cubic_coeff_a, channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
 
 

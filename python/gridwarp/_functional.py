@@ -11,10 +11,12 @@ from ._arguments import (
     Padding,
     check_flag,
     check_name,
+    check_padding,
     check_tensor,
     checked_options,
     checked_size,
     is_exporting_to_onnx,
+    joined_padding,
 )
 from ._build import eager_grid_sample
 
@@ -31,24 +33,31 @@ def grid_sample(
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
     prefilter: bool = True,
+    nearest_mode: str = "round_half_even",
+    extent: str = "all",
 ) -> Tensor:
     """Samples `input` at the coordinates in `grid`, as F.grid_sample does.
 
     Args:
         input: (N, C, *spatial) with one to three spatial axes: float, integer, bool or complex.
         grid: (N, *points, R) for R spatial axes, of any float dtype. N may be 1 on either side.
-        mode: "nearest", "bilinear", "bicubic" or "bspline3", at every rank.
+        mode: "nearest", "bilinear", "bicubic" or "bspline2" to "bspline5", at every rank. With
+            "label", the linear taps of an integer or bool input vote for their labels.
         padding_mode: "zeros", "border", "reflection", "circular" or "constant", or a list with
             one for each spatial axis.
         align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
         pixel_coords: the grid counts pixels instead of running from -1 to 1.
         indexing: "xy" lists the innermost axis first, and "ij" follows the tensor's order.
-        fill: what "constant" puts outside: one number, or one per channel, also as a NumPy
-            array or a CPU tensor.
+        fill: what "constant" or an extent puts outside: one number, or one per channel, also as
+            a NumPy array or a CPU tensor.
         cubic_coeff_a: the parameter of the cubic kernel; -0.5 gives Catmull-Rom.
         channels_last: store the result with channels innermost.
-        prefilter: must be False for "bspline3", whose coefficients `input` then holds. The other
-            modes ignore it.
+        prefilter: a spline passes through the pixels, as SciPy's does. Without it `input` holds
+            the spline's coefficients. The other modes ignore it.
+        nearest_mode: a tie goes to the even pixel with "round_half_even", and to the higher with
+            "round_prefer_ceil", as in ITK and SciPy.
+        extent: where the image exists: "all", up to its outer "edges" as in ITK, or up to its
+            outer "centers" as in SciPy. A point beyond is exactly the fill.
 
     Returns:
         (N, C, *points), in the dtype of `input`.
@@ -57,13 +66,13 @@ def grid_sample(
         if not torch.compiler.is_dynamo_compiling():
             sampled = eager_grid_sample(
                 input, grid, mode, padding_mode, align_corners, pixel_coords, indexing, fill,
-                cubic_coeff_a, channels_last, prefilter,
+                cubic_coeff_a, channels_last, prefilter, nearest_mode, extent,
             )  # fmt: skip
             if sampled is not None:
                 return sampled
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-        channels_last, prefilter,
+        channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
@@ -87,6 +96,8 @@ def warp_affine(
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
     prefilter: bool = True,
+    nearest_mode: str = "round_half_even",
+    extent: str = "all",
 ) -> Tensor:
     """Samples `input` through a matrix, without storing a grid.
 
@@ -95,7 +106,7 @@ def warp_affine(
     """
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-        channels_last, prefilter,
+        channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
@@ -120,6 +131,8 @@ def warp_flow(
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
     prefilter: bool = True,
+    nearest_mode: str = "round_half_even",
+    extent: str = "all",
 ) -> Tensor:
     """Gives out[i] = input[i + flow[i]], without storing a grid.
 
@@ -127,7 +140,7 @@ def warp_flow(
     """
     options = checked_options(
         mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a,
-        channels_last, prefilter,
+        channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("input", input)
@@ -151,11 +164,13 @@ def splat(
     cubic_coeff_a: float = -0.75,
     channels_last: bool = False,
     prefilter: bool = True,
+    nearest_mode: str = "round_half_even",
+    extent: str = "all",
 ) -> Tensor:
     """Spreads `values` (N, C, *points) onto an image of spatial `size`: grid_sample's adjoint."""
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, 0.0, cubic_coeff_a,
-        channels_last, prefilter,
+        channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
     without_fill = (*options[:5], *options[6:])
     if not torch.jit.is_scripting():
@@ -197,7 +212,7 @@ def resize(
     Args:
         input: (N, C, *spatial) with one to three spatial axes. The result keeps its memory format.
         size: the result's spatial size.
-        mode: "nearest" for any dtype, or another of grid_sample's for floats, at every rank.
+        mode: one of grid_sample's, at every rank. Linear and cubic need floats.
         coordinate_mode: "asymmetric", "half_pixel" or "align_corners". The last two are
             F.interpolate's linear and cubic with align_corners False and True.
             "align_corners_float32" rounds nearest's positions as TensorFlow does.
@@ -217,4 +232,45 @@ def resize(
         if torch.jit.is_tracing():
             return _tracing.record("resize", input, size, *options)
     result: Tensor = torch.ops.gridwarp.resize(input, size, *options)
+    return result
+
+
+def resize_argmax(
+    input: Tensor, size: list[int], mode: str = "bilinear", coordinate_mode: str = "half_pixel"
+) -> Tensor:
+    """resize(input, size, mode, coordinate_mode).argmax(1), without storing the channels."""
+    if not torch.jit.is_scripting():
+        check_tensor("input", input)
+        size = checked_size(size)
+        check_name("mode", mode)
+        check_name("coordinate_mode", coordinate_mode)
+        if is_exporting_to_onnx():
+            return _onnx.resize(input, size, mode, coordinate_mode, "floor", True).argmax(1)
+        if torch.jit.is_tracing():
+            return _tracing.record("resize_argmax", input, size, mode, coordinate_mode)
+    result: Tensor = torch.ops.gridwarp.resize_argmax(input, size, mode, coordinate_mode)
+    return result
+
+
+def spline_filter(
+    input: Tensor,
+    mode: str = "bspline3",
+    padding_mode: Padding = "reflection",
+    align_corners: Optional[bool] = None,
+) -> Tensor:
+    """The coefficients of the spline through `input` (N, C, *spatial), to sample many times.
+
+    Sampling them with prefilter=False and the same options equals sampling `input`. `padding_mode`
+    is "reflection" or "circular". They are float64 where `input` is summed in that, else float32.
+    """
+    if not torch.jit.is_scripting():
+        check_tensor("input", input)
+        check_name("mode", mode)
+        check_padding(padding_mode)
+        check_flag("align_corners", align_corners)
+        if is_exporting_to_onnx():
+            _onnx.refuse("spline_filter")
+    result: Tensor = torch.ops.gridwarp.spline_filter(
+        input, mode, joined_padding(padding_mode), align_corners
+    )
     return result

@@ -36,6 +36,10 @@ def _expressible(input: Tensor, options: Options) -> tuple[int, int]:
         refuse(f"padding_mode={options.padding_mode!r}")
     if options.indexing not in ("xy", "ij"):
         refuse(f"indexing={options.indexing!r}")
+    if options.extent != "all":
+        refuse(f"extent={options.extent!r}")
+    if mode == "nearest" and options.nearest_mode != "round_half_even":
+        refuse(f"nearest_mode={options.nearest_mode!r}")
     if any(options.fill) and paddings != {"constant"}:
         refuse(f"a fill with padding_mode={options.padding_mode!r}")
     if mode == "cubic" and options.cubic_coeff_a != -0.75:

@@ -1,17 +1,19 @@
-"""Routes F.grid_sample and F.affine_grid to gridwarp."""
+"""Routes F.grid_sample, F.affine_grid and SciPy's interpolation to gridwarp."""
 
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import cache, wraps
+from importlib import import_module
 from types import ModuleType
-from typing import Optional
+from typing import Any, Optional
 
 import torch.nn.functional as F
 from torch import Tensor
 
 from . import _functional
 
-Function = Callable[..., Tensor]
+Function = Callable[..., Any]
 
 
 # Stand-ins with stock's signatures. Undoing a patch finds them by identity, so they are not the
@@ -41,17 +43,47 @@ def _replace_in_modules(old: Function, new: Function) -> None:
                     namespace[name] = new
 
 
-def patch() -> ExitStack:
+def _scipy_stand_in(stock: Function, ours: Function) -> Function:
+    """Leaves to SciPy what compat.scipy does not take, and the arrays of other libraries."""
+    import numpy as np
+
+    def is_foreign(value: Any) -> bool:
+        return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+
+    @wraps(stock)
+    def stand_in(*arguments: Any, **keywords: Any) -> Any:
+        if not any(map(is_foreign, (*arguments, *keywords.values()))):
+            with suppress(NotImplementedError):
+                return ours(*arguments, **keywords)
+        return stock(*arguments, **keywords)
+
+    return stand_in
+
+
+@cache
+def _scipy_stand_ins() -> list[Function]:
+    """Made once, before SciPy is first patched."""
+    ndimage, ours = import_module("scipy.ndimage"), import_module("gridwarp.compat.scipy")
+    return [_scipy_stand_in(getattr(ndimage, name), getattr(ours, name)) for name in ours.__all__]
+
+
+def patch(*, scipy: bool = False) -> ExitStack:
     """Makes F.grid_sample and F.affine_grid call gridwarp, in the whole process.
+
+    With `scipy`, so do the functions of scipy.ndimage that gridwarp.compat.scipy has.
 
     Called plainly, it stays on. In a `with` block it is undone at the end, as it is by calling
     `close()` on the result.
     """
     undo = ExitStack()
+    # What each name holds now, with its stand-in. The two are the same under an earlier patch.
     pairs: list[tuple[Function, Function]] = [
         (F.grid_sample, grid_sample),
         (F.affine_grid, affine_grid),
     ]
+    if scipy:
+        ndimage = import_module("scipy.ndimage")
+        pairs += [(getattr(ndimage, ours.__name__), ours) for ours in _scipy_stand_ins()]
     for stock, ours in pairs:
         if stock is not ours:
             _replace_in_modules(stock, ours)

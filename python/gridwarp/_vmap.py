@@ -85,7 +85,7 @@ def register() -> None:
     torch.library.register_vmap("gridwarp::_sample", _sample)
     torch.library.register_vmap("gridwarp::_splat", _splat)
     torch.library.register_vmap("gridwarp::_sample_backward", _sample_backward)
-    for name in ("_affine_grid", "_affine_grid_adjoint", "_resize"):
+    for name in ("_affine_grid", "_affine_grid_adjoint", "_resize", "_resize_argmax", "_separable"):
         torch.library.register_vmap(
             f"gridwarp::{name}", _itemwise(getattr(torch.ops.gridwarp, name))
         )

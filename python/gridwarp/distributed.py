@@ -92,6 +92,11 @@ def _along(*dims: int) -> Rule:
     return rule
 
 
+def _separable(input: Any, *lists: list[float]) -> list[Strategy]:
+    has_fill_per_channel = len(lists[-1]) > 1
+    return (_along(0) if has_fill_per_channel else _along(0, 1))(input, *lists)
+
+
 def _register(name: str, tensors: int, rule: Rule) -> None:
     op = getattr(torch.ops.gridwarp, name).default
     register_sharding(op)(rule)
@@ -105,3 +110,5 @@ _register("_sample_backward", 3, _sample_backward)
 _register("_affine_grid", 1, _along(0))
 _register("_affine_grid_adjoint", 1, _along(0))
 _register("_resize", 1, _along(0, 1))
+_register("_resize_argmax", 1, _along(0))
+_register("_separable", 1, _separable)

@@ -23,11 +23,13 @@ class _Sampler(torch.nn.Module):
         cubic_coeff_a: float = -0.75,
         channels_last: bool = False,
         prefilter: bool = True,
+        nearest_mode: str = "round_half_even",
+        extent: str = "all",
     ) -> None:
         super().__init__()
         options = checked_options(
             mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-            channels_last, prefilter,
+            channels_last, prefilter, nearest_mode, extent,
         )  # fmt: skip
         # TorchScript needs each attribute to have its plain type.
         self.mode = mode
@@ -39,6 +41,8 @@ class _Sampler(torch.nn.Module):
         self.cubic_coeff_a = float(cubic_coeff_a)
         self.channels_last = bool(channels_last)
         self.prefilter = bool(prefilter)
+        self.nearest_mode = nearest_mode
+        self.extent = extent
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A module pickled by an earlier release lacks the later options.
@@ -54,7 +58,7 @@ class GridSample(_Sampler):
         return grid_sample(
             input, grid, self.mode, self.padding_mode, self.align_corners, self.pixel_coords,
             self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
-            self.prefilter,
+            self.prefilter, self.nearest_mode, self.extent,
         )  # fmt: skip
 
 
@@ -73,10 +77,12 @@ class WarpAffine(_Sampler):
         cubic_coeff_a: float = -0.75,
         channels_last: bool = False,
         prefilter: bool = True,
+        nearest_mode: str = "round_half_even",
+        extent: str = "all",
     ) -> None:
         super().__init__(
             mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
-            channels_last, prefilter,
+            channels_last, prefilter, nearest_mode, extent,
         )  # fmt: skip
         self.size = None if size is None else [int(length) for length in checked_size(size)]
 
@@ -84,7 +90,7 @@ class WarpAffine(_Sampler):
         return warp_affine(
             input, theta, self.size, self.mode, self.padding_mode, self.align_corners,
             self.pixel_coords, self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
-            self.prefilter,
+            self.prefilter, self.nearest_mode, self.extent,
         )  # fmt: skip
 
 
@@ -99,6 +105,8 @@ class WarpFlow(_Sampler):
         cubic_coeff_a: float = -0.75,
         channels_last: bool = False,
         prefilter: bool = True,
+        nearest_mode: str = "round_half_even",
+        extent: str = "all",
     ) -> None:
         super().__init__(
             mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a, channels_last,
@@ -109,5 +117,5 @@ class WarpFlow(_Sampler):
         return warp_flow(
             input, flow, self.mode, self.padding_mode, self.align_corners, self.indexing,
             self.fill, self.cubic_coeff_a, self.channels_last,
-            self.prefilter,
+            self.prefilter, self.nearest_mode, self.extent,
         )  # fmt: skip

@@ -13,13 +13,13 @@ namespace {
 template <class Q>
 void prepare(const Sampling& s, LocateJob<Q>& job) {
   job.lattice = lattice_of<Q>(s.coords);
-  job.with_fill = s.fill != nullptr;
-  job.simple_edges = !job.with_fill && !s.non_finite_fill;
+  job.with_fill = s.fill != nullptr && pads_with_fill(s);
+  job.simple_edges = !job.with_fill && !(s.non_finite_fill && pads_with_fill(s));
   job.masks_fill = false;
   for (int a = 0; a < s.coords.rank; ++a) {
     job.axes[a].units = units_of<Q>(s, a);
     job.axes[a].axis = axis_of<Q>(s, a);
-    job.simple_edges &= s.order[a] == 0 && s.padding[a].has_simple_edge;
+    job.simple_edges &= s.order[a] == 0 && s.padding[a].has_simple_edge && !job.axes[a].axis.has_scipy_tie;
     job.masks_fill |= s.non_finite_fill && s.order[a] > 0;
   }
 }
@@ -46,8 +46,8 @@ Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>
   V low = broadcast<V>(axis.last);
   V high{};
   const auto include = [&](V p) GRIDWARP_LAMBDA {
-    if (mask_bits((p > kMargin) & (p < axis.last - kMargin)) == kAllLanes<V>) {
-      const V first = anchor(T, p) + kFirstTap<T>;
+    if (mask_bits((p > kMargin) & (p < axis.last - 2 * axis.margin - kMargin)) == kAllLanes<V>) {
+      const V first = axis.template anchor_of<T>(p) + (kFirstTap<T> + axis.margin);
       low = smaller(low, first);
       high = larger(high, first + (T - 1));
       return;

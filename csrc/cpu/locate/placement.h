@@ -13,6 +13,22 @@ inline namespace GRIDWARP_TARGET {
 template <int T, class Q>
 constexpr Q kInteriorMargin = std::max(-kFirstTap<T>, kFirstTap<T> + (T - 1) / 2 * 2);
 
+// The interior lies strictly between these positions. Only a margin could take it past the extent.
+template <int T, class Q>
+GRIDWARP_INLINE Q interior_low(const AxisJob<Q>& job) {
+  const Q low = job.low + kInteriorMargin<T, Q>;
+  if (kPadsPosition<T>) return low;
+  return job.axis.has_extent ? larger(low - job.axis.margin, job.axis.least) : low - job.axis.margin;
+}
+
+template <int T, class Q>
+GRIDWARP_INLINE Q interior_high(const AxisJob<Q>& job) {
+  const Q high = job.high - kInteriorMargin<T, Q>;
+  if (kPadsPosition<T>) return high;
+  return job.axis.has_extent ? smaller(high - job.axis.margin, job.axis.most)
+                             : high - job.axis.margin;
+}
+
 template <class Q>
 using OffsetLanes = Vec<int32_t, kLanes<Q>>;
 
@@ -23,17 +39,19 @@ struct AxisLanes {
   Units<V> units;
   V low, high;    // the interior
   V least, most;  // where a position is clamped
+  V first_tap;    // from a position's anchor
   OffsetLanes<Q> stride;
 
   AxisLanes() = default;
   GRIDWARP_INLINE explicit AxisLanes(const AxisJob<Q>& job)
       : units{broadcast<V>(job.units.shift), broadcast<V>(job.units.scale),
               broadcast<V>(job.units.offset)},
-        low(broadcast<V>(job.low + kInteriorMargin<T, Q>)),
+        low(broadcast<V>(interior_low<T>(job))),
         // Derivatives take the general case.
-        high(broadcast<V>(job.axis.order == 0 ? job.high - kInteriorMargin<T, Q> : job.low)),
+        high(job.axis.order == 0 ? broadcast<V>(interior_high<T>(job)) : low),
         least(broadcast<V>(job.axis.padding.clamps ? 0 : -T)),
         most(job.axis.last - least),
+        first_tap(broadcast<V>(kFirstTap<T> + job.axis.margin)),
         stride(OffsetLanes<Q>{} + job.stride) {}
 
   GRIDWARP_INLINE MaskOf<V> is_interior(V p) const { return (p > low) & (p < high); }
@@ -121,7 +139,9 @@ class Placement {
         tile_(tile),
         filter_code_(job.axes[0].axis.filter_code),
         cubic_a_(job.axes[0].axis.cubic_a),
-        simple_edges_(job.simple_edges) {
+        simple_edges_(job.simple_edges),
+        has_extent_(job.axes[0].axis.has_extent),
+        rounds_up_(job.axes[0].axis.rounds_up) {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       axes_[a] = AxisLanes<T, Q>(job.axes[a]);
@@ -132,17 +152,18 @@ class Placement {
 
   // Stores the weights of the points from i, and returns the offsets of their windows.
   GRIDWARP_INLINE Offsets place(int64_t i, Pack<V, R> p) const {
-    Mask interior = ~Mask{};
     GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) {
-      p[a] = axes_[a].units.to_pixel(p[a]);
-      interior &= axes_[a].is_interior(p[a]);
+    for (int a = 0; a < R; ++a) p[a] = axes_[a].units.to_pixel(p[a]);
+    bool interior = is_interior(p);
+    if (has_extent_ && !interior) [[unlikely]] {
+      discard_outside_extent(i, p);
+      interior = is_interior(p);
     }
     if constexpr (T == 1) {
       // A window of one tap never slides, so clamping costs less than testing for the edge.
-      if (simple_edges_ && !(mirrors_ && all(interior))) return clamp_one_tap(i, p);
+      if (simple_edges_ && !(mirrors_ && interior)) return clamp_one_tap(i, p);
     }
-    if (all(interior)) [[likely]] {
+    if (interior) [[likely]] {
       GRIDWARP_PATH("placement: interior");
       return offsets([&](int a) GRIDWARP_LAMBDA { return place_interior(a, i, p[a]); });
     }
@@ -158,6 +179,33 @@ class Placement {
  private:
   static GRIDWARP_INLINE bool all(Mask mask) { return mask_bits(mask) == kAllLanes<V>; }
 
+  GRIDWARP_INLINE bool is_interior(const Pack<V, R>& p) const {
+    Mask interior = ~Mask{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) interior &= axes_[a].is_interior(p[a]);
+    return all(interior);
+  }
+
+  // Skips those points, and moves them just into the interior, where placing them costs least.
+  GRIDWARP_INLINE void discard_outside_extent(int64_t i, Pack<V, R>& p) const {
+    Mask within = ~Mask{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) within &= job_.axes[a].axis.is_within_extent(p[a]);
+    if (all(within)) return;
+    GRIDWARP_PATH("placement: outside the extent");
+    tile_.skipped.template add_lanes<V>(i, mask_bits(within) ^ kAllLanes<V>);
+    store(tile_.fill_weight + i, zero_unless(within, broadcast<V>(1)));
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const V high = broadcast<V>(interior_high<T>(job_.axes[a]));
+      p[a] = within ? p[a] : clamp(p[a], axes_[a].low + Q(0.25), high - Q(0.25));
+    }
+  }
+
+  GRIDWARP_INLINE V anchor_of(V p) const {
+    return T == 1 && rounds_up_ ? round_half_up(p) : anchor(T, p);
+  }
+
   // start_of(a) is the index at which the windows start on axis a.
   template <class StartOf>
   GRIDWARP_INLINE Offsets offsets(const StartOf& start_of) const {
@@ -172,10 +220,10 @@ class Placement {
   }
 
   GRIDWARP_INLINE V place_interior(int a, int64_t i, V p) const {
-    const V whole = anchor(T, p);
+    const V whole = anchor_of(p);
     if (T > 1) store_taps(tile_.weight[a], i, weights_at(p - whole, 0));
     if (WithSlopes) store_taps(tile_.slope[a], i, weights_at(p - whole, 1));
-    return kFirstTap<T> == 0 ? whole : whole + kFirstTap<T>;
+    return kPadsPosition<T> ? whole : whole + axes_[a].first_tap;
   }
 
   // Negates `direction` at each turn.
@@ -191,7 +239,7 @@ class Placement {
     Mask alive = ~Mask{};
     const Offsets result = offsets([&](int a) GRIDWARP_LAMBDA {
       V unused{};
-      const V index = anchor(1, mirrored(a, p[a], unused));
+      const V index = anchor_of(mirrored(a, p[a], unused));
       const V start = clamp(index, axes_[a].low, axes_[a].high);
       alive &= start == clamp(index, axes_[a].least, axes_[a].most);
       return start;
@@ -243,7 +291,7 @@ class Placement {
   Pack<AxisLanes<T, Q>, R> axes_;
   int filter_code_;
   Q cubic_a_;
-  bool simple_edges_;
+  bool simple_edges_, has_extent_, rounds_up_;
   bool mirrors_ = false;  // on any axis
 };
 

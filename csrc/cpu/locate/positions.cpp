@@ -53,12 +53,13 @@ template <int R, class P, class Body>
 GRIDWARP_INLINE void for_lattice(const Coordinates& c, const Lattice<P> lattice, const Span& span,
                                  const Body& body) {
   using V = Lanes<P>;
+  const bool counts_pixels = c.pixel_units;  // which saves a division
   for_lines<R>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
     V x = lane_numbers<V>() + static_cast<P>(index[0]);
     const P y = lattice.at(1, static_cast<P>(index[1]));
     const P z = lattice.at(2, static_cast<P>(index[2]));
     for (int i = begin; i < end; i += kLanes<P>, x += kLanes<P>)
-      body(i, end, lattice.at(0, x), y, z);
+      body(i, end, counts_pixels ? x : lattice.at(0, x), y, z);
   });
 }
 

@@ -110,10 +110,9 @@ GRIDWARP_INLINE auto row_starts(S* plane, const Window& window) {
 }
 
 // Result k * max(G, 1) + g holds tap k of channel g. G is a pixel_group().
-template <class S, int T, int G, int N>
+template <class F, int T, int G, class S, int N>
 GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
                               const Pack<int64_t, N>& offsets) {
-  using F = SumOf<S>;
   using V = Lanes<F>;
   Pack<V, T*(G > 0 ? G : 1)> taps;
   if constexpr (G == 0) {
@@ -132,9 +131,10 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
     }
   } else if constexpr (std::is_same_v<S, double>) {
     GRIDWARP_PATH("across points: pairs of doubles");
-    static_assert(T % 2 == 0 && G == 1);
+    static_assert(G == 1);
     GRIDWARP_UNROLL
-    for (int k = 0; k < T; k += 2) {
+    for (int next = 0; next < T; next += 2) {
+      const int k = smaller(next, T - 2);
       const auto pairs = [&](int parity) GRIDWARP_LAMBDA {
         return load_pieces<V, 2 * sizeof(S)>(
             [&](int i) GRIDWARP_LAMBDA { return start + offsets[2 * i + parity] + k; });

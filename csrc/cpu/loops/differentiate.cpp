@@ -56,7 +56,7 @@ void differentiate_across_points(const TileWork<F>& work, Positions<F>& gradient
           factors[g] = load<V>(grad);
         }
         for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
-          const auto taps = load_row<S, T, G>(rows[row], window, row, offsets);
+          const auto taps = load_row<F, T, G>(rows[row], window, row, offsets);
           GRIDWARP_UNROLL
           for (int j = 0; j < T * kGroup; ++j) {
             V& dot = dots[row * T + j / kGroup];
@@ -141,7 +141,7 @@ Differentiate<F> choose_differentiate(const Sampling& s, const Image& input) {
   Differentiate<F> loop{};
   with_reading<F>(s, input,
                   [&]<class S, int R, int T, int G>(S, Constant<R>, Constant<T>, Constant<G>) {
-                    if constexpr (std::is_integral_v<S>) {
+                    if constexpr (std::is_integral_v<S> || !std::is_same_v<SumOf<S>, F>) {
                       no_instance("a gradient of dtype", static_cast<int>(input.dtype));
                     } else if constexpr (G == kAcrossChannels) {
                       loop = {differentiate_across_channels<S, R, T, F>, Across::channels};

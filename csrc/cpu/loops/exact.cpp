@@ -12,7 +12,7 @@ namespace gridwarp::exact {
 namespace {
 
 constexpr int kMostTaps = power(kMaxTaps, kMaxRank);
-constexpr int64_t kDropped = -1;
+constexpr int64_t kDropped = INT64_MIN;  // strides, and so offsets, may be negative
 
 // What all points of a call share.
 struct Geometry {
@@ -32,16 +32,7 @@ class Point {
       : item(item), index(index), rank_(s.coords.rank), taps_(s.filter.taps) {
     const auto pixel = geometry.positions.of(item, index);
     for (int a = 0; a < rank_; ++a) {
-      with_taps<1>(taps_, [&]<int T>(Constant<T>) {
-        const auto axis = axis_stencil<T>(pixel[a], geometry.axes[a]);
-        GRIDWARP_UNROLL
-        for (int k = 0; k < kMaxTaps; ++k) {
-          axes_[a].index[k] = k < T ? axis.index[k] : kDropped;
-          axes_[a].weight[k] = k < T ? axis.weight[k] : 0;
-          axes_[a].slope[k] = k < T ? axis.slope[k] : 0;
-        }
-        axes_[a].summary = axis.summary;
-      });
+      axes_[a] = any_axis_stencil(taps_, pixel[a], geometry.axes[a]);
     }
     summary = combine_axes(axes_, s.non_finite_fill);
     offset[0] = 0;
@@ -121,10 +112,6 @@ double value_at(const View& view, const Point& point, int64_t channel) {
                             index_of(view, point.item, channel, point.index));
 }
 
-double fill_of(const Sampling& s, int64_t channel) {
-  return s.fill == nullptr ? 0 : s.fill[channel * s.fill_stride];
-}
-
 }  // namespace
 
 void sample(const Sampling& s, const Points& points, const Image& input, const View& output) {
@@ -141,9 +128,9 @@ void sample(const Sampling& s, const Points& points, const Image& input, const V
       }
       double values[kMostTaps];
       point.read<S>(input, c, 1, values);
-      // The output's type is not S where the input is a repacked copy of half-precision data.
+      const double sum = add_fill(point.blend(values), point.summary.fill_weight, fill_of(s, c));
       write_element(output.data, output.dtype, to,
-                    add_fill(point.blend(values), point.summary.fill_weight, fill_of(s, c)));
+                    rounds_half_away(s, output.dtype) ? round_half_away(sum) : sum);
     }
   });
 }

@@ -10,14 +10,13 @@ inline namespace GRIDWARP_TARGET {
 // In place of a pixel group: vectors run across channels.
 constexpr int kAcrossChannels = -1;
 
-// Whether one load can read a row of a window, for planar data. Doubles and halves go in pairs.
-template <class S, int T>
-constexpr bool kReadsRows =
-    std::is_integral_v<S> ? sizeof(S) < 4 : T % 2 == 0 || std::is_same_v<S, float>;
+// Whether one load can read a row of a window, for planar data.
+template <class S>
+constexpr bool kReadsRows = !std::is_integral_v<S> || sizeof(S) < 4;
 
 // The same for pixels of 3 or 4 channels, compiled for the usual types of pictures only.
 template <class S, int R, int T>
-constexpr bool kReadsPixels = kReadsRows<S, T> && R == 2 && sizeof(S) <= 4 &&
+constexpr bool kReadsPixels = kReadsRows<S> && R == 2 && sizeof(S) <= 4 &&
                               (!std::is_integral_v<S> || std::is_same_v<S, uint8_t>);
 
 // G: how many channels of T adjacent pixels one contiguous read gives. That is 1 for planar data,
@@ -32,7 +31,7 @@ int pixel_group(const Sampling& s, const Image& image) {
   const bool has_other_row = R > 1 && s.size[1] > 1 && image.stride[1] > 1 &&
                              image.stride[1] * int64_t{sizeof(S)} >= spare_bytes;
   const bool safe = s.size[0] >= T && (spare_bytes == 0 || has_other_row);
-  return kReadsRows<S, T> && safe && image.stride[0] == group ? group : 0;
+  return kReadsRows<S> && safe && image.stride[0] == group ? group : 0;
 }
 
 // Calls choose(S{}, Constant<R>, Constant<T>, Constant<G>) with the image's element type, rank,
@@ -40,22 +39,25 @@ int pixel_group(const Sampling& s, const Image& image) {
 template <class F, class Choose>
 void with_reading(const Sampling& s, const Image& image, const Choose& choose) {
   with_element(image.dtype, [&]<class S>(S) {
-    if constexpr (std::is_same_v<SumOf<S>, F>) {
-      with_rank_and_taps<2>(s, [&]<int R, int T>(Constant<R> rank, Constant<T> taps) {
+    with_rank_and_taps<2>(s, [&]<int R, int T>(Constant<R> rank, Constant<T> taps) {
+      const auto body = [&](auto constant) { choose(S{}, rank, taps, constant); };
+      if constexpr (std::is_same_v<S, F> || (std::is_same_v<SumOf<S>, F> && !kOnlySplines<T>)) {
         const int group =
             has_channel_vectors<F>(s, image) ? kAcrossChannels : pixel_group<S, R, T>(s, image);
-        const auto body = [&](auto constant) { choose(S{}, rank, taps, constant); };
         if constexpr (kReadsPixels<S, R, T>) {
           with_constant<kAcrossChannels, 0, 1, 3, 4>("pixel group", group, body);
-        } else if constexpr (kReadsRows<S, T>) {
+        } else if constexpr (kReadsRows<S>) {
           with_constant<kAcrossChannels, 0, 1>("pixel group", group, body);
         } else {
           with_constant<kAcrossChannels, 0>("pixel group", group, body);
         }
-      });
-    } else {
-      no_instance("dtype", static_cast<int>(image.dtype));
-    }
+      } else if constexpr (std::is_same_v<F, double> && T == 2) {
+        GRIDWARP_PATH("reading: a narrow type, summed in double");
+        body(Constant<0>{});
+      } else {
+        no_instance("dtype", static_cast<int>(image.dtype));
+      }
+    });
   });
 }
 

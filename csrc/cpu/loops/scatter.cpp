@@ -123,10 +123,12 @@ void scatter_nearest(const TileWork<F>& work, const PointSet& omitted) {
   }
 }
 
-// For other planar sums: one update per row of a window.
-template <int R, int T, class F>
+// For other planar sums: one update per row of a window, from tap First on. A vector has a power of
+// two of lanes, so the taps that are left over get another pass.
+template <int R, int T, class F, int First = 0>
 void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
-  using Row = Vec<F, T>;
+  constexpr int kCount = std::bit_floor(unsigned{T - First});
+  using Row = Vec<F, kCount>;
   constexpr int kStride = 8;
   const Tile<F>& tile = work.tile;
   const Window& window = work.window;
@@ -140,12 +142,12 @@ void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
     for (int i = phase; i < count; i += kStride) {
       if (omits && omitted.has(i)) continue;
       const Row along_x =
-          generate<Row>([&](int k) GRIDWARP_LAMBDA { return tile.weight[0][k][i]; });
+          generate<Row>([&](int k) GRIDWARP_LAMBDA { return tile.weight[0][First + k][i]; });
       Pack<Row, power(T, R - 1)> weights;
       for_each_tap<R - 1, 1, T>([&](int row) GRIDWARP_LAMBDA {
         weights[row] = tap_product<1, R, T>(tile, i, row, along_x);
       });
-      F* first = static_cast<F*>(work.pixels) + tile.offset[i];
+      F* first = static_cast<F*>(work.pixels) + tile.offset[i] + First;
       for (int c = 0; c < channels; ++c, first += window.channel_stride) {
         if (phase % 4 == 0) prefetch(first, window.ahead[1]);
         const Row value = broadcast<Row>(values.at(c, 0)[i]);
@@ -156,6 +158,7 @@ void scatter_rows(const TileWork<F>& work, const PointSet& omitted) {
       }
     }
   }
+  if constexpr (First + kCount < T) scatter_rows<R, T, F, First + kCount>(work, omitted);
 }
 
 // For channels-last sums, and with Vectors false for any layout: one update per tap.
@@ -200,14 +203,12 @@ template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums) {
   Scatter<F> loop{};
   with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-    // A row of a window is one vector, and those have a power of two of lanes.
-    constexpr bool kRowIsVector = T > 1 && std::has_single_bit(unsigned{T});
     if (T == 1 && !has_channel_vectors<F>(s, sums)) {
       loop = {scatter_nearest<F>, Across::points};
-    } else if (kRowIsVector && sums.stride[0] == 1 && s.size[0] >= T) {
+    } else if (T > 1 && sums.stride[0] == 1 && s.size[0] >= T) {
       if constexpr (T == 2 && R > 1) {
         loop = {scatter_quads<R, F>, Across::points};
-      } else if constexpr (kRowIsVector) {
+      } else if constexpr (T > 1) {
         loop = {scatter_rows<R, T, F>, Across::points};
       }
     } else if (sums.channel_stride == 1) {

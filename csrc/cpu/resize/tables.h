@@ -24,6 +24,16 @@ class ResizePlan {
 
   int64_t lines() const { return resizing.outer * to_size(resizing)[1] * to_size(resizing)[2]; }
 
+  template <class S>
+  const S* source_line(int64_t number) const {
+    if (image == nullptr) return static_cast<const S*>(resizing.from) + number * from_line;
+    const int64_t* size = resizing.input_size;
+    const int64_t plane = number / size[1] / size[2];
+    return static_cast<const S*>(image->data) +
+           index_of(*image, plane / planes_per_item, plane % planes_per_item) +
+           number / size[1] % size[2] * image->stride[2] + number % size[1] * image->stride[1];
+  }
+
   // Calls body(source_line, weight) for the lines that make up `line`, in memory order.
   template <class Body>
   void for_sources(int64_t line, const Body& body) const {
@@ -54,6 +64,9 @@ class ResizePlan {
   int64_t from_line, to_line;  // in elements
   ResizeTable<F> tables[kMaxRank];
   int workers;
+  // Takes the place of `from` where the source lines are not evenly spaced.
+  const Image* image = nullptr;
+  int64_t planes_per_item = 1;
 };
 
 }  // namespace GRIDWARP_TARGET

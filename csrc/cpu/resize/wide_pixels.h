@@ -9,7 +9,7 @@ inline namespace GRIDWARP_TARGET {
 
 // Writes one line of the result, or returns false if it is not of that kind.
 template <class S, class F>
-bool blend_wide_pixels(const ResizePlan<F>& plan, int64_t line) {
+bool blend_wide_pixels(const ResizePlan<F>& plan, int64_t line, S* out) {
   using V = Lanes<F>;
   constexpr int kMostLines = 4;
   const Resizing& r = plan.resizing;
@@ -20,7 +20,7 @@ bool blend_wide_pixels(const ResizePlan<F>& plan, int64_t line) {
   int64_t lines = 0;
   plan.for_sources(line, [&](int64_t source, F weight) {
     if (lines < kMostLines) {
-      sources[lines] = static_cast<const S*>(r.from) + source * plan.from_line;
+      sources[lines] = plan.template source_line<S>(source);
       weights[lines] = weight;
     }
     ++lines;
@@ -29,7 +29,6 @@ bool blend_wide_pixels(const ResizePlan<F>& plan, int64_t line) {
 
   GRIDWARP_PATH("resize: wide pixels in registers");
   const ResizeTable<F> table = plan.tables[0];
-  S* out = static_cast<S*>(r.to) + line * plan.to_line;
   for (int64_t x = 0, width = to_size(r)[0]; x < width; ++x, out += inner) {
     const Run run = table.runs[x];
     const auto sum_vectors = [&]<int N>(int64_t c, Constant<N>) GRIDWARP_LAMBDA {

@@ -201,6 +201,7 @@ struct Math<V> {
   static GRIDWARP_INLINE V round_even(V x) {
 #ifdef __AVX2__
     if constexpr (sizeof(V) == 32 && kFloat) return _mm256_round_ps(x, _MM_FROUND_NINT);
+    if constexpr (sizeof(V) == 32 && !kFloat) return _mm256_round_pd(x, _MM_FROUND_NINT);
 #endif
     constexpr Scalar kNoFraction = kFloat ? 0x1.8p23 : 0x1.8p52;
     return x + kNoFraction - kNoFraction;
@@ -208,6 +209,7 @@ struct Math<V> {
   static GRIDWARP_INLINE V floor(V x) {
 #ifdef __AVX2__
     if constexpr (sizeof(V) == 32 && kFloat) return _mm256_floor_ps(x);
+    if constexpr (sizeof(V) == 32 && !kFloat) return _mm256_floor_pd(x);
 #endif
     const V nearest = round_even(x);
     return nearest > x ? nearest - 1 : nearest;

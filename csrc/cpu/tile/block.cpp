@@ -129,13 +129,15 @@ struct Converted {
   alignas(kCacheLine) F values[kScratchValues];
 };
 
+bool is_run(int64_t stride) { return stride == 0 || stride == 1; }
+
 template <class F, class To, class From>
 void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_t points) {
-  if (to.point_stride == 1 && from.point_stride <= 1) {
+  if (to.point_stride == 1 && is_run(from.point_stride)) {
     GRIDWARP_PATH("block: runs of points");
     return convert_rows<F>(from, to, channels, points);
   }
-  if (to.channel_stride == 1 && from.channel_stride <= 1 && channels > 1) {
+  if (to.channel_stride == 1 && is_run(from.channel_stride) && channels > 1) {
     GRIDWARP_PATH("block: runs of channels");
     return convert_rows<F>(from.transposed(), to.transposed(), points, channels);
   }
@@ -170,7 +172,7 @@ void move(const Block<From>& from, const Block<To>& to, int64_t channels, int64_
 template <class F, class Body>
 void with_stored(const View& view, const Body& body) {
   with_element(view.dtype, [&]<class S>(S) {
-    if constexpr (!std::is_integral_v<S> || std::is_same_v<SumOf<S>, F>) {
+    if constexpr (!std::is_integral_v<S> || sizeof(SumOf<S>) <= sizeof(F)) {
       body(block_of<S>(view));
     } else {
       no_instance("dtype", static_cast<int>(view.dtype));
@@ -215,6 +217,14 @@ void read_block(const View& from, const Block<F>& to, int64_t channels, int64_t 
 template <class F>
 void write_block(const Block<F>& from, const View& to, int64_t channels, int64_t points) {
   with_stored<F>(to, [&](auto stored) { move<F>(from, stored, channels, points); });
+}
+
+void round_run_half_away(double* values, int64_t count) {
+  using V = Lanes<double>;
+  GRIDWARP_PATH("block: round half away");
+  for (int64_t i = 0; i < count; i += kLanes<double>) {
+    store(values + i, round_half_away(load<V>(values + i)));
+  }
 }
 
 template <class F>

@@ -43,6 +43,9 @@ void read_span(const View& from, const Span& span, Range channels, const Block<F
 template <class F>
 void write_span(const Block<F>& from, const View& to, const Span& span, Range channels);
 
+// Before SciPy's integers are written. It works on whole vectors, so there must be room for those.
+void round_run_half_away(double* values, int64_t count);
+
 // A span's points as those of one item, from the given channel. Null if they are unevenly spaced.
 inline View joined(const View& view, const Span& span, int64_t channel) {
   View part = starting_at(view, span.item, channel, span.first);

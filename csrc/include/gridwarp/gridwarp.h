@@ -22,6 +22,8 @@ struct SampleOptions {
   double cubic_coeff_a = -0.75;
   bool channels_last = false;
   bool prefilter = true;
+  std::string_view nearest_mode = "round_half_even";
+  std::string_view extent = "all";
 };
 
 GRIDWARP_API at::Tensor grid_sample(const at::Tensor& input, const at::Tensor& grid,
@@ -45,5 +47,13 @@ GRIDWARP_API at::Tensor resize(const at::Tensor& input, c10::SymIntArrayRef size
                                std::string_view mode = "nearest",
                                std::string_view coordinate_mode = "asymmetric",
                                std::string_view nearest_mode = "floor", bool prefilter = true);
+
+GRIDWARP_API at::Tensor resize_argmax(const at::Tensor& input, c10::SymIntArrayRef size,
+                                      std::string_view mode = "bilinear",
+                                      std::string_view coordinate_mode = "half_pixel");
+
+GRIDWARP_API at::Tensor spline_filter(const at::Tensor& input, std::string_view mode = "bspline3",
+                                      std::string_view padding_mode = "reflection",
+                                      bool align_corners = false);
 
 }  // namespace gridwarp

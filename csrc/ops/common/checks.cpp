@@ -17,8 +17,8 @@ bool has_own_memory(const Tensor& tensor) {
 
 }  // namespace
 
-std::string dtype_name(const Tensor& tensor) {
-  return c10::str("torch.", c10::getDtypeNames(tensor.scalar_type()).first);
+std::string dtype_name(at::ScalarType type) {
+  return c10::str("torch.", c10::getDtypeNames(type).first);
 }
 
 void check_dense(const Tensor& tensor, const char* name) {
@@ -48,6 +48,26 @@ void check_float(const Tensor& tensor, const char* name) {
   check_dense(tensor, name);
   TORCH_CHECK_TYPE(is_float(tensor.scalar_type()), "gridwarp: ", name,
                    " must be float16, bfloat16, float32 or float64, but got ", dtype_name(tensor));
+}
+
+void check_data_type(at::ScalarType type, const Filter& filter, bool votes) {
+  const bool integral = at::isIntegralType(type, /*includeBool=*/true);
+  TORCH_CHECK_TYPE(integral || !votes,
+                   "gridwarp: mode='label' needs an integer or bool input, but got ",
+                   dtype_name(type));
+  TORCH_CHECK_TYPE(is_float(type) || integral,
+                   "gridwarp: input must be float16, bfloat16, float32, float64, complex, bool or "
+                   "an integer of 8 to 64 bits, but got ",
+                   dtype_name(type));
+  TORCH_CHECK_TYPE(type != at::kBool || filter.taps == 1 || votes,
+                   "gridwarp: a bool input cannot be interpolated; use mode='nearest' or 'label'");
+  TORCH_CHECK_VALUE(filter.taps == 2 || !votes, "gridwarp: options asks for a vote of ",
+                    filter.name, " taps");
+}
+
+void check_flips(const Tensor& input, int64_t flips) {
+  TORCH_CHECK_VALUE(flips == 0 || (!input.is_cuda() && !input.requires_grad()),
+                    "gridwarp: options reverses an axis, which is only for NumPy's arrays");
 }
 
 void check_same_device(const Tensor& a, const char* a_name, const Tensor& b, const char* b_name) {

@@ -6,7 +6,8 @@
 namespace gridwarp::ops {
 
 // As Python prints it, such as "torch.uint16".
-std::string dtype_name(const Tensor& tensor);
+std::string dtype_name(at::ScalarType type);
+inline std::string dtype_name(const Tensor& tensor) { return dtype_name(tensor.scalar_type()); }
 
 // Refuses sparse, nested and quantized tensors, and those whose memory was freed or shrunk. It
 // must come before anything reads the tensor, torch's own operators included.
@@ -15,6 +16,9 @@ void check_dense(const Tensor& tensor, const char* name);
 bool is_float(at::ScalarType type);
 // Includes check_dense(), as check_image() does.
 void check_float(const Tensor& tensor, const char* name);
+// That the kernels can read or write the type, with this filter or its vote.
+void check_data_type(at::ScalarType type, const Filter& filter, bool votes = false);
+void check_flips(const Tensor& input, int64_t flips);
 void check_same_device(const Tensor& a, const char* a_name, const Tensor& b, const char* b_name);
 
 // Returns the spatial rank of an (N, C, *spatial) tensor.

@@ -2,6 +2,7 @@
 #include "ops/common/options.h"
 
 #include <algorithm>
+#include <span>
 #include <string>
 
 namespace gridwarp::ops {
@@ -12,31 +13,48 @@ template <class Visit>
 void for_entries(Options& o, const Visit& visit) {
   visit(o.source, o.filter, o.align_corners, o.pixel_units, o.tensor_order, o.channels_last,
         o.padding[0], o.padding[1], o.padding[2], o.order[0], o.order[1], o.order[2], o.sums_batch,
-        o.non_finite_fill);
+        o.non_finite_fill, o.rounds_up, o.extent, o.votes, o.has_margins, o.as_scipy, o.result_type,
+        o.flips);
 }
 
 template <class Visit>
-void for_entries(ResizeOptions& o, const Visit& visit) {
-  visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint);
+void for_entries(ResizeChoices& o, const Visit& visit) {
+  visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters);
 }
 
-// How many entries the first release had. Later ones keep their defaults when they are missing.
+template <class Visit>
+void for_entries(SeparableOptions& o, const Visit& visit) {
+  visit(o.filter, o.prefilters, o.align_corners, o.as_scipy, o.adjoint, o.channels_last,
+        o.result_type, o.flips);
+}
+
+// How many entries each list had in its first release. Later ones keep their defaults when they are missing.
 constexpr size_t kLeastEntries = 13;
 constexpr size_t kLeastResizeEntries = 4;
+constexpr size_t kLeastSeparableEntries = 8;
 
 // An enum's names, in the order of its values.
 constexpr const char* kIndexings[] = {"xy", "ij"};
+constexpr const char* kSamplerNearestModes[] = {"round_half_even", "round_prefer_ceil"};
+constexpr const char* kExtents[] = {"all", "edges", "centers"};
 constexpr const char* kCoordinateModes[] = {"asymmetric", "half_pixel", "align_corners_float32",
                                             "align_corners"};
 constexpr const char* kNearestModes[] = {"floor", "ceil", "round_prefer_floor",
                                          "round_prefer_ceil"};
+
+// Labels vote with linear's weights.
+constexpr std::string_view kLabelMode = "label";
 
 // Every filter works at every rank, but PyTorch's names carry the rank.
 struct Alias {
   std::string_view name, filter;
 };
 constexpr Alias kAliases[] = {
-    {"bilinear", "linear"}, {"trilinear", "linear"}, {"bicubic", "cubic"}, {"tricubic", "cubic"}};
+    {"bilinear", "linear"}, {"trilinear", "linear"}, {"bicubic", "cubic"}, {"tricubic", "cubic"}, {kLabelMode, "linear"}};
+
+// The last is for compat.scipy alone.
+constexpr std::span kPublicPaddings(kPaddings, std::size(kPaddings) - 1);
+static_assert(kPaddings[kPublicPaddings.size()].overlaps);
 
 std::string_view name_of(const char* name) { return name; }
 std::string_view name_of(const auto& row) { return row.name; }
@@ -47,30 +65,16 @@ std::string listed(const auto& rows) {
   return names;
 }
 
-template <class Row, size_t N>
-const Row* find_name(const Row (&rows)[N], std::string_view name) {
-  const Row* found =
-      std::find_if(rows, rows + N, [&](const Row& row) { return name_of(row) == name; });
-  return found == rows + N ? nullptr : found;
+const auto* find_name(const auto& rows, std::string_view name) {
+  const auto found = std::ranges::find(rows, name, [](const auto& row) { return name_of(row); });
+  return found == std::end(rows) ? nullptr : &*found;
 }
 
-template <class Row, size_t N>
-size_t parse_name(const char* argument, std::string_view given, const Row (&rows)[N]) {
-  const Row* found = find_name(rows, given);
+size_t parse_name(const char* argument, std::string_view given, const auto& rows) {
+  const auto* found = find_name(rows, given);
   TORCH_CHECK_VALUE(found != nullptr, "gridwarp: ", argument, " must be one of ", listed(rows),
                     ", but got '", given, "'");
-  return found - rows;
-}
-
-Filter parse_filter(std::string_view mode, bool prefilter) {
-  const Alias* alias = find_name(kAliases, mode);
-  const Filter* filter = find_name(kFilters, alias == nullptr ? mode : alias->filter);
-  TORCH_CHECK_VALUE(filter != nullptr, "gridwarp: mode must be one of ", listed(kFilters), ", ",
-                    listed(kAliases), ", but got '", mode, "'");
-  TORCH_CHECK_NOT_IMPLEMENTED(
-      filter->interpolates || !prefilter, "gridwarp: mode='", mode,
-      "' has no prefilter; pass prefilter=False, with the spline's coefficients as the input");
-  return *filter;
+  return found - std::data(rows);
 }
 
 void parse_padding(std::string_view names, int64_t rank, Padding (&padding)[kMaxRank]) {
@@ -80,13 +84,16 @@ void parse_padding(std::string_view names, int64_t rank, Padding (&padding)[kMax
                     " spatial axes, but got ", count, ": '", names, "'");
   for (int64_t a = rank - 1; a >= 0; --a) {
     const size_t comma = names.find(',');
-    padding[a] = kPaddings[parse_name("padding_mode", names.substr(0, comma), kPaddings)];
+    padding[a] = kPaddings[parse_name("padding_mode", names.substr(0, comma), kPublicPaddings)];
     if (comma != std::string_view::npos) names.remove_prefix(comma + 1);
   }
 }
 
 int64_t to_entry(const Filter& filter) { return filter.code; }
 int64_t to_entry(const Padding& padding) { return padding.code; }
+int64_t to_entry(const std::optional<at::ScalarType>& type) {
+  return type ? static_cast<int64_t>(*type) : -1;
+}
 int64_t to_entry(const auto& value) { return static_cast<int64_t>(value); }
 
 void check_entry(bool known, int64_t entry) {
@@ -110,6 +117,13 @@ Value value_below(int64_t end, int64_t entry) {
 
 void read_entry(int64_t entry, bool& to) { to = entry != 0; }
 void read_entry(int64_t entry, int& to) { to = value_below<int>(INT32_MAX, entry); }
+void read_entry(int64_t entry, int64_t& to) { to = entry; }
+void read_entry(int64_t entry, std::optional<at::ScalarType>& to) {
+  if (entry != -1) to = value_below<at::ScalarType>(to_entry(at::ScalarType::Undefined), entry);
+}
+void read_entry(int64_t entry, Extent& to) {
+  to = value_below<Extent>(std::ssize(kExtents), entry);
+}
 void read_entry(int64_t entry, Filter& to) { to = row_with_code(kFilters, entry); }
 void read_entry(int64_t entry, Padding& to) { to = row_with_code(kPaddings, entry); }
 void read_entry(int64_t entry, Source& to) {
@@ -153,7 +167,10 @@ const char* coords_name(Source source) {
 Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
   Options options;
   options.source = source;
-  options.filter = parse_filter(given.mode, given.prefilter);
+  options.filter = parse_filter(given.mode);
+  options.votes = given.mode == kLabelMode;
+  options.rounds_up = parse_name("nearest_mode", given.nearest_mode, kSamplerNearestModes) == 1;
+  options.extent = static_cast<Extent>(parse_name("extent", given.extent, kExtents));
   options.align_corners = given.align_corners;
   options.pixel_units = given.pixel_coords || source == Source::flow;
   options.tensor_order = parse_name("indexing", given.indexing, kIndexings) == 1;
@@ -162,24 +179,45 @@ Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
   return options;
 }
 
-ResizeOptions parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
+ResizeChoices parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
                                    std::string_view nearest_mode, bool prefilter) {
-  return {
-      parse_filter(mode, prefilter),
-      static_cast<CoordinateMode>(parse_name("coordinate_mode", coordinate_mode, kCoordinateModes)),
-      static_cast<NearestMode>(parse_name("nearest_mode", nearest_mode, kNearestModes))};
+  ResizeChoices options;
+  options.filter = parse_filter(mode);
+  options.coordinate_mode =
+      static_cast<CoordinateMode>(parse_name("coordinate_mode", coordinate_mode, kCoordinateModes));
+  options.nearest_mode =
+      static_cast<NearestMode>(parse_name("nearest_mode", nearest_mode, kNearestModes));
+  options.votes = mode == kLabelMode;
+  options.prefilters = prefilter && options.filter.is_spline();
+  return options;
 }
+
+Filter parse_filter(std::string_view mode) {
+  const Alias* alias = find_name(kAliases, mode);
+  const Filter* filter = find_name(kFilters, alias == nullptr ? mode : alias->filter);
+  TORCH_CHECK_VALUE(filter != nullptr, "gridwarp: mode must be one of ", listed(kFilters), ", ",
+                    listed(kAliases), ", but got '", mode, "'");
+  return *filter;
+}
+
+Padding padding_with_code(int64_t code) { return row_with_code(kPaddings, code); }
 
 Options unpack_options(c10::ArrayRef<int64_t> packed) {
   return unpack_entries<Options>(packed, kLeastEntries);
 }
 
-ResizeOptions unpack_resize_options(c10::ArrayRef<int64_t> packed) {
-  return unpack_entries<ResizeOptions>(packed, kLeastResizeEntries);
+ResizeChoices unpack_resize_options(c10::ArrayRef<int64_t> packed) {
+  return unpack_entries<ResizeChoices>(packed, kLeastResizeEntries);
+}
+
+SeparableOptions unpack_separable_options(c10::ArrayRef<int64_t> packed) {
+  return unpack_entries<SeparableOptions>(packed, kLeastSeparableEntries);
 }
 
 PackedOptions pack(Options options) { return pack_entries(options); }
 
-PackedOptions pack(ResizeOptions options) { return pack_entries(options); }
+PackedOptions pack(ResizeChoices options) { return pack_entries(options); }
+
+PackedOptions pack(SeparableOptions options) { return pack_entries(options); }
 
 }  // namespace gridwarp::ops

@@ -8,19 +8,41 @@
 #include <c10/util/SmallVector.h>
 #include <gridwarp/gridwarp.h>
 
+#include <optional>
 #include <string_view>
 
 #include "core/problem.h"
 
 namespace gridwarp::ops {
 
-using PackedOptions = c10::SmallVector<int64_t, 16>;
+using PackedOptions = c10::SmallVector<int64_t, 24>;
 
-// Every option of sampling. The back ends get the two bases as they are. A `source` of `affine`
-// stands for any matrix here, as its shape tells the rest.
-struct Options : Convention, Interpolation {
+// What both _sample and _separable can do on the way in and out.
+struct Conversions {
   bool channels_last = false;
-  bool sums_batch = false;  // splat adds all items into one
+  std::optional<at::ScalarType> result_type;  // by default the input's
+  // Bit a: the input runs backwards along spatial axis a, counted from the innermost. NumPy's
+  // arrays can do that, and tensors cannot.
+  int64_t flips = 0;
+};
+
+// Every option of sampling. The back ends get the first two bases as they are. A `source` of `affine`
+// stands for any matrix here, as its shape tells the rest.
+struct Options : Convention, Interpolation, Conversions {
+  bool sums_batch = false;   // splat adds all items into one
+  bool has_margins = false;  // the image has those that a prefilter adds
+};
+
+struct ResizeChoices : ResizeOptions {
+  bool prefilters = false;
+};
+
+struct SeparableOptions : Conversions {
+  Filter filter = kFilters[0];
+  bool prefilters = false;
+  bool align_corners = false;
+  bool as_scipy = false;  // as in Interpolation
+  bool adjoint = false;
 };
 
 // The name of the argument that holds the coordinates.
@@ -28,12 +50,16 @@ const char* coords_name(Source source);
 
 // These raise ValueError for an unknown name or number.
 Options parse_options(const SampleOptions& given, Source source, int64_t rank);
-ResizeOptions parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
+ResizeChoices parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
                                    std::string_view nearest_mode, bool prefilter);
+Filter parse_filter(std::string_view mode);
+Padding padding_with_code(int64_t code);
 Options unpack_options(c10::ArrayRef<int64_t> packed);
-ResizeOptions unpack_resize_options(c10::ArrayRef<int64_t> packed);
+ResizeChoices unpack_resize_options(c10::ArrayRef<int64_t> packed);
+SeparableOptions unpack_separable_options(c10::ArrayRef<int64_t> packed);
 
 PackedOptions pack(Options options);
-PackedOptions pack(ResizeOptions options);
+PackedOptions pack(ResizeChoices options);
+PackedOptions pack(SeparableOptions options);
 
 }  // namespace gridwarp::ops

@@ -5,15 +5,16 @@
 
 #include <algorithm>
 
-#include "core/element.h"
+#include "core/layout.h"
 #include "ops/common/checks.h"
 #include "ops/common/sampling.h"
+#include "ops/common/splines.h"
 #include "ops/common/warning.h"
 
 namespace gridwarp::ops {
 namespace {
 
-// Nearest is how labels are sampled, and there a fill that changes becomes another label.
+// Where labels are sampled, a fill that changes becomes another label.
 void warn_if_fill_changes(const Tensor& input, Constants fill) {
   const auto type = input.scalar_type();
   if (!at::isIntegralType(type, /*includeBool=*/false)) return;
@@ -31,9 +32,9 @@ void warn_if_fill_changes(const Tensor& input, Constants fill) {
 c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Options& options,
                                          const Tensor& input) {
   c10::SmallVector<double, 5> constants{given.cubic_coeff_a};
-  const bool used = std::ranges::any_of(options.padding, &Padding::fills);
+  const bool used = pads_with_fill(options) || options.extent != Extent::all;
   TORCH_CHECK_VALUE(used || !has_fill(given), "gridwarp: fill is ", at::ArrayRef(given.fill),
-                    ", but only padding_mode='constant' uses it, and got '", given.padding_mode,
+                    ", but only padding_mode='constant' or an extent uses it, and got '", given.padding_mode,
                     "'");
   // A list of zeros of the wrong length goes along too, to be refused.
   if (has_fill(given) || (given.fill.size() > 1 && input.sym_size(1) != std::ssize(given.fill))) {
@@ -42,7 +43,7 @@ c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Optio
   if (input.scalar_type() == at::kBool) {
     for (size_t i = 1; i < constants.size(); ++i) constants[i] = constants[i] != 0 ? 1 : 0;
   }
-  if (options.filter.taps == 1) warn_if_fill_changes(input, given.fill);
+  if (options.filter.taps == 1 || options.votes) warn_if_fill_changes(input, given.fill);
   return constants;
 }
 
@@ -82,8 +83,9 @@ Tensor sample_from(Source source, const Tensor& input, const Tensor& coords, Siz
   const auto constants = constants_of(given, options, input);
   options.non_finite_fill = has_non_finite_fill(input, constants);
   return by_parts(autocast_data(input, coords), [&](const Tensor& part, bool real) {
-    return sample(part, coords, size, pack(options),
-                  Constants(constants).slice(0, real ? constants.size() : 1));
+    const Constants own = Constants(constants).slice(0, real ? constants.size() : 1);
+    if (!options.filter.is_spline()) return sample(part, coords, size, pack(options), own);
+    return sample_spline(part, coords, size, options, own, given.prefilter, own.slice(1));
   });
 }
 

@@ -16,13 +16,14 @@ using Fill = at::ArrayRef<double>;
 // The types of the options that follow `fill`, which every sampler takes. A new option goes at the
 // end of this list, and at the end of the schema below.
 template <template <class...> class Operator>
-using WithLastOptions = Operator<double, bool, bool>;
+using WithLastOptions = Operator<double, bool, bool, Name, Name>;
 
 inline std::string sampler_options(bool has_pixel_coords, bool has_fill) {
   return c10::str(R"(str mode="bilinear", str padding_mode="zeros", bool? align_corners=None, )",
                   has_pixel_coords ? "bool pixel_coords=False, " : "", R"(str indexing="xy", )",
                   has_fill ? "float[1] fill=0.0, " : "",
-                  "float cubic_coeff_a=-0.75, bool channels_last=False, bool prefilter=True");
+                  "float cubic_coeff_a=-0.75, bool channels_last=False, bool prefilter=True, ",
+                  R"(str nearest_mode="round_half_even", str extent="all")");
 }
 
 }  // namespace gridwarp::ops

@@ -5,20 +5,11 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/layout.h"
 #include "ops/common/checks.h"
 
 namespace gridwarp::ops {
 namespace {
-
-void check_data_type(const Tensor& input, int taps) {
-  const auto type = input.scalar_type();
-  TORCH_CHECK_TYPE(is_float(type) || at::isIntegralType(type, /*includeBool=*/true),
-                   "gridwarp: input must be float16, bfloat16, float32, float64, complex, bool or "
-                   "an integer of 8 to 64 bits, but got ",
-                   dtype_name(input));
-  TORCH_CHECK_TYPE(type != at::kBool || taps == 1,
-                   "gridwarp: a bool input cannot be interpolated; use mode='nearest'");
-}
 
 // The rank that coordinates are shaped for, with or without their batch axis; 0 if that is unclear.
 int64_t implied_rank(const Tensor& coords, Source source) {
@@ -31,6 +22,24 @@ int64_t implied_rank(const Tensor& coords, Source source) {
 }
 
 }  // namespace
+
+at::ScalarType sum_type(at::ScalarType input, at::ScalarType result, bool as_scipy) {
+  const bool wide = sums_in_double({.as_scipy = as_scipy}, dtype_of(input), dtype_of(result));
+  return wide ? at::kDouble : at::kFloat;
+}
+
+int64_t margin_of(const Padding& padding, const c10::SymInt& length) {
+  return prefilter_margin(padding, TORCH_GUARD_OR_FALSE(length.sym_eq(1)));
+}
+
+Shape with_margins(Sizes spatial, const Options& options, int sign) {
+  Shape shape(spatial);
+  for (size_t a = 0; options.has_margins && a < shape.size(); ++a) {
+    c10::SymInt& length = shape[shape.size() - 1 - a];
+    length += sign * int64_t{2} * margin_of(options.padding[a], length);
+  }
+  return shape;
+}
 
 int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source source) {
   const int64_t rank = check_image(input, "input");
@@ -57,9 +66,15 @@ Operands::Operands(const Tensor& data, const Tensor& coords, Sizes size, at::Int
   this->options.non_finite_fill |= has_non_finite_fill(data, constants);
 }
 
-Sizes check_coords(const Operands& call, Sizes spatial, Sizes size) {
+Sizes check_coords(const Operands& call, Sizes stored, Sizes size) {
   const Tensor& coords = call.coords;
   const Options& options = call.options;
+  const Shape within_margins = with_margins(stored, options, -1);
+  const Sizes spatial = within_margins;
+  if (options.has_margins) {
+    TORCH_CHECK_VALUE(options.filter.is_spline(), "gridwarp: options has margins without a spline");
+    check_axes(spatial, "the image within its margins", 1);
+  }
   const int64_t rank = std::ssize(spatial);
   check_float(coords, coords_name(options.source));
   const Sizes shape = coords.sym_sizes();
@@ -75,7 +90,7 @@ Sizes check_coords(const Operands& call, Sizes spatial, Sizes size) {
                 "gridwarp: flow must have shape (N, ", rank,
                 ", *spatial) with the input's spatial size ", spatial, ", but got ", shape,
                 batch_axis_hint(coords.dim() == rank + 1));
-    return spatial;
+    return shape.slice(2);
   }
   TORCH_CHECK(
       coords.dim() == 3 && (shape[1] == rank || shape[1] == rank + 1) && shape[2] == rank + 1,
@@ -94,11 +109,31 @@ void check_constants(const Operands& call) {
               "gridwarp: fill must be one number or one for each of the ", data.sym_size(1),
               " channels, but got ", fill.size());
   TORCH_CHECK_VALUE(
-      data.is_floating_point() ||
+      is_float(call.result_type()) ||
           std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
-      "gridwarp: fill must be finite for ", dtype_name(data), " data, but got ", fill);
+      "gridwarp: fill must be finite for ", dtype_name(call.result_type()), " data, but got ", fill);
   TORCH_CHECK_VALUE(options.filter.taps > 1 || std::ranges::count(options.order, 0) == kMaxRank,
                     "gridwarp: options asks for a derivative of nearest, which is zero");
+}
+
+void check_conversion(const Operands& call) {
+  const Filter& filter = call.options.filter;
+  const auto input = call.data.scalar_type();
+  const auto result = call.result_type();
+  const bool converts = input != result || (call.options.as_scipy && filter.taps > 1);
+  if (!converts && !filter.is_spline()) return;
+  check_data_type(result, filter, call.options.votes);
+  const bool has_kernel = filter.taps == 2
+                              ? !call.options.votes
+                              : filter.is_spline() && input == sum_type(input, result, call.options.as_scipy);
+  TORCH_CHECK_TYPE(has_kernel, "gridwarp: _sample has no ", filter.name, " kernel from ",
+                   dtype_name(input), " to ", dtype_name(result));
+}
+
+void check_has_adjoint(const Options& options) {
+  TORCH_CHECK_VALUE(!options.votes, "gridwarp: mode='label' is not linear, so it has no adjoint");
+  TORCH_CHECK_VALUE(options.flips == 0 && !options.result_type,
+                    "gridwarp: options has a conversion that only the forward pass takes");
 }
 
 Shape check_sample(const Operands& call) {
@@ -107,7 +142,9 @@ Shape check_sample(const Operands& call) {
   check_input_rank(input, call.coords, call.options.source);
   const Sizes spatial = input.sym_sizes().slice(2);
   check_axes(spatial, "input", 1);
-  check_data_type(input, call.options.filter.taps);
+  check_data_type(input.scalar_type(), call.options.filter, call.options.votes);
+  check_conversion(call);
+  check_flips(input, call.options.flips);
   check_same_device(input, "input", call.coords, name);
   const Sizes points = check_coords(call, spatial, call.size);
   check_constants(call);
@@ -125,6 +162,10 @@ SamplingCall::SamplingCall(const Operands& operands, const Tensor& image, const 
   s.channels = image.size(1);
   s.image_batch = image.size(0);
   set_innermost_first(s.size, image.sizes().slice(2));
+  for (int a = 0; a < kMaxRank; ++a) {
+    const bool has_margin = options.has_margins && a < s.coords.rank;
+    s.margin[a] = has_margin ? prefilter_margin(s.padding[a], s.size[a] == 1) : 0;
+  }
   s.cubic_a = constants[0];
   s.fill = constants.size() > 1 ? &constants[1] : nullptr;
   s.fill_stride = constants.size() > 2 ? 1 : 0;

@@ -18,17 +18,31 @@ struct Operands {
   // The constants of a call that is linear in the data.
   Constants without_fill() const { return constants.slice(0, 1); }
 
+  at::ScalarType result_type() const { return options.result_type.value_or(data.scalar_type()); }
+
   const Tensor &data, &coords;
   Sizes size;
   Options options;
   Constants constants;
 };
 
+// The type of the sums, which is also that of a spline's coefficients.
+at::ScalarType sum_type(at::ScalarType input, at::ScalarType result, bool as_scipy);
+
+// prefilter_margin(), for a length that may be symbolic.
+int64_t margin_of(const Padding& padding, const c10::SymInt& length);
+// An image's spatial size with the margins of a prefilter added, or for a `sign` of -1 removed.
+Shape with_margins(Sizes spatial, const Options& options, int sign = 1);
+
 // Checks the layouts of both tensors, and returns the spatial rank of `input`.
 int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source source);
-// Returns the point axes. `spatial` is the image's size, and `size` the one asked for a matrix.
-Sizes check_coords(const Operands& call, Sizes spatial, Sizes size);
+// Returns the point axes. `stored` is the image's spatial size, and `size` the one asked for a matrix.
+Sizes check_coords(const Operands& call, Sizes stored, Sizes size);
 void check_constants(const Operands& call);
+// That there is a kernel for the types of data and result. The composites see to that.
+void check_conversion(const Operands& call);
+// For the primitives that go from the points back to the image.
+void check_has_adjoint(const Options& options);
 // Checks a call of _sample, and returns the shape of its result.
 Shape check_sample(const Operands& call);
 

@@ -58,8 +58,8 @@ bool prepare_result(const Tensor& result, bool has_terms) {
 }
 
 // A type that the kernels only copy or wrap around is named by the integer of its size.
-DType dtype_of(const Tensor& tensor) {
-  switch (tensor.scalar_type()) {
+DType dtype_of(at::ScalarType type) {
+  switch (type) {
     case at::kFloat: return DType::f32;
     case at::kDouble: return DType::f64;
     case at::kHalf: return DType::f16;
@@ -70,7 +70,7 @@ DType dtype_of(const Tensor& tensor) {
     case at::kUInt64: return DType::u64;
     default: break;
   }
-  switch (tensor.element_size()) {
+  switch (c10::elementSize(type)) {
     case 1: return DType::u8;
     case 2: return DType::i16;
     case 4: return DType::i32;
@@ -105,9 +105,19 @@ Points points_of_coords(const Tensor& coords, Source source) {
   return {coords, source == Source::grid ? coords.dim() - 1 : 1};
 }
 
-Image image_of(const Tensor& tensor) {
-  Image image{address_of(tensor), dtype_of(tensor), batch_stride_of(tensor), tensor.stride(1), {}};
-  for (int64_t a = 0; a < tensor.dim() - 2; ++a) image.stride[a] = tensor.stride(-1 - a);
+Strided::Strided(const Tensor& tensor, int64_t flips)
+    : data(address_of(tensor)), strides(tensor.strides()) {
+  for (int64_t dim = tensor.dim() - 1; dim >= 2 && flips > 0; --dim, flips /= 2) {
+    if (flips % 2 == 0) continue;
+    data = static_cast<char*>(data) + (tensor.size(dim) - 1) * strides[dim] * tensor.element_size();
+    strides[dim] = -strides[dim];
+  }
+}
+
+Image image_of(const Tensor& tensor, int64_t flips) {
+  const Strided strided(tensor, flips);
+  Image image{strided.data, dtype_of(tensor), batch_stride_of(tensor), tensor.stride(1), {}};
+  std::copy(strided.strides.rbegin(), strided.strides.rend() - 2, image.stride);
   return image;
 }
 

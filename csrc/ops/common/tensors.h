@@ -19,8 +19,18 @@ inline bool has_channels_innermost(const Tensor& image) {
   return image.sym_size(1) > 1 && image.sym_stride(1) == 1;
 }
 
-DType dtype_of(const Tensor& tensor);
-Image image_of(const Tensor& tensor);
+DType dtype_of(at::ScalarType type);
+inline DType dtype_of(const Tensor& tensor) { return dtype_of(tensor.scalar_type()); }
+
+// A tensor's first element and strides, with the axes of Conversions::flips reversed.
+struct Strided {
+  explicit Strided(const Tensor& tensor, int64_t flips = 0);
+
+  void* data;
+  c10::SmallVector<int64_t, 5> strides;
+};
+
+Image image_of(const Tensor& tensor, int64_t flips = 0);
 void set_innermost_first(int64_t (&to)[kMaxRank], at::IntArrayRef sizes);
 
 // A tensor as a View, with its point axes merged. It holds a copy if their strides do not merge.

@@ -1,5 +1,15 @@
 """The samplers of other frameworks on torch tensors, with their names, defaults and layouts."""
 
+from importlib import import_module
+from types import ModuleType
+
 from . import onnx, paddle, tensorflow, tvm
 
 __all__ = ["onnx", "paddle", "tensorflow", "tvm"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # It needs NumPy, and the rest of gridwarp does not.
+    if name == "scipy":
+        return import_module(f"{__name__}.scipy")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

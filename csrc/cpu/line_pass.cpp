@@ -1,0 +1,187 @@
+// A pass along one axis. A task copies some neighbouring lines into a buffer, side by side, so that
+// vectors run across the lines while the recursion runs along them.
+#include <algorithm>
+#include "core/lines.h"
+#include "cpu/operators.h"
+#include "cpu/plan/threads.h"
+#include "cpu/tile/block.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+constexpr int kVectorsPerBundle = 4;
+constexpr int64_t kBufferBytes = 256 << 10;  // well within the second-level cache
+constexpr int64_t kLongestRunBytes = 1024;   // enough for the hardware to prefetch
+constexpr int64_t kChunkBytes = 32 << 10;
+
+// Puts first the axis whose lines go side by side. At best it is contiguous in one of the tensors.
+LinePass with_lane_axis_first(LinePass pass) {
+  const auto cost = [&](int a) {
+    const int64_t stride = smaller(std::abs(pass.from.stride[a]), std::abs(pass.to.stride[a]));
+    return std::pair{-smaller<int64_t>(pass.count[a], 8), stride};
+  };
+  int best = 0;
+  for (int a = 1; a < pass.axes; ++a) best = cost(a) < cost(best) ? a : best;
+  for (int64_t* values : {pass.count, pass.from.stride, pass.to.stride}) {
+    std::rotate(values, values + best, values + best + 1);
+  }
+  return pass;
+}
+
+template <class F, class V, int N>
+class LineWorker {
+  using Line = Bundle<F, V, N>;
+  static constexpr int64_t kBundleLines = int64_t{kCountIn<V>} * N;
+
+ public:
+  LineWorker(const LinePass& pass, int workers, Runtime& runtime)
+      : pass_(pass), prefilter_(pass), sampler_(pass), length_(pass.axis.size[0]) {
+    if (Vector<V> && (pass.from.stride[0] == 1 || pass.to.stride[0] == 1)) {
+      const int64_t most = smaller(kBufferBytes / length_, kLongestRunBytes) / int64_t{sizeof(F)};
+      const int64_t even = ceil_div(pass.count[0], ceil_div(pass.count[0], larger<int64_t>(most, 1)));
+      width_ = ceil_div(even, kBundleLines) * kBundleLines;
+    }
+    // The gap keeps the rows of one bundle out of each other's cache sets.
+    pitch_ = width_ > kBundleLines ? width_ + kFloatsPerCacheLine : width_;
+    chunk_ = smaller(pass.output_length, larger<int64_t>(kChunkBytes / sizeof(F) / pitch_, 4));
+    // With room for a last partial vector.
+    per_worker_ = (ceil_div((length_ + chunk_) * pitch_, kFloatsPerCacheLine) + 1) * kFloatsPerCacheLine;
+    buffers_ = scratch_array<F>(runtime, workers * per_worker_);
+    // With few lines, a table would be larger than the data.
+    if (!pass.resamples || line_count(pass) < 32) return;
+    GRIDWARP_PATH("lines: a table of terms");
+    table_ = scratch_array<Terms<F>>(runtime, pass.output_length);
+    for (int64_t j = 0; j < pass.output_length; ++j) table_[j] = terms_of(j);
+  }
+
+  int64_t tasks() const { return tasks_across() * (line_count(pass_) / pass_.count[0]); }
+
+  void run(Range tasks, int64_t worker) const {
+    F* buffer = buffers_ + worker * per_worker_;
+    // Spare lanes are worked on too, and must not hold subnormal numbers.
+    if (Vector<V>) memset(buffer, 0, per_worker_ * sizeof(F));
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const int64_t first = task % tasks_across() * width_;
+      const auto view = [&](const Lines& lines) {
+        const View all{lines.data, lines.dtype, 1, lines.step, lines.stride[0]};
+        return starting_at(all, line_offset(pass_, lines, task / tasks_across(), 1), 0, first);
+      };
+      run_task({view(pass_.from), view(pass_.to), smaller(width_, pass_.count[0] - first), buffer});
+    }
+  }
+
+ private:
+  // The elements of a line are the views' channels, and the lines their points.
+  struct Task {
+    View from, to;
+    int64_t lines;
+    F* buffer;  // a row for each element, and then those of a chunk of the resampled lines
+  };
+
+  int64_t tasks_across() const { return ceil_div(pass_.count[0], width_); }
+  F* row(const Task& task, int64_t i) const { return task.buffer + i * pitch_; }
+  Line bundle(const Task& task, int64_t first_row, int64_t first_line) const {
+    return {reinterpret_cast<Line::Values*>(row(task, first_row) + first_line), pitch_};
+  }
+
+  void read(const Task& task, int64_t element, int64_t first_row, int64_t rows) const {
+    read_block<F>(starting_at(task.from, 0, element, 0), {row(task, first_row), pitch_, 1}, rows,
+                  task.lines);
+  }
+
+  void write(const Task& task, int64_t element, int64_t first_row, int64_t rows) const {
+    if constexpr (std::is_same_v<F, double>) {
+      if (rounds_half_away(pass_.axis, task.to.dtype)) {
+        round_run_half_away(row(task, first_row), rows * pitch_);
+      }
+    }
+    write_block<F>({row(task, first_row), pitch_, 1}, starting_at(task.to, 0, element, 0), rows,
+                   task.lines);
+  }
+
+  void run_task(const Task& task) const {
+    const int64_t margin = pass_.axis.margin[0];
+    if (!pass_.adjoint) {
+      read(task, 0, margin, length_ - 2 * margin);
+    } else if (pass_.resamples) {
+      memset(task.buffer, 0, length_ * pitch_ * sizeof(F));
+      resample(task);
+    } else {
+      read(task, 0, 0, length_);
+    }
+    for (int64_t i = 0; pass_.prefilters && i < task.lines; i += kBundleLines) {
+      prefilter_.apply(bundle(task, 0, i));
+    }
+    if (pass_.adjoint) return write(task, 0, margin, length_ - 2 * margin);
+    pass_.resamples ? resample(task) : write(task, 0, 0, length_);
+  }
+
+  // Between the buffer and the resampled lines, in either direction.
+  void resample(const Task& task) const {
+    for (int64_t first = 0; first < pass_.output_length; first += chunk_) {
+      const int64_t rows = smaller(chunk_, pass_.output_length - first);
+      if (pass_.adjoint) read(task, first, length_, rows);
+      for (int64_t j = 0; j < rows; ++j) {
+        const Terms<F> terms = table_ != nullptr ? table_[first + j] : terms_of(first + j);
+        for (int64_t i = 0; i < task.lines; i += kBundleLines) {
+          auto& element = bundle(task, length_, i)[j];
+          if (pass_.adjoint) {
+            terms.spread(element, bundle(task, 0, i));
+          } else {
+            element = terms.sum(bundle(task, 0, i));
+          }
+        }
+      }
+      if (!pass_.adjoint) write(task, first, length_, rows);
+    }
+  }
+
+  __attribute__((noinline)) Terms<F> terms_of(int64_t output) const {
+    return sampler_.terms_of<F>(output);
+  }
+
+  const LinePass& pass_;
+  Prefilter<F> prefilter_;
+  LineSampler sampler_;
+  int64_t length_;                // with the margins
+  int64_t width_ = kBundleLines;  // the lines of a task
+  int64_t pitch_, chunk_, per_worker_;
+  F* buffers_;
+  Terms<F>* table_ = nullptr;
+};
+
+template <class F, class V, int N>
+void run_tasks(const LinePass& pass, int workers, Runtime& runtime) {
+  const LineWorker<F, V, N> worker(pass, workers, runtime);
+  parallel_ranges_by_worker(runtime, workers, worker.tasks(),
+                            [&](Range tasks, int64_t number) { worker.run(tasks, number); });
+}
+
+template <class F>
+void pass_in(const LinePass& pass, Runtime& runtime) {
+  const int64_t lines = line_count(pass);
+  const int64_t length = larger(pass.axis.size[0], pass.output_length);
+  const int workers = static_cast<int>(smaller<int64_t>(workers_for(runtime, lines * length), lines));
+  // The buffers of a few long lines must not outgrow the data.
+  constexpr int64_t kBundleLines = int64_t{kLanes<F>} * kVectorsPerBundle;
+  const bool fits = pass.axis.size[0] * kBundleLines * int64_t{sizeof(F)} <= kBufferBytes ||
+                    lines >= 2 * kBundleLines * workers;
+  if (pass.count[0] >= kVectorsPerBundle && fits) {
+    GRIDWARP_PATH("lines: side by side");
+    return run_tasks<F, Lanes<F>, kVectorsPerBundle>(pass, workers, runtime);
+  }
+  GRIDWARP_PATH("lines: one at a time");
+  run_tasks<F, F, 1>(pass, workers, runtime);
+}
+
+}  // namespace
+
+void line_pass(const LinePass& pass, Runtime& runtime) {
+  assert(is_valid(pass));
+  const LinePass ordered = with_lane_axis_first(pass);
+  pass.in_double ? pass_in<double>(ordered, runtime) : pass_in<float>(ordered, runtime);
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

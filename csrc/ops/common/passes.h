@@ -1,0 +1,21 @@
+// Separable work as a sequence of line passes, with the tensors between them.
+#pragma once
+
+#include <vector>
+
+#include "ops/primitives.h"
+
+namespace gridwarp::ops {
+
+struct Passes : SeparableOptions {
+  // For each spatial axis, in the tensor's order. Without maps the axes are only prefiltered.
+  std::vector<Padding> paddings;
+  std::vector<AxisMap> maps;
+  Constants fill;  // none, one value, or one per channel
+  bool float_positions = false;
+
+  // Both tensors are (N, C, *spatial), with elements. No tensor in between is larger than both.
+  void run(const Tensor& input, const Tensor& result) const;
+};
+
+}  // namespace gridwarp::ops

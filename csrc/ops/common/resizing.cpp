@@ -1,0 +1,49 @@
+// Checks the operands of resizing, and describes them to a back end.
+#include "ops/common/resizing.h"
+
+#include "ops/common/checks.h"
+#include "ops/common/public.h"
+#include "ops/common/tensors.h"
+
+namespace gridwarp::ops {
+
+void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options) {
+  const int64_t rank = check_image(input, "input");
+  check_no_axis_missing(input, std::ssize(size), "size");
+  check_size(size, rank, 1);
+  check_axes(input.sym_sizes().slice(2), "input", 1);
+  const auto type = input.scalar_type();
+  const bool has_integer_kernel = options.votes || options.filter.is_spline();
+  if (has_integer_kernel) check_data_type(type, options.filter, options.votes);
+  TORCH_CHECK_TYPE(is_float(type) || options.filter.taps == 1 || has_integer_kernel,
+                   "gridwarp: mode='", options.filter.name, "' does not resize an input of dtype ",
+                   dtype_name(input), "; it needs float16, bfloat16, float32, float64 or complex");
+  const bool summable = is_float(type) || (at::isIntegralType(type, /*includeBool=*/false) &&
+                                           options.filter.taps == 1);
+  TORCH_CHECK_TYPE(options.adjoint ? summable : !input.is_complex(), "gridwarp: resize",
+                   options.adjoint ? "'s gradient" : "", " takes no input of dtype ",
+                   dtype_name(input));
+  if (!options.filter.is_spline()) return;
+  for (const auto& length : options.adjoint ? size : input.sym_sizes().slice(2)) {
+    check_axes(length + int64_t{2} * kPrefilterMargin, "input with its margins", 1);
+  }
+}
+
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options) {
+  Resizing r{};
+  static_cast<ResizeOptions&>(r) = options;
+  r.dtype = dtype_of(input);
+  r.rank = static_cast<int>(size.size());
+  r.inner = resizes_channels_last(input) ? input.size(1) : 1;
+  r.outer = input.size(0) * input.size(1) / r.inner;
+  set_innermost_first(r.adjoint ? r.output_size : r.input_size, input.sizes().slice(2));
+  set_innermost_first(r.adjoint ? r.input_size : r.output_size, size);
+  return r;
+}
+
+// Autocast raises F.interpolate on CUDA only.
+Tensor autocast_resized(const Tensor& input) {
+  return raised_if(input.is_cuda() && autocasts(input), input);
+}
+
+}  // namespace gridwarp::ops

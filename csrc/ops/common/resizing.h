@@ -1,0 +1,20 @@
+// What the primitives _resize and _resize_argmax have in common.
+#pragma once
+
+#include "ops/primitives.h"
+
+namespace gridwarp::ops {
+
+inline bool resizes_channels_last(const Tensor& input) {
+  return input.suggest_memory_format() != at::MemoryFormat::Contiguous;
+}
+
+void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options);
+
+// The back end's call, without its two pointers. `size` is the result's spatial size.
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options);
+
+// The input, in the dtype that F.interpolate's would have under autocast.
+Tensor autocast_resized(const Tensor& input);
+
+}  // namespace gridwarp::ops
