@@ -43,9 +43,10 @@ def main() -> None:
         "stock": main_table,
         "gradients": lambda: stock.single_gradients(WORKLOADS),
         "half": lambda: stock.half_precision(WORKLOADS),
-        # Only these two need the other libraries.
+        # Only these three need the other libraries.
         "peers": lambda: importlib.import_module("peers").libraries(WORKLOADS),
         "opencv": lambda: importlib.import_module("peers").opencv(),
+        "medical": lambda: importlib.import_module("medical").tables(),
         "warps": glue.warps,
         "resize": glue.resizes,
         "tiny": limits.tiny_call,

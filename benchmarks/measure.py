@@ -16,7 +16,7 @@ class Timing(NamedTuple):
     spread: float  # the interquartile range over the median
 
     def __str__(self) -> str:
-        return f"{self.seconds * 1e3:.3g} ±{self.spread * 50:.0f}%"
+        return f"{float(f'{self.seconds * 1e3:.3g}'):g} ±{self.spread * 50:.0f}%"
 
 
 def wall_seconds(call: Call, repeats: int) -> float:
@@ -48,8 +48,21 @@ def interleave(
                 time.sleep(pause)
                 call()
             samples[name].append(clock(call, repeats[name]))
+    return _summarised(samples)
+
+
+def _summarised(samples: Mapping[str, Sequence[float]]) -> dict[str, Timing]:
     quartiles = {name: statistics.quantiles(times, n=4) for name, times in samples.items()}
     return {name: Timing(mid, (high - low) / mid) for name, (low, mid, high) in quartiles.items()}
+
+
+def interleave_slow(calls: Mapping[str, Call], rounds: int = 3) -> dict[str, Timing]:
+    """For calls that have been warmed up, where gridwarp's is the only one short enough to repeat."""
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            samples[name] += [wall_seconds(call, 1) for _ in range(5 if name == "gridwarp" else 1)]
+    return _summarised(samples)
 
 
 def speedup(timings: Mapping[str, Timing], over: str = "stock") -> float:

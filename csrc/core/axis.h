@@ -202,16 +202,23 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
   return taps;
 }
 
-// The weights of the axis's own derivative order, differentiated `extra` more times in pixels.
+// From a derivative of the filter in the padded position to that in the coordinate.
 template <int T, class V, class Q>
-GRIDWARP_INLINE Pack<V, T> tap_weights(const Taps<T, V>& taps, const Axis<Q>& axis, int extra) {
-  const int order = axis.order + extra;
-  auto values = filter_weights<T>(axis.filter_code, taps.fraction, order, axis.cubic_a);
+GRIDWARP_INLINE Pack<V, T> chain_rule(Pack<V, T> values, const Taps<T, V>& taps,
+                                      const Axis<Q>& axis, int order) {
   if (order > 0) {
     GRIDWARP_UNROLL
     for (int k = 0; k < T; ++k) values[k] *= taps.direction * axis.gain;
   }
   return values;
+}
+
+// The weights of the axis's own derivative order, differentiated `extra` more times in pixels.
+template <int T, class V, class Q>
+GRIDWARP_INLINE Pack<V, T> tap_weights(const Taps<T, V>& taps, const Axis<Q>& axis, int extra) {
+  const int order = axis.order + extra;
+  return chain_rule(filter_weights<T>(axis.filter_code, taps.fraction, order, axis.cubic_a), taps,
+                    axis, order);
 }
 
 // The sum of all weights of an axis.

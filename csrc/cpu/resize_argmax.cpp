@@ -18,9 +18,9 @@ class ArgmaxWorker {
   using Channels = MaskOf<V>;
 
  public:
-  // `memory` has one line for the blender, and two for each of a block.
+  // `memory` has a line for the blender, one to transpose that into, and two for each of a block.
   ArgmaxWorker(const Blending<F>& job, const LineBuffers<F>& memory, int64_t worker)
-      : plan_(job.plan), memory_(memory), worker_(worker), blender_(job, worker) {}
+      : plan_(job.plan), memory_(memory), worker_(worker), width_(job.plan.resizing.output_size[0]), blender_(job, worker) {}
 
   // Lines are numbered as those of the result, and lie in one item.
   void run_planar(Range lines, int64_t channels) {
@@ -30,47 +30,38 @@ class ArgmaxWorker {
     for (int64_t c = 0; c < channels; ++c) {
       for (int64_t line = lines.begin; line < lines.end; ++line) {
         blender_.blend(line + to_first_channel + c * per_plane, values());
-        compare(c, line - lines.begin);
+        compare(values(), c, line - lines.begin);
       }
     }
-    for (int64_t line = lines.begin; line < lines.end; ++line) {
-      const auto* chosen = reinterpret_cast<const LaneOf<Channels>*>(best(line - lines.begin, 1));
-      std::copy_n(chosen, plan_.to_line, result(line));
-    }
+    for (int64_t line = lines.begin; line < lines.end; ++line) write(line, line - lines.begin);
   }
 
   void run_channels_last(Range lines, int64_t channels) {
-    GRIDWARP_PATH("argmax: pixel by pixel");
+    GRIDWARP_PATH("argmax: channels last");
     for (int64_t line = lines.begin; line < lines.end; ++line) {
       blender_.blend(line, values());
-      for (int64_t x = 0; x < plan_.resizing.output_size[0]; ++x) {
-        const S* pixel = values() + x * channels;
-        F most = widen<F>(pixel[0]);
-        int64_t chosen = 0;
-        for (int64_t c = 1; c < channels; ++c) {
-          const bool wins = beats(widen<F>(pixel[c]), most);
-          most = wins ? widen<F>(pixel[c]) : most;
-          chosen = wins ? c : chosen;
-        }
-        result(line)[x] = chosen;
-      }
+      const Block<F> planes{memory_.at(worker_, 1), width_, 1};
+      read_block({values(), plan_.resizing.dtype, 0, 1, channels}, planes, channels, width_);
+      for (int64_t c = 0; c < channels; ++c) compare(planes.at(c, 0), c, 0);
+      write(line, 0);
     }
   }
 
  private:
   S* values() const { return reinterpret_cast<S*>(memory_.at(worker_)); }
   // Part 0 has the values, and part 1 their channels.
-  F* best(int64_t line, int part) const { return memory_.at(worker_, 1 + 2 * line + part); }
-  int64_t* result(int64_t line) const {
-    return static_cast<int64_t*>(plan_.resizing.to) + line * plan_.resizing.output_size[0];
+  F* best(int64_t slot, int part) const { return memory_.at(worker_, 2 + 2 * slot + part); }
+
+  void write(int64_t line, int64_t slot) const {
+    std::copy_n(reinterpret_cast<const LaneOf<Channels>*>(best(slot, 1)), width_,
+                static_cast<int64_t*>(plan_.resizing.to) + line * width_);
   }
 
-  void compare(int64_t channel, int64_t line) const {
-    const S* from = values();
-    F* most = best(line, 0);
-    F* chosen = best(line, 1);
+  void compare(const auto* from, int64_t channel, int64_t slot) const {
+    F* most = best(slot, 0);
+    F* chosen = best(slot, 1);
     const Channels own = Channels{} + static_cast<LaneOf<Channels>>(channel);
-    for (int64_t i = 0, count = plan_.to_line; i < count; i += kLanes<F>) {
+    for (int64_t i = 0, count = width_; i < count; i += kLanes<F>) {
       const V value = load<V>(from + i);
       const V before = channel == 0 ? value : load<V>(most + i);
       const Channels earlier = channel == 0 ? own : load_bytes<Channels>(chosen + i);
@@ -82,7 +73,7 @@ class ArgmaxWorker {
 
   const ResizePlan<F>& plan_;
   const LineBuffers<F>& memory_;
-  int64_t worker_;
+  int64_t worker_, width_;
   LineBlender<S> blender_;
 };
 
@@ -98,7 +89,7 @@ void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runt
     const int64_t per_item = r.output_size[1] * r.output_size[2];
     const int64_t block = clamp<int64_t>(kBlockValues / r.output_size[0], 1, per_item);
     const int64_t blocks = ceil_div(per_item, block);
-    const LineBuffers<F> memory(job.plan, job.plan.to_line, r.inner > 1 ? 1 : 1 + 2 * block, runtime);
+    const LineBuffers<F> memory(job.plan, job.plan.to_line, r.inner > 1 ? 4 : 2 + 2 * block, runtime);
     const int64_t tasks = r.outer / job.plan.planes_per_item * blocks;
     parallel_ranges_by_worker(runtime, job.plan.workers, tasks, [&](Range range, int64_t number) {
       ArgmaxWorker<S> worker(job, memory, number);

@@ -60,6 +60,16 @@ struct AxisLanes {
   }
 };
 
+// Weights are computed in F on every path, as the interior's does it that way for speed.
+template <int T, class F, class V, class Q>
+GRIDWARP_INLINE Pack<V, T> weights_in(int filter_code, V fraction, int order, Q cubic_a) {
+  const auto narrow = filter_weights<T>(filter_code, convert<F>(fraction), order, static_cast<F>(cubic_a));
+  Pack<V, T> weights;
+  GRIDWARP_UNROLL
+  for (int k = 0; k < T; ++k) weights[k] = convert<LaneOf<V>>(narrow[k]);
+  return weights;
+}
+
 template <int T, class V, class F>
 GRIDWARP_INLINE void store_taps(F (&rows)[kMaxTaps][kTileRow], int64_t i, const Pack<V, T>& taps) {
   GRIDWARP_UNROLL
@@ -96,7 +106,11 @@ __attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q
   if (WithSlopes) tile.still.template add_lanes<V>(i, mask_bits(still));
   if (all.masks_fill && job.axis.padding.fills) needs_exact |= drops_a_tap(taps, job.axis);
   tile.skipped.template add_lanes<V>(i, mask_bits(~alive));
-  const auto weights = tap_weights(taps, job.axis, 0);
+  const auto weights_of = [&](int order) GRIDWARP_LAMBDA {
+    return chain_rule(weights_in<T, F>(job.axis.filter_code, taps.fraction, order, job.axis.cubic_a),
+                      taps, job.axis, order);
+  };
+  const auto weights = weights_of(job.axis.order);
   if (all.with_fill) {
     store(tile.fill_weight + i,
           load<V>(tile.fill_weight + i) * unfilled_weight(taps, weights, job.axis, 0));
@@ -119,7 +133,7 @@ __attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q
     }
   };
   slide(weights, tile.weight[a]);
-  if (WithSlopes) slide(tap_weights(taps, job.axis, 1), tile.slope[a]);
+  if (WithSlopes) slide(weights_of(job.axis.order + 1), tile.slope[a]);
   tile.exact.template add_lanes<V>(i, mask_bits(needs_exact));
   tile.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
   return start;
@@ -150,15 +164,33 @@ class Placement {
     }
   }
 
-  // Stores the weights of the points from i, and returns the offsets of their windows.
-  GRIDWARP_INLINE Offsets place(int64_t i, Pack<V, R> p) const {
+  // Turns the coordinates of the points from i into pixels, and tells if all lie in the interior.
+  GRIDWARP_INLINE bool prepare(int64_t i, Pack<V, R>& p) const {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) p[a] = axes_[a].units.to_pixel(p[a]);
-    bool interior = is_interior(p);
-    if (has_extent_ && !interior) [[unlikely]] {
-      discard_outside_extent(i, p);
-      interior = is_interior(p);
+    const bool interior = is_interior(p);
+    if (interior || !has_extent_) [[likely]] return interior;
+    discard_outside_extent(i, p);
+    return is_interior(p);
+  }
+
+  // Two vectors of double positions in the interior fill one vector of float weights.
+  GRIDWARP_INLINE void place_pair(int64_t i, const Pack<V, R>& low, const Pack<V, R>& high) const {
+    GRIDWARP_PATH("avx2 placement: two vectors of doubles");
+    Lanes<int32_t> sum{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const Pack<V, 2> whole{anchor_of(low[a]), anchor_of(high[a])};
+      const auto fraction = concat(convert<F>(low[a] - whole[0]), convert<F>(high[a] - whole[1]));
+      store_interior_weights(a, i, fraction);
+      sum += concat(convert<int32_t>(first_tap(a, whole[0])), convert<int32_t>(first_tap(a, whole[1]))) *
+             job_.axes[a].stride;
     }
+    store(tile_.offset + i, sum);
+  }
+
+  // Stores the weights of the points from i, and returns the offsets of their windows.
+  GRIDWARP_INLINE Offsets place(int64_t i, const Pack<V, R>& p, bool interior) const {
     if constexpr (T == 1) {
       // A window of one tap never slides, so clamping costs less than testing for the edge.
       if (simple_edges_ && !(mirrors_ && interior)) return clamp_one_tap(i, p);
@@ -216,14 +248,22 @@ class Placement {
   }
 
   GRIDWARP_INLINE Pack<V, T> weights_at(V fraction, int order) const {
-    return filter_weights<T>(filter_code_, fraction, order, cubic_a_);
+    return weights_in<T, F>(filter_code_, fraction, order, cubic_a_);
+  }
+
+  GRIDWARP_INLINE void store_interior_weights(int a, int64_t i, auto fraction) const {
+    if (T > 1) store_taps(tile_.weight[a], i, weights_in<T, F>(filter_code_, fraction, 0, cubic_a_));
+    if (WithSlopes) store_taps(tile_.slope[a], i, weights_in<T, F>(filter_code_, fraction, 1, cubic_a_));
+  }
+
+  GRIDWARP_INLINE V first_tap(int a, V whole) const {
+    return kPadsPosition<T> ? whole : whole + axes_[a].first_tap;
   }
 
   GRIDWARP_INLINE V place_interior(int a, int64_t i, V p) const {
     const V whole = anchor_of(p);
-    if (T > 1) store_taps(tile_.weight[a], i, weights_at(p - whole, 0));
-    if (WithSlopes) store_taps(tile_.slope[a], i, weights_at(p - whole, 1));
-    return kPadsPosition<T> ? whole : whole + axes_[a].first_tap;
+    store_interior_weights(a, i, convert<F>(p - whole));
+    return first_tap(a, whole);
   }
 
   // Negates `direction` at each turn.
@@ -301,8 +341,23 @@ __attribute__((noinline)) void place_windows(const LocateJob<Q>& job, Tile<F>& t
   const Placement<R, T, WithSlopes, Q, F> placement(job, tile);
   // Spare lanes get finite weights too.
   const int64_t count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
-  for (int64_t i = 0; i < count; i += kLanes<Q>) {
-    store(tile.offset + i, placement.place(i, reader.template read<R>(i)));
+  for (int64_t i = 0; i < count; i += kLanes<F>) {
+    auto p = reader.template read<R>(i);
+    bool interior = placement.prepare(i, p);
+    if constexpr (kLanes<F> == kLanes<Q>) {
+      store(tile.offset + i, placement.place(i, p, interior));
+    } else {
+      auto next = reader.template read<R>(i + kLanes<Q>);
+      const bool next_interior = placement.prepare(i + kLanes<Q>, next);
+      if (interior && next_interior) [[likely]] {
+        placement.place_pair(i, p, next);
+        continue;
+      }
+      GRIDWARP_NO_UNROLL
+      for (int64_t j = i; j < i + kLanes<F>; j += kLanes<Q>, p = next, interior = next_interior) {
+        store(tile.offset + j, placement.place(j, p, interior));
+      }
+    }
   }
 }
 

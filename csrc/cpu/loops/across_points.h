@@ -123,6 +123,10 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
       if constexpr (std::is_same_v<S, F>) {
         taps[k] =
             load_pieces<V, sizeof(S)>([&](int i) GRIDWARP_LAMBDA { return base + offsets[i]; });
+      } else if constexpr (std::is_integral_v<S> && sizeof(S) < 4) {
+        // A vector load from an array of these would wait for the narrow stores that filled it.
+        taps[k] = convert<F>(
+            generate<Vec<int32_t, N>>([&](int i) GRIDWARP_LAMBDA { return base[offsets[i]]; }));
       } else {
         S elements[N];
         for (int i = 0; i < N; ++i) elements[i] = base[offsets[i]];
