@@ -16,8 +16,17 @@ from scipy.spatial.transform import Rotation
 
 import gridwarp
 from gridwarp.compat import scipy as ours
-from limits import peak_bytes
-from measure import Call, Table, as_tuple, check, interleave, interleave_slow, speedup, with_backward
+from limits import scratch_megabytes
+from measure import (
+    Call,
+    Table,
+    as_tuple,
+    check,
+    interleave,
+    interleave_slow,
+    speedup,
+    with_backward,
+)
 
 SHAPE = (160, 192, 224)
 ENLARGED = [round(1.4 * length) for length in SHAPE]
@@ -41,7 +50,9 @@ def smooth_noise(channels: int) -> torch.Tensor:
 
 def scipy_jobs(volume: np.ndarray, coordinates: np.ndarray) -> Iterator[Job]:
     def job(function: str, image: np.ndarray, *arguments: Any, order: int) -> Job:
-        calls = (partial(getattr(m, function), image, *arguments, order=order) for m in (ndimage, ours))
+        calls = (
+            partial(getattr(m, function), image, *arguments, order=order) for m in (ndimage, ours)
+        )
         return Job(f"`{function}`, order {order}, {image.dtype}", "SciPy", *calls)
 
     for image in (volume, volume.astype(np.float64), volume.astype(np.int16)):
@@ -120,10 +131,9 @@ def against_others(volume: np.ndarray) -> None:
         results = as_tuple(job.gridwarp())
         for actual, expected in zip(results, as_tuple(job.theirs()), strict=True):
             check(job.name, torch.as_tensor(actual), torch.as_tensor(expected))
-        extra = peak_bytes(job.gridwarp) - sum(result.nbytes for result in results)
         del results, actual, expected
         times = interleave_slow({"theirs": job.theirs, "gridwarp": job.gridwarp})
-        megabytes = f"{max(extra, 0) / 2**20:.0f}"
+        megabytes = scratch_megabytes(job.gridwarp)
         table.add(job.name, job.against, *times.values(), speedup(times, "theirs"), megabytes)
 
 

@@ -77,7 +77,9 @@ def spline_weights(taps, t):
     past_knot = t + 0.5 * (taps % 2)
 
     def piece(number, x):
-        terms = ((-1) ** j * math.comb(taps, j) * (x + number - j) ** degree for j in range(number + 1))
+        terms = (
+            (-1) ** j * math.comb(taps, j) * (x + number - j) ** degree for j in range(number + 1)
+        )
         return sum(terms) / math.factorial(degree)
 
     return [
@@ -122,7 +124,9 @@ def spline_filter(input, mode="bspline3", padding_mode="reflection", align_corne
             filled = filled | (outside & (padding == "constant"))
     result = torch.where(filled, fill, result)
     for padding in paddings:
-        repeats = ("reflection", padding != "border") if has_margin(padding) else (padding, align_corners)
+        repeats = (
+            ("reflection", padding != "border") if has_margin(padding) else (padding, align_corners)
+        )
         matrix = prefilter_matrix(result.shape[2], mode, *repeats)
         result = torch.tensordot(result, matrix, ([2], [1]))
     return result
@@ -216,7 +220,12 @@ def sample(
     position = torch.where(exists[..., None], position, 0)
     if mode == "label":
         info = torch.iinfo(input.dtype)
-        fill = torch.tensor(fill, dtype=torch.float64).round().clamp(info.min, float(info.max)).tolist()
+        fill = (
+            torch.tensor(fill, dtype=torch.float64)
+            .round()
+            .clamp(info.min, float(info.max))
+            .tolist()
+        )
     if prefilter and mode in SPLINES:
         input = spline_filter(input, mode, paddings, align_corners, fill)
         position = position + MARGIN * torch.tensor([has_margin(p) for p in paddings])
@@ -224,7 +233,9 @@ def sample(
     image = input.double().flatten(2).expand(batch, -1, -1)
     fill = torch.tensor(fill, dtype=torch.float64).reshape(-1, 1)
     axes = [
-        axis_taps(position[..., i], n, mode, paddings[i], align_corners, cubic_coeff_a, nearest_mode)
+        axis_taps(
+            position[..., i], n, mode, paddings[i], align_corners, cubic_coeff_a, nearest_mode
+        )
         for i, n in enumerate(spatial)
     ]
     result, labels = 0, []

@@ -107,7 +107,9 @@ def random_array(generator, shape, dtype):
         real, imag = generator.normal(size=(2, *shape))
         return (real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return generator.integers(max(low, -(2**33)), min(high, 2**33), shape, endpoint=True).astype(dtype)
+    return generator.integers(max(low, -(2**33)), min(high, 2**33), shape, endpoint=True).astype(
+        dtype
+    )
 
 
 def random_offsets(rng, generator, lengths, shape):
@@ -129,7 +131,9 @@ def random_arguments(function, rng, generator, shape):
     if function == "shift":
         return (rng.choice([offset, offset * (generator.random(rank) < 0.5), offset[0]]),), {}
     if function == "zoom":
-        factors = [rng.choice([1, 2, 0.5, rng.uniform(0.1, 0.4), rng.uniform(0.6, 2.5)]) for _ in shape]
+        factors = [
+            rng.choice([1, 2, 0.5, rng.uniform(0.1, 0.4), rng.uniform(0.6, 2.5)]) for _ in shape
+        ]
         return (rng.choice([factors, factors[0]]),), {"grid_mode": rng.random() < 0.5}
     if function == "rotate":
         angle = rng.choice([90, -180, 45, -135, 30, *[rng.uniform(-400, 400)] * 5])

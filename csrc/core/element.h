@@ -153,8 +153,7 @@ GRIDWARP_INLINE auto with_float(DType dtype, const Body& body) {
 #pragma nv_exec_check_disable
 #endif
 template <class Body>
-GRIDWARP_INLINE auto with_element(DType dtype, const Body& body) {
-  if (is_floating(dtype)) return with_float(dtype, body);
+GRIDWARP_INLINE auto with_integer(DType dtype, const Body& body) {
   if (dtype == DType::i8) return body(int8_t{});
   if (dtype == DType::i16) return body(int16_t{});
   if (dtype == DType::i32) return body(int32_t{});
@@ -166,6 +165,11 @@ GRIDWARP_INLINE auto with_element(DType dtype, const Body& body) {
   if (dtype != DType::u8) no_instance("dtype", static_cast<int>(dtype));
 #endif
   return body(uint8_t{});
+}
+
+template <class Body>
+GRIDWARP_INLINE auto with_element(DType dtype, const Body& body) {
+  return is_floating(dtype) ? with_float(dtype, body) : with_integer(dtype, body);
 }
 
 // Calls body with an unsigned integer as wide as `dtype`, for code that only copies.

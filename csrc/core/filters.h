@@ -93,8 +93,8 @@ GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("bspline3").code>, V t,
   }
 }
 
-// The B-spline of T taps, built up from that of one tap. Each step adds a tap, and either raises the
-// degree or differentiates.
+// The B-spline of T taps, built up from that of one tap. Each step adds a tap, and either raises
+// the degree or differentiates.
 template <int T, class V, class Q>
 GRIDWARP_INLINE Pack<V, T> spline_weights(V t, int order) {
   const V past_knot = T % 2 == 0 ? t : t + Q(0.5);
@@ -147,7 +147,7 @@ consteval int row_with(int taps, int row = 0) {
 }
 
 // Such kernels read only coefficients, so they are compiled for float and double alone.
-consteval bool only_splines_have(int taps) {
+constexpr bool only_splines_have(int taps) {
   for (const Filter& filter : kFilters) {
     if (filter.taps == taps && !filter.is_spline()) return false;
   }

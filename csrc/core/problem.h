@@ -57,7 +57,7 @@ struct Coordinates : Convention {
   int rank;
   int64_t batch;           // 1 when every item shares them
   int64_t points;          // per item
-  int64_t size[kMaxRank];  // of the output; a grid gives only its last point axis
+  int64_t size[kMaxRank];  // of the output; a grid gives only its last three point axes
 };
 
 // The options that turn a position into a value.

@@ -55,23 +55,6 @@ GRIDWARP_INLINE S label_of(int64_t key) {
   return static_cast<S>(key ^ (std::is_same_v<S, uint64_t> ? INT64_MIN : 0));
 }
 
-// Calls body(S{}) with the integer type that stores `dtype`.
-#ifdef __CUDACC__
-#pragma nv_exec_check_disable
-#endif
-template <class Body>
-GRIDWARP_INLINE void with_label_type(DType dtype, const Body& body) {
-  with_element(dtype, [&]<class S>(S type) GRIDWARP_LAMBDA {
-    if constexpr (std::is_integral_v<S>) {
-      body(type);
-    } else {
-#ifndef __CUDA_ARCH__
-      no_instance("labels of dtype", static_cast<int>(dtype));
-#endif
-    }
-  });
-}
-
 // The key with the largest total. At a tie it is that of the nearest tap if that is among the tied,
 // and otherwise the lowest. Taps are numbered as in blend.h.
 template <int R, class Key, class V>

@@ -3,6 +3,7 @@
 #include "cpu/operators.h"
 #include "cpu/plan/backward_plan.h"
 #include "cpu/plan/probe.h"
+#include "cpu/plan/reorder.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -34,7 +35,8 @@ void run_waves(const Backward& b, const Waves<F>& waves, Copies copies, F* scrat
 }
 
 template <class F>
-void backward_in(const Sampling& s, const Backward& b, Runtime& runtime) {
+void backward_in(const Sampling& s, Backward b, Runtime& runtime) {
+  if (b.grad_coords.data != nullptr) b.input = in_fast_order(s, b.input, runtime);
   const Spread spread = estimate_spread(s);
   const auto plan = plan_backward<F>(s, b, spread, runtime);
   const int64_t values = plan.scratch_values();

@@ -1,6 +1,7 @@
 // A pass along one axis. A task copies some neighbouring lines into a buffer, side by side, so that
 // vectors run across the lines while the recursion runs along them.
 #include <algorithm>
+
 #include "core/lines.h"
 #include "cpu/operators.h"
 #include "cpu/plan/threads.h"
@@ -39,14 +40,16 @@ class LineWorker {
       : pass_(pass), prefilter_(pass), sampler_(pass), length_(pass.axis.size[0]) {
     if (Vector<V> && (pass.from.stride[0] == 1 || pass.to.stride[0] == 1)) {
       const int64_t most = smaller(kBufferBytes / length_, kLongestRunBytes) / int64_t{sizeof(F)};
-      const int64_t even = ceil_div(pass.count[0], ceil_div(pass.count[0], larger<int64_t>(most, 1)));
+      const int64_t even =
+          ceil_div(pass.count[0], ceil_div(pass.count[0], larger<int64_t>(most, 1)));
       width_ = ceil_div(even, kBundleLines) * kBundleLines;
     }
     // The gap keeps the rows of one bundle out of each other's cache sets.
     pitch_ = width_ > kBundleLines ? width_ + kFloatsPerCacheLine : width_;
     chunk_ = smaller(pass.output_length, larger<int64_t>(kChunkBytes / sizeof(F) / pitch_, 4));
     // With room for a last partial vector.
-    per_worker_ = (ceil_div((length_ + chunk_) * pitch_, kFloatsPerCacheLine) + 1) * kFloatsPerCacheLine;
+    per_worker_ =
+        (ceil_div((length_ + chunk_) * pitch_, kFloatsPerCacheLine) + 1) * kFloatsPerCacheLine;
     buffers_ = scratch_array<F>(runtime, workers * per_worker_);
     // With few lines, a table would be larger than the data.
     if (!pass.resamples || line_count(pass) < 32) return;
@@ -162,7 +165,8 @@ template <class F>
 void pass_in(const LinePass& pass, Runtime& runtime) {
   const int64_t lines = line_count(pass);
   const int64_t length = larger(pass.axis.size[0], pass.output_length);
-  const int workers = static_cast<int>(smaller<int64_t>(workers_for(runtime, lines * length), lines));
+  const int workers =
+      static_cast<int>(smaller<int64_t>(workers_for(runtime, lines * length), lines));
   // The buffers of a few long lines must not outgrow the data.
   constexpr int64_t kBundleLines = int64_t{kLanes<F>} * kVectorsPerBundle;
   const bool fits = pass.axis.size[0] * kBundleLines * int64_t{sizeof(F)} <= kBufferBytes ||

@@ -1,6 +1,7 @@
 // The best channel of a resized image. The lines come from resize's own blender, so they have its
 // bits, but each is only compared and then dropped.
 #include <algorithm>
+
 #include "cpu/operators.h"
 #include "cpu/resize/line_blender.h"
 
@@ -20,7 +21,11 @@ class ArgmaxWorker {
  public:
   // `memory` has a line for the blender, one to transpose that into, and two for each of a block.
   ArgmaxWorker(const Blending<F>& job, const LineBuffers<F>& memory, int64_t worker)
-      : plan_(job.plan), memory_(memory), worker_(worker), width_(job.plan.resizing.output_size[0]), blender_(job, worker) {}
+      : plan_(job.plan),
+        memory_(memory),
+        worker_(worker),
+        width_(job.plan.resizing.output_size[0]),
+        blender_(job, worker) {}
 
   // Lines are numbered as those of the result, and lie in one item.
   void run_planar(Range lines, int64_t channels) {
@@ -89,14 +94,16 @@ void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runt
     const int64_t per_item = r.output_size[1] * r.output_size[2];
     const int64_t block = clamp<int64_t>(kBlockValues / r.output_size[0], 1, per_item);
     const int64_t blocks = ceil_div(per_item, block);
-    const LineBuffers<F> memory(job.plan, job.plan.to_line, r.inner > 1 ? 4 : 2 + 2 * block, runtime);
+    const LineBuffers<F> memory(job.plan, job.plan.to_line, r.inner > 1 ? 4 : 2 + 2 * block,
+                                runtime);
     const int64_t tasks = r.outer / job.plan.planes_per_item * blocks;
     parallel_ranges_by_worker(runtime, job.plan.workers, tasks, [&](Range range, int64_t number) {
       ArgmaxWorker<S> worker(job, memory, number);
       for (int64_t task = range.begin; task < range.end; ++task) {
         const int64_t first = task / blocks * per_item + task % blocks * block;
         const Range lines{first, smaller(first + block, (task / blocks + 1) * per_item)};
-        r.inner > 1 ? worker.run_channels_last(lines, channels) : worker.run_planar(lines, channels);
+        r.inner > 1 ? worker.run_channels_last(lines, channels)
+                    : worker.run_planar(lines, channels);
       }
     });
   });

@@ -4,6 +4,7 @@
 #include "cpu/loops/loops.h"
 #include "cpu/operators.h"
 #include "cpu/plan/probe.h"
+#include "cpu/plan/reorder.h"
 #include "cpu/plan/repack.h"
 #include "cpu/plan/walk.h"
 #include "cpu/simd/memory.h"
@@ -20,19 +21,43 @@ struct TileBuffers {
   Tile<F> tile;
 };
 
+// On a walk through slices every point of a run has its own cache lines. This asks for those that
+// the first and the last run will need a few rows further on.
+template <class F>
+void prefetch_columns(const Sampling& s, const Image& input, const Span& span,
+                      const Tile<F>& tile) {
+  const int64_t bytes = element_bytes(input.dtype);
+  const int length = points_per_run(span);
+  const int64_t last_tap = (s.filter.taps - 1) * input.stride[2];
+  const char* ahead = displaced(static_cast<const char*>(starting_at(input, span.item, 0).data),
+                                (s.filter.taps + 1) * input.stride[1] * bytes);
+  for (int i = 0; i < length; ++i) {
+    prefetch(ahead, tile.offset[i] * bytes);
+    prefetch(ahead, (tile.offset[span.count - length + i] + last_tap) * bytes);
+  }
+}
+
 // Calls body(span, tile, staging) for every tile.
 template <class F, class Body>
 void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
                        Spread spread, Runtime& runtime, const Body& body) {
   const int workers = workers_for(runtime, sample_count(s));
-  const Walk walk(s.coords, s.batch, points_per_tile(s, kTilePoints, workers), spread,
-                  items_per_tile(s, input, readable_points(across), workers));
+  const Coordinates& c = s.coords;
+  const int64_t slice = c.size[0] * c.size[1];
+  const bool through_slices = fastest_axis(s, input) == 2 && across == Across::points &&
+                              spread != Spread::scattered && slice > kTilePoints &&
+                              c.points > slice;
+  const Walk walk = through_slices
+                        ? Walk::through_slices(c, s.batch)
+                        : Walk(c, s.batch, points_per_tile(s, kTilePoints, workers), spread,
+                               items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
     auto& [locator, staging, tile] = make_for_thread<TileBuffers<F>>(s);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
       locator.read(span, walk.step());
       locator.locate(window, false, tile);
+      if (through_slices) prefetch_columns(s, input, span, tile);
       body(span, tile, staging);
     }
   });
@@ -79,7 +104,8 @@ void repair_edges(const Sampling& s, const Image& input, const Span& span, const
 
 void round_part_half_away(const Part<double>& part, Across across) {
   const int64_t points = part.points.end - part.points.begin;
-  if (across == Across::channels) return round_run_half_away(part.values.data, points * part.channels);
+  if (across == Across::channels)
+    return round_run_half_away(part.values.data, points * part.channels);
   for (int c = 0; c < part.channels; ++c) round_run_half_away(part.values.at(c, 0), points);
 }
 
@@ -135,8 +161,9 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
 
 }  // namespace
 
-void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  assert(is_valid(s) && (input.dtype == output.dtype || (s.filter.taps > 1 && !s.votes)));
+void sample(const Sampling& s, const Image& given, const View& output, Runtime& runtime) {
+  assert(is_valid(s) && (given.dtype == output.dtype || (s.filter.taps > 1 && !s.votes)));
+  const Image input = in_fast_order(s, given, runtime);
   if (s.votes) return sample_labels(s, input, output, runtime);
   if (s.filter.taps == 1 && input.dtype != DType::f32)
     return sample_nearest(s, input, output, runtime);

@@ -67,6 +67,16 @@ struct Access {
     return values;
   }
 
+  // The value that storing a float and loading it again would give.
+  static GRIDWARP_DEVICE F as_stored(F value, DType dtype) {
+    const auto through = [&]<class Stored>(Stored) { return widen<F>(narrow<Stored>(value)); };
+    if constexpr (kAny) {
+      return with_float(dtype, through);
+    } else {
+      return through(S{});
+    }
+  }
+
   // A point's channels need not be adjacent.
   static GRIDWARP_DEVICE Loaded load_point(const char* from, const Points& view, bool as_vector) {
     if constexpr (N > 1) {
@@ -120,6 +130,19 @@ struct Access {
 template <class A, int T>
 constexpr int kResidentBlocks = T <= 2 ? (A::kWide ? 2 : 4) : (A::kWide ? 1 : 2);
 #define GRIDWARP_KERNEL_FOR(A, T) GRIDWARP_KERNEL_FITTING((kResidentBlocks<A, T>))
+
+// Calls body(Constant<rank>, Constant<taps>). The taps that only splines have read coefficients,
+// one at a time, which spares the build most of their kernels.
+template <class A, int LeastTaps, class Body>
+void with_instance(const Sampling& s, const Body& body) {
+  with_rank_and_taps<LeastTaps>(s, [&]<int T>(auto rank, Constant<T> taps) {
+    if constexpr (!kOnlySplines<T> || A::kWide || std::is_same_v<A, Access<float, 1>>) {
+      body(rank, taps);
+    } else {
+      no_instance("tap count", T);
+    }
+  });
+}
 
 // Calls body(Access) for floating-point data.
 template <class Body>

@@ -57,7 +57,7 @@ void launch_backward(const Sampling& s, const Backward& b, Runtime& runtime) {
       has_vectors(s, b.grad_output),
       differentiates,
       b.grad_input.data != nullptr};
-  with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+  with_instance<A, 1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(backward_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
   });
   if (partials != nullptr) sum_partials(c, partials, parts, runs, b.grad_coords, runtime);

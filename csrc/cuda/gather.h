@@ -13,12 +13,14 @@ struct GatherJob {
   Planes<I> input;
   Points output;
   bool vector_output;
+  bool rounds_half_away;  // which only AnyElement does
 };
 
 template <class I>
 GatherJob<I> gather_job(const Sampling& s, const Mapping& m, const Image& input,
                         const View& output) {
-  return {places_of<I>(m), planes_of<I>(input, m), points_of(output, m), has_vectors(s, output)};
+  return {places_of<I>(m), planes_of<I>(input, m), points_of(output, m), has_vectors(s, output),
+          rounds_half_away(s, output.dtype)};
 }
 
 template <class A, class Stencil, class Taps>
@@ -47,34 +49,42 @@ GRIDWARP_DEVICE auto blend_sheets(const Stencil& stencil, const Planes<I>& image
   }
 }
 
+// Calls take(step, sums) for each of a thread's steps over the channels, in no fixed order.
+template <class A, class Stencil, class I, class Take>
+GRIDWARP_DEVICE void blend_channels(const Planes<I>& input, Walk planes, const Place<I>& at,
+                                    const Stencil& stencil, const Take& take) {
+  if constexpr (Stencil::kSheetRank == Stencil::kRank) {
+    const auto address_of = stencil.addresses(input, 0);
+    overlap_steps<Stencil::kOverlap>(at, [&](I step) {
+      return [&, step, taps = A::load_taps(stencil, address_of, planes.at(step), input.dtype)] {
+        take(step, blend_sheet<A>(stencil, taps));
+      };
+    });
+  } else {
+    GRIDWARP_NO_UNROLL
+    for (I step = at.begin; step < at.end; ++step) {
+      take(step, blend_sheets<A, Stencil::kRank - 1>(stencil, input, planes.at(step), I{0}));
+    }
+  }
+}
+
 template <class A, class Stencil, class F, class I>
 GRIDWARP_DEVICE void gather(const GatherJob<I>& job, const Place<I>& at, const Stencil& stencil,
                             const Fill<F>& fill) {
   const Walk planes = job.input.walk(at, at.slice);
   const Walk results = job.output.walk(at, at.slice);
-  const auto store = [&](I step, typename A::Values sums) {
+  blend_channels<A>(job.input, planes, at, stencil, [&](I step, typename A::Values sums) {
     if (!Stencil::kInterior && fill.used) {
       GRIDWARP_UNROLL
       for (int i = 0; i < A::kWidth; ++i) {
         sums[i] = add_fill(sums[i], stencil.summary.fill_weight, fill.of(at.channel_of(step) + i));
       }
     }
-    A::store_point(results.at(step), job.output, job.vector_output, sums);
-  };
-
-  if constexpr (Stencil::kSheetRank == Stencil::kRank) {
-    const auto address_of = stencil.addresses(job.input, 0);
-    overlap_steps<Stencil::kOverlap>(at, [&](I step) {
-      return [&, step, taps = A::load_taps(stencil, address_of, planes.at(step), job.input.dtype)] {
-        store(step, blend_sheet<A>(stencil, taps));
-      };
-    });
-  } else {
-    GRIDWARP_NO_UNROLL
-    for (I step = at.begin; step < at.end; ++step) {
-      store(step, blend_sheets<A, Stencil::kRank - 1>(stencil, job.input, planes.at(step), I{0}));
+    if constexpr (A::kAny) {
+      if (job.rounds_half_away) sums[0] = round_half_away(sums[0]);
     }
-  }
+    A::store_point(results.at(step), job.output, job.vector_output, sums);
+  });
 }
 
 // Nearest copies bits, so its kernels know only the size of `Bits`, which is one element or a

@@ -27,8 +27,10 @@ class Locator {
       in_float_.units[a] = units_of<float>(s, a);
       in_double_.units[a] = units_of<double>(s, a);
       axes_[a] = axis_of<F>(s, a);
-      // An interior stencil has the plain weights, so a derivative has no interior.
-      interior_end_[a] = s.order[a] > 0 ? 0 : axes_[a].last + s.filter.first_tap;
+      // An interior stencil has the plain weights, so a derivative has no interior. Leaving out the
+      // margins keeps it within every extent.
+      const int64_t end = length_within_margins(s, a) - 1 + s.filter.first_tap;
+      interior_end_[a] = static_cast<F>(s.order[a] > 0 ? 0 : end);
     }
   }
 
@@ -79,8 +81,7 @@ class Locator {
     if (at.active) body(stencil_at<A, T>(position));
   }
 
- private:
-  static constexpr bool kWide = std::is_same_v<F, double>;
+  GRIDWARP_DEVICE const Axis<F>& axis(int a) const { return axes_[a]; }
 
   template <int R>
   GRIDWARP_DEVICE Pack<F, R> pixel(const Place<I>& at) const {
@@ -92,6 +93,9 @@ class Locator {
     });
     return pixel;
   }
+
+ private:
+  static constexpr bool kWide = std::is_same_v<F, double>;
 
   template <class A, int T, int R>
   GRIDWARP_DEVICE Stencil<A, R, T, false> stencil_at(const Pack<F, R>& pixel) const {

@@ -11,7 +11,11 @@ void affine_grid(const Coordinates& c, const View& grid, Runtime& runtime);
 void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View& grad_theta,
                          Runtime& runtime);
 void resize(const Resizing& r, Runtime& runtime);
+void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runtime& runtime);
+void line_pass(const LinePass& pass, Runtime& runtime);
 
+void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void resize_labels(const Resizing& r, Runtime& runtime);
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
 void resize_adjoint(const Resizing& r, Runtime& runtime);
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,

@@ -29,7 +29,8 @@ bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
 
 }  // namespace
 
-const Backend kBackend{sample, backward, affine_grid, affine_grid_adjoint, resize};
+const Backend kBackend{sample, backward,      affine_grid, affine_grid_adjoint,
+                       resize, resize_argmax, line_pass};
 
 void force_variant(const std::string& layout, int chunks) {
   const std::string names[] = {"auto", "scalar", "vector", "wide"};
@@ -57,6 +58,7 @@ bool needs_wide(const Sampling& s, const Image& image) {
 }
 
 bool has_vectors(const Sampling& s, const Image& image) {
+  if (only_splines_have(s.filter.taps)) return false;
   for (int a = 0; a < s.coords.rank; ++a) {
     if (s.size[a] > 1 && image.stride[a] % vector_width(image.dtype) != 0) return false;
   }
@@ -70,7 +72,7 @@ bool has_vectors(const Sampling& s, const View& view) {
 bool worth_repacking(const Sampling& s, const Image& image) {
   if (!is_floating(image.dtype) || image.dtype == DType::f64 || image.stride[0] != 1 ||
       !is_flat(s, image) || s.channels % vector_width(image.dtype) != 0 ||
-      s.channels * pixel_count(s) > INT32_MAX) {
+      s.channels * pixel_count(s) > INT32_MAX || only_splines_have(s.filter.taps)) {
     return false;
   }
   if (forced_layout != Layout::automatic) return forced_layout == Layout::vector;
@@ -79,6 +81,12 @@ bool worth_repacking(const Sampling& s, const Image& image) {
   const bool is_warp = s.coords.source != Source::grid || s.coords.points == pixel_count(s);
   const int64_t taps = s.batch * s.coords.points * power(s.filter.taps, s.coords.rank);
   return !is_warp && s.channels >= 8 && taps >= 2 * s.image_batch * pixel_count(s);
+}
+
+int64_t lines_per_batch(int64_t lines, int64_t line_bytes) {
+  constexpr int64_t kBufferBytes = 32 << 20;  // within the second-level cache of an H100
+  const int forced = forced_chunks;
+  return forced > 0 ? ceil_div(lines, forced) : clamp<int64_t>(kBufferBytes / line_bytes, 1, lines);
 }
 
 Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
@@ -106,7 +114,8 @@ Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
   // A chunk repeats the work on coordinates, so it has at least four channels.
   const int64_t useful = smaller(spare / m.slices, m.width > 1 ? steps : steps / 4);
   const int forced = forced_chunks;
-  const int64_t chunks = clamp<int64_t>(forced > 0 ? forced : useful, 1, kMaxChunks);
+  const int64_t chunks =
+      clamp<int64_t>(forced > 0 ? forced : useful, 1, needs.all_channels ? 1 : kMaxChunks);
   m.chunk_steps = ceil_div(steps, chunks);
   m.chunks = static_cast<int>(ceil_div(steps, m.chunk_steps));
   return m;

@@ -24,6 +24,9 @@ bool has_vectors(const Sampling& s, const View& view);
 // Whether the vector kernel should run on a channels-last copy of a planar image.
 bool worth_repacking(const Sampling& s, const Image& image);
 
+// How many lines a line pass holds in its buffer.
+int64_t lines_per_batch(int64_t lines, int64_t line_bytes);
+
 // blockIdx.x and threadIdx.x enumerate (slice, point, lane), and blockIdx.y the channel chunks.
 struct Mapping {
   int64_t batch, points, channels;
@@ -42,6 +45,7 @@ struct MappingNeeds {
   int width = 1;
   bool loops_over_batch = false;  // because the items' results are summed
   bool whole_blocks = false;      // no block may hold points of two slices
+  bool all_channels = false;      // one thread must see them all
 };
 
 // `values` is what is written or read per point.

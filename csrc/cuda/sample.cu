@@ -27,7 +27,7 @@ void launch_sample(const Sampling& s, const Image& input, const View& output, Ru
   const Mapping m = map_threads(s, output, {A::kWidth}, runtime);
   const SampleJob<F> job{
       gather_job<typename A::I>(s, m, input, output), {s, runtime}, upload_fill<F>(s, runtime)};
-  with_rank_and_taps<2>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
+  with_instance<A, 2>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
     launch(sample_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
   });
 }
@@ -35,7 +35,11 @@ void launch_sample(const Sampling& s, const Image& input, const View& output, Ru
 }  // namespace
 
 void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+  if (s.votes) return sample_labels(s, input, output, runtime);
   if (s.filter.taps == 1) return sample_nearest(s, input, output, runtime);
+  if (input.dtype != output.dtype || rounds_half_away(s, output.dtype)) {
+    return launch_sample<Access<AnyElement, 1>>(s, input, output, runtime);
+  }
   const bool wide = needs_wide(s, input);
   const Image image =
       !wide && worth_repacking(s, input) ? channels_last_copy(s, input, runtime) : input;

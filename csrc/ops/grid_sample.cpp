@@ -22,7 +22,7 @@ Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOp
   TORCH_CHECK(mode != kModes.end() && padding != kPaddingModes.end() && one_padding &&
                   !options.pixel_units && !options.tensor_order && !has_fill(given) &&
                   given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a && !options.channels_last &&
- !options.votes && !options.rounds_up && options.extent == Extent::all,
+                  !options.votes && !options.rounds_up && options.extent == Extent::all,
               "gridwarp: grid_sample has no kernels for device ", input.device(),
               ", where it takes only the options of torch.nn.functional.grid_sample");
   return at::grid_sampler(input, grid, mode - kModes.begin(), padding - kPaddingModes.begin(),

@@ -1,5 +1,6 @@
 // resize, and its primitive _resize, which is its own gradient with `adjoint` flipped.
 #include "core/resize.h"
+
 #include "ops/common/autograd.h"
 #include "ops/common/checks.h"
 #include "ops/common/passes.h"
@@ -50,7 +51,7 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options) {
     resize_spline(input, result, choices);
     return result;
   }
-  const Tensor dense = input.contiguous(input.suggest_memory_format());
+  const Tensor dense = dense_for_resizing(input);
   Resizing r = resizing_of(input, result.sizes().slice(2), choices);
   r.from = dense.const_data_ptr();
   r.to = result.mutable_data_ptr();
@@ -100,7 +101,7 @@ at::Tensor gridwarp::resize(const at::Tensor& input, c10::SymIntArrayRef size,
   ops::check_dense(input, "input");
   const auto packed =
       ops::pack(ops::parse_resize_options(mode, coordinate_mode, nearest_mode, prefilter));
-  return ops::by_parts(
-      ops::autocast_resized(input),
-      [&](const at::Tensor& part, bool) { return ops::resize(part, size, packed); });
+  return ops::by_parts(ops::autocast_resized(input), [&](const at::Tensor& part, bool) {
+    return ops::resize(part, size, packed);
+  });
 }

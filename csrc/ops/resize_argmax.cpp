@@ -51,8 +51,7 @@ Tensor run_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef option
     argmax_by_channels(input, size, options, result);
     return result;
   }
-  const Tensor lines =
-      has_dense_lines(input, r.inner) ? input : input.contiguous(input.suggest_memory_format());
+  const Tensor lines = has_dense_lines(input, r.inner) ? input : dense_for_resizing(input);
   r.to = result.mutable_data_ptr();
   DeviceCall device(input.device());
   device.backend().resize_argmax(r, image_of(lines), input.size(1), device);

@@ -24,7 +24,8 @@ Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::Int
   Tensor output = sample_result(call);
   if (!prepare_result(output)) return output;
   SamplingCall job(call, input, output);
-  job.device.backend().sample(job.sampling, image_of(input, call.options.flips), Points(output, 1).view(), job.device);
+  job.device.backend().sample(job.sampling, image_of(input, call.options.flips),
+                              Points(output, 1).view(), job.device);
   return output;
 }
 
@@ -41,10 +42,10 @@ std::vector<Tensor> sample_formula(const Tensor& grad, const Saved& saved, const
   };
   const Tensor& input = saved.tensors[0];
   const auto type = input.is_floating_point() ? input.scalar_type() : grad.scalar_type();
-  auto [grad_input, grad_coords] =
-      grad.dtype() == input.dtype()
-          ? backward(grad, input, saved.options)
-          : backward(grad.to(type), input.to(type), pack(unconverted(unpack_options(saved.options))));
+  auto [grad_input, grad_coords] = grad.dtype() == input.dtype()
+                                       ? backward(grad, input, saved.options)
+                                       : backward(grad.to(type), input.to(type),
+                                                  pack(unconverted(unpack_options(saved.options))));
   return {wanted[0] ? grad_input : Tensor(), wanted[1] ? grad_coords : Tensor()};
 }
 

@@ -89,8 +89,11 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
   require_kernels(input, "compat.scipy");
   const ScipyMode& mode = scipy_mode(mode_name);
   const Filter filter = filter_of_order(order);
-  const SeparableOptions options{{false, dtype, flips}, filter, prefilter && filter.is_spline(),
-                                 mode.align_corners, /*as_scipy=*/true};
+  const SeparableOptions options{{false, dtype, flips},
+                                 filter,
+                                 prefilter && filter.is_spline(),
+                                 mode.align_corners,
+                                 /*as_scipy=*/true};
   const std::vector<int64_t> paddings(size.size(), mode.padding.code);
   const bool has_two_fills = options.prefilters && mode.padding.fills && margin_cval != cval;
   if (has_two_fills && reaches_past_margins(input, size, maps)) {
@@ -114,8 +117,9 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
 
 // `coords` is a grid in pixels, or with a `size` a matrix.
 Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIntArrayRef size,
-                    int64_t order, std::string_view mode_name, double cval, double margin_cval, bool prefilter,
-                    at::ScalarType dtype, int64_t flips, bool tensor_order, bool channels_last) {
+                    int64_t order, std::string_view mode_name, double cval, double margin_cval,
+                    bool prefilter, at::ScalarType dtype, int64_t flips, bool tensor_order,
+                    bool channels_last) {
   require_kernels(input, "compat.scipy");
   check_image(input, "input");
   if (order == 0 && dtype != input.scalar_type()) {
@@ -124,8 +128,8 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
     for (int64_t dim = 2; dim < input.dim(); ++dim) identity.insert(identity.end(), {0, 1, 0});
     const Tensor converted = scipy_separable(input, input.sym_sizes().slice(2), identity, 0,
                                              "mirror", 0, 0, false, dtype, flips);
-    return scipy_sample(converted, coords, size, 0, mode_name, cval, cval, false, dtype, 0, tensor_order,
-                        channels_last);
+    return scipy_sample(converted, coords, size, 0, mode_name, cval, cval, false, dtype, 0,
+                        tensor_order, channels_last);
   }
   const ScipyMode& mode = scipy_mode(mode_name);
   Options options;
@@ -154,7 +158,8 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
   const std::string shared =
-      "int order, str mode, float cval, float margin_cval, bool prefilter, ScalarType dtype, int flips";
+      "int order, str mode, float cval, float margin_cval, bool prefilter, ScalarType dtype, int "
+      "flips";
   define_public<scipy_separable>(
       m, "_scipy_separable(Tensor input, SymInt[] size, float[] maps, " + shared + ") -> Tensor");
   define_public<scipy_sample>(m, "_scipy_sample(Tensor input, Tensor coords, SymInt[]? size, " +

@@ -65,7 +65,8 @@ Tensor run_separable(const Tensor& input, Sizes size, at::IntArrayRef options,
 std::vector<Tensor> separable_formula(const Tensor& grad, const Saved& saved, const Wanted&) {
   const at::IntArrayRef lists = saved.options;
   const size_t rank = saved.size.size();
-  return {separable(grad, saved.size, lists.slice(rank), lists.slice(0, rank), saved.constants, {})};
+  return {
+      separable(grad, saved.size, lists.slice(rank), lists.slice(0, rank), saved.constants, {})};
 }
 
 Tensor separable_autograd(const Tensor& input, Sizes size, at::IntArrayRef options,

@@ -2,7 +2,16 @@
 
 from . import _vmap, compat, nn
 from ._build import available_instruction_sets, build_info, set_instruction_set
-from ._functional import affine_grid, grid_sample, resize, resize_argmax, splat, spline_filter, warp_affine, warp_flow
+from ._functional import (
+    affine_grid,
+    grid_sample,
+    resize,
+    resize_argmax,
+    splat,
+    spline_filter,
+    warp_affine,
+    warp_flow,
+)
 from ._patch import patch
 
 __version__ = "0.1.0"

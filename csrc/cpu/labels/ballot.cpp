@@ -1,5 +1,6 @@
 // Reads the labels as keys, so that the vote is compiled once for all dtypes.
 #include "cpu/labels/ballot.h"
+
 #include "core/paths.h"
 
 namespace gridwarp {
@@ -48,7 +49,7 @@ void Ballot::elect_all(int count) {
 
 void Ballot::count_votes(int rank, const void* plane, double fill, const View& output, int count) {
   const int whole_vectors = static_cast<int>(ceil_div(count, kLanes<double>)) * kLanes<double>;
-  with_label_type(output.dtype, [&]<class S>(S) {
+  with_integer(output.dtype, [&]<class S>(S) {
     read_keys(1 << rank, static_cast<const S*>(plane), fill, whole_vectors);
     with_rank(rank, [&]<int R>(Constant<R>) { elect_all<R>(whole_vectors); });
     S* out = static_cast<S*>(output.data);

@@ -1,5 +1,6 @@
 // Finds the voters of each point, and shares the ballots among threads.
 #include "cpu/labels/labels.h"
+
 #include "cpu/labels/ballot.h"
 #include "cpu/locate/positions.h"
 #include "cpu/plan/threads.h"
@@ -97,7 +98,8 @@ void vote_along_lines(const Resizing& r, Runtime& runtime) {
 }  // namespace
 
 void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
-  if (has_double_coordinates(s.coords)) return vote_at_coordinates<double>(s, input, output, runtime);
+  if (has_double_coordinates(s.coords))
+    return vote_at_coordinates<double>(s, input, output, runtime);
   vote_at_coordinates<float>(s, input, output, runtime);
 }
 

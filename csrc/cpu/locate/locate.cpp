@@ -19,7 +19,8 @@ void prepare(const Sampling& s, LocateJob<Q>& job) {
   for (int a = 0; a < s.coords.rank; ++a) {
     job.axes[a].units = units_of<Q>(s, a);
     job.axes[a].axis = axis_of<Q>(s, a);
-    job.simple_edges &= s.order[a] == 0 && s.padding[a].has_simple_edge && !job.axes[a].axis.has_scipy_tie;
+    job.simple_edges &=
+        s.order[a] == 0 && s.padding[a].has_simple_edge && !job.axes[a].axis.has_scipy_tie;
     job.masks_fill |= s.non_finite_fill && s.order[a] > 0;
   }
 }
@@ -101,7 +102,7 @@ void Locator<F>::read(const Span& span, int64_t step) {
   const Coordinates& c = sampling_.coords;
   assert(span.count > 0 && span.count <= kTilePoints);
   count_ = span.count;
-  items_ = span.items;
+  items_ = span.step == 0 ? span.runs : 1;
   bool in_place = false;
   with_precision([&](auto& job) {
     job.reader.expect(c, span, step);

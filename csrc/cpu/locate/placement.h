@@ -18,7 +18,8 @@ template <int T, class Q>
 GRIDWARP_INLINE Q interior_low(const AxisJob<Q>& job) {
   const Q low = job.low + kInteriorMargin<T, Q>;
   if (kPadsPosition<T>) return low;
-  return job.axis.has_extent ? larger(low - job.axis.margin, job.axis.least) : low - job.axis.margin;
+  return job.axis.has_extent ? larger(low - job.axis.margin, job.axis.least)
+                             : low - job.axis.margin;
 }
 
 template <int T, class Q>
@@ -63,7 +64,8 @@ struct AxisLanes {
 // Weights are computed in F on every path, as the interior's does it that way for speed.
 template <int T, class F, class V, class Q>
 GRIDWARP_INLINE Pack<V, T> weights_in(int filter_code, V fraction, int order, Q cubic_a) {
-  const auto narrow = filter_weights<T>(filter_code, convert<F>(fraction), order, static_cast<F>(cubic_a));
+  const auto narrow =
+      filter_weights<T>(filter_code, convert<F>(fraction), order, static_cast<F>(cubic_a));
   Pack<V, T> weights;
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) weights[k] = convert<LaneOf<V>>(narrow[k]);
@@ -107,8 +109,9 @@ __attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q
   if (all.masks_fill && job.axis.padding.fills) needs_exact |= drops_a_tap(taps, job.axis);
   tile.skipped.template add_lanes<V>(i, mask_bits(~alive));
   const auto weights_of = [&](int order) GRIDWARP_LAMBDA {
-    return chain_rule(weights_in<T, F>(job.axis.filter_code, taps.fraction, order, job.axis.cubic_a),
-                      taps, job.axis, order);
+    return chain_rule(
+        weights_in<T, F>(job.axis.filter_code, taps.fraction, order, job.axis.cubic_a), taps,
+        job.axis, order);
   };
   const auto weights = weights_of(job.axis.order);
   if (all.with_fill) {
@@ -169,7 +172,8 @@ class Placement {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) p[a] = axes_[a].units.to_pixel(p[a]);
     const bool interior = is_interior(p);
-    if (interior || !has_extent_) [[likely]] return interior;
+    if (interior || !has_extent_) [[likely]]
+      return interior;
     discard_outside_extent(i, p);
     return is_interior(p);
   }
@@ -183,7 +187,8 @@ class Placement {
       const Pack<V, 2> whole{anchor_of(low[a]), anchor_of(high[a])};
       const auto fraction = concat(convert<F>(low[a] - whole[0]), convert<F>(high[a] - whole[1]));
       store_interior_weights(a, i, fraction);
-      sum += concat(convert<int32_t>(first_tap(a, whole[0])), convert<int32_t>(first_tap(a, whole[1]))) *
+      sum += concat(convert<int32_t>(first_tap(a, whole[0])),
+                    convert<int32_t>(first_tap(a, whole[1]))) *
              job_.axes[a].stride;
     }
     store(tile_.offset + i, sum);
@@ -252,8 +257,10 @@ class Placement {
   }
 
   GRIDWARP_INLINE void store_interior_weights(int a, int64_t i, auto fraction) const {
-    if (T > 1) store_taps(tile_.weight[a], i, weights_in<T, F>(filter_code_, fraction, 0, cubic_a_));
-    if (WithSlopes) store_taps(tile_.slope[a], i, weights_in<T, F>(filter_code_, fraction, 1, cubic_a_));
+    if (T > 1)
+      store_taps(tile_.weight[a], i, weights_in<T, F>(filter_code_, fraction, 0, cubic_a_));
+    if (WithSlopes)
+      store_taps(tile_.slope[a], i, weights_in<T, F>(filter_code_, fraction, 1, cubic_a_));
   }
 
   GRIDWARP_INLINE V first_tap(int a, V whole) const {

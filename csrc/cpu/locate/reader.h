@@ -24,7 +24,7 @@ struct Reader {
   // Returns false unless whole vectors of the span can be read from a grid as it is.
   bool read_in_place(const Coordinates& c, const Span& span) {
     const View& grid = c.view;
-    if (c.source != Source::grid || grid.dtype != kDTypeOf<Q>) return false;
+    if (c.source != Source::grid || grid.dtype != kDTypeOf<Q> || span.step != 0) return false;
     const int64_t step = c.points == 1 ? c.rank : grid.point_stride;
     const bool together =
         step == c.rank && (c.rank == 1 || (grid.channel_stride == 1 && !c.tensor_order));

@@ -3,6 +3,7 @@
 #include "cpu/loops/exact.h"
 
 #include <cassert>
+#include <cstdlib>
 
 #include "core/paths.h"
 #include "core/stencil.h"
@@ -99,10 +100,11 @@ class Point {
 template <class Body>
 void for_points(const Sampling& s, const Points& points, const Image& image, const Body& body) {
   const Geometry geometry(s);
+  const Span& span = points.span;
   for (int i = 0; i < points.count; ++i) {
-    const int64_t number = points.first + points.points[i];
-    const Point point(s, geometry, image, points.item + number / s.coords.points,
-                      number % s.coords.points);
+    const auto [run, along] = div(points.points[i], span.count / span.runs);
+    const Point point(s, geometry, image, span.item + (span.step == 0 ? run : 0),
+                      span.first + run * span.step + along);
     with_element(image.dtype, [&](auto type) { body(type, point, i); });
   }
 }

@@ -6,9 +6,9 @@
 
 namespace gridwarp::exact {
 
-// The points first + points[i], counted from the start of `item` on through the batch.
+// Some points of a span, by their numbers in its tile.
 struct Points {
-  int64_t item, first;
+  Span span;
   const uint16_t* points;
   int count;
 };

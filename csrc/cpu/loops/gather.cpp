@@ -10,7 +10,8 @@ namespace {
 template <int R, int T>
 constexpr bool kSumsRowsFirst = R == 3 && T > 2;
 
-// The sums of the rows of the vector of points from i. A quad of lanes holds four taps of one point.
+// The sums of the rows of the vector of points from i. A quad of lanes holds four taps of one
+// point.
 template <int T, class F>
 GRIDWARP_INLINE Pack<Lanes<F>, T> sum_rows_in_quads(const Tile<F>& tile, const Window& window,
                                                     const F* plane, int64_t i) {

@@ -76,7 +76,7 @@ void with_exact_points(const PointSet& set, const Span& span, const Body& body) 
   uint16_t points[kTilePoints];
   int count = 0;
   set.for_each({0, span.count}, [&](int i) { points[count++] = static_cast<uint16_t>(i); });
-  body(exact::Points{span.item, span.first, points, count});
+  body(exact::Points{span, points, count});
 }
 
 // Point i's weights in every lane, as a function of (axis, k).

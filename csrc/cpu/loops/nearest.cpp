@@ -65,16 +65,16 @@ void copy_across_channels(const TileWork<float>& work) {
   }
 }
 
-// Calls body(i, count, first) for the runs of each item that make up a range of a span's points.
+// Calls body(i, count, first) for the parts of runs that make up a range of a span's points.
 template <class Bits, class Body>
-GRIDWARP_INLINE void for_item_runs(const View& output, const Span& span, Range points,
-                                   const Body& body) {
-  Bits* item = block_of<Bits>(starting_at(output, span.item, 0, span.first)).data;
-  const int64_t length = points_per_item(span);
-  for (int64_t start = 0; start < points.end; start += length, item += output.batch_stride) {
+GRIDWARP_INLINE void for_runs(const View& output, const Span& span, Range points,
+                              const Body& body) {
+  Bits* run = block_of<Bits>(starting_at(output, span.item, 0, span.first)).data;
+  const int64_t length = points_per_run(span);
+  for (int64_t start = 0; start < points.end; start += length, run += run_stride(output, span)) {
     const int64_t i = larger(start, points.begin);
     const int64_t count = smaller(start + length, points.end) - i;
-    if (count > 0) body(i, count, item + (i - start) * output.point_stride);
+    if (count > 0) body(i, count, run + (i - start) * output.point_stride);
   }
 }
 
@@ -89,7 +89,7 @@ template <class Bits>
 void copy_pixels(const Sampling& s, const Tile<float>& tile, const Bits* image, const View& output,
                  const Span& span) {
   GRIDWARP_PATH("nearest: whole pixels");
-  for_item_runs<Bits>(output, span, {0, span.count}, [&](int64_t first, int64_t count, Bits* out) {
+  for_runs<Bits>(output, span, {0, span.count}, [&](int64_t first, int64_t count, Bits* out) {
     for (int64_t i = first; i < first + count; ++i, out += output.point_stride) {
       if (!tile.skipped.has(i)) {
         memcpy(out, image + tile.offset[i], s.channels * sizeof(Bits));
@@ -108,8 +108,7 @@ void copy_tile(const Sampling& s, const Tile<float>& tile, const Window& window,
   const auto* image = static_cast<const Bits*>(starting_at(input, span.item, 0).data);
   const bool wide_pixels = input.channel_stride == 1 && s.channels > 4;
   if (wide_pixels && output.channel_stride == 1) return copy_pixels(s, tile, image, output, span);
-  const bool direct =
-      span.items == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
+  const bool direct = span.runs == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
   const auto out = block_of<Bits>(starting_at(output, span.item, 0, span.first));
   // Few points at a time keep wide pixels in cache from one channel to the next.
   const int step = wide_pixels ? 128 : kTilePoints;
@@ -124,7 +123,7 @@ void copy_tile(const Sampling& s, const Tile<float>& tile, const Window& window,
       }
       if (direct) continue;
       GRIDWARP_PATH("nearest: through a buffer");
-      for_item_runs<Bits>(output, span, points, [&](int64_t i, int64_t count, Bits* first) {
+      for_runs<Bits>(output, span, points, [&](int64_t i, int64_t count, Bits* first) {
         Bits* to = first + c * out.channel_stride;
         if (out.point_stride == 1 && count >= kLanes<float>) {
           memcpy(to, row + i, count * sizeof(Bits));

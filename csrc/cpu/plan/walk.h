@@ -46,13 +46,33 @@ class Walk {
     across_ = ceil_div(line_, length_);
   }
 
+  // For a volume that runs along z. A tile is a short run from each of several slices of the
+  // output, which all read the same few cache lines.
+  static Walk through_slices(const Coordinates& c, int64_t batch) {
+    Walk walk(c, batch, kTilePoints);
+    walk.runs_ = kSliceRuns;
+    walk.line_ = c.size[0] * c.size[1];
+    walk.lines_ = c.points / walk.line_;
+    walk.length_ = kTilePoints / kSliceRuns;
+    walk.across_ = ceil_div(walk.line_, walk.length_);
+    return walk;
+  }
+
   int64_t groups() const { return ceil_div(batch_, group_items_); }
-  int64_t tiles() const { return lines_ * across_; }
+  int64_t tiles() const { return (runs_ > 1 ? ceil_div(lines_, kSliceRuns) : lines_) * across_; }
   Range items(int64_t group) const {
     return {group * group_items_, smaller((group + 1) * group_items_, batch_)};
   }
 
   Span span(int64_t group, int64_t tile) const {
+    if (runs_ > 1) {
+      GRIDWARP_PATH("walk: through slices");
+      const int64_t top = tile / across_ * kSliceRuns;
+      const int64_t x = tile % across_ * length_;
+      const auto runs = static_cast<int>(smaller(lines_ - top, kSliceRuns));
+      return {group, top * line_ + x, static_cast<int>(smaller(length_, line_ - x)) * runs, runs,
+              line_};
+    }
     int64_t line = 0;
     if (lines_ > 1) {
       GRIDWARP_PATH("walk: strips");
@@ -69,11 +89,13 @@ class Walk {
   }
 
   // The usual distance from a tile to the next, in points.
-  int64_t step() const { return lines_ > 1 ? line_ : smaller(length_, line_) * group_items_; }
+  int64_t step() const {
+    return lines_ > 1 && runs_ == 1 ? line_ : smaller(length_, line_) * group_items_;
+  }
 
  private:
-  static constexpr int64_t kStripLines = 64;
-  int64_t batch_, group_items_, line_, lines_, across_, length_;
+  static constexpr int64_t kStripLines = 64, kSliceRuns = 8;
+  int64_t batch_, group_items_, line_, lines_, across_, length_, runs_ = 1;
 };
 
 }  // namespace GRIDWARP_TARGET

@@ -189,20 +189,20 @@ void for_even_runs(const View& view, const Span& span, int64_t channel, const Bl
   if (whole.data != nullptr) {
     return with_stored<F>(whole, [&](const auto& stored) { body(stored, block, span.count); });
   }
-  const int64_t points = points_per_item(span);
-  with_stored<F>(starting_at(view, span.item, channel, 0), [&](auto stored) {
-    if (points >= kLanes<F> || points >= span.items) {
-      GRIDWARP_PATH("block: item by item");
-      for (int k = 0; k < span.items; ++k, stored.data += view.batch_stride) {
+  const int64_t points = points_per_run(span);
+  with_stored<F>(starting_at(view, span.item, channel, span.first), [&](auto stored) {
+    if (points >= kLanes<F> || points >= span.runs) {
+      GRIDWARP_PATH("block: run by run");
+      for (int k = 0; k < span.runs; ++k, stored.data += run_stride(view, span)) {
         body(stored, block.from(0, k * points), points);
       }
       return;
     }
-    // The same point of every item makes a longer run.
-    GRIDWARP_PATH("block: point by point across items");
-    stored.point_stride = view.batch_stride;
+    // The same point of every run makes a longer one.
+    GRIDWARP_PATH("block: point by point across runs");
+    stored.point_stride = run_stride(view, span);
     for (int64_t j = 0; j < points; ++j, stored.data += view.point_stride) {
-      body(stored, {block.at(0, j), block.channel_stride, points * block.point_stride}, span.items);
+      body(stored, {block.at(0, j), block.channel_stride, points * block.point_stride}, span.runs);
     }
   });
 }

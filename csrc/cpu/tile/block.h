@@ -46,12 +46,16 @@ void write_span(const Block<F>& from, const View& to, const Span& span, Range ch
 // Before SciPy's integers are written. It works on whole vectors, so there must be room for those.
 void round_run_half_away(double* values, int64_t count);
 
+inline int64_t run_stride(const View& view, const Span& span) {
+  return span.step == 0 ? view.batch_stride : span.step * view.point_stride;
+}
+
 // A span's points as those of one item, from the given channel. Null if they are unevenly spaced.
 inline View joined(const View& view, const Span& span, int64_t channel) {
   View part = starting_at(view, span.item, channel, span.first);
-  if (span.items == 1) return part;
-  if (span.count == span.items) part.point_stride = part.batch_stride;
-  if (part.batch_stride != points_per_item(span) * part.point_stride) part.data = nullptr;
+  if (span.runs == 1) return part;
+  if (span.count == span.runs) part.point_stride = run_stride(view, span);
+  if (run_stride(view, span) != points_per_run(span) * part.point_stride) part.data = nullptr;
   return part;
 }
 

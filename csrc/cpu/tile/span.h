@@ -9,11 +9,12 @@ struct Range {
   int64_t begin, end;
 };
 
-// The points of one tile: `count` of them, from point `first` of `item`. A span of several `items`
-// holds all points of each.
+// The points of one tile: `count` of them, in `runs` of equal length, from point `first` of `item`.
+// Several runs are either whole items, or lie `step` points apart in the same item.
 struct Span {
   int64_t item, first;
-  int count, items;
+  int count, runs;
+  int64_t step = 0;
 };
 
 }  // namespace gridwarp

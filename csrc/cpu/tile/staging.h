@@ -40,13 +40,13 @@ class Staging {
       }
       GRIDWARP_PATH("staging: write through the buffer");
       // Short runs stay in the first-level cache, and their writes overlap the next one's reads.
-      const bool in_runs = across == Across::channels && span.items == 1;
-      const int run = in_runs ? larger(kRunValues / part.channels / 64, 1) * 64 : span.count;
+      const bool in_pieces = across == Across::channels && span.runs == 1;
+      const int run = in_pieces ? larger(kRunValues / part.channels / 64, 1) * 64 : span.count;
       for (int first = 0; first < span.count; first += run) {
         const int count = smaller(run, span.count - first);
         part.points = {first, first + count};
         body(part);
-        write_span(part.values, view, {span.item, span.first + first, count, span.items},
+        write_span(part.values, view, {span.item, span.first + first, count, span.runs, span.step},
                    {part.first_channel, part.first_channel + part.channels});
       }
     });

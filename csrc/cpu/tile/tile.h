@@ -12,8 +12,8 @@ constexpr int kPointsAhead = kFloatsPerCacheLine;
 // Room for a last partial vector. It also keeps rows out of each other's cache sets.
 constexpr int kTileRow = kTilePoints + kFloatsPerCacheLine;
 
-inline int points_per_item(const Span& span) {
-  return span.items == 1 ? span.count : span.count / span.items;
+inline int points_per_run(const Span& span) {
+  return span.runs == 1 ? span.count : span.count / span.runs;
 }
 
 // See Note [Windows] for the offsets and the sets.

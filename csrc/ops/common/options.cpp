@@ -28,7 +28,8 @@ void for_entries(SeparableOptions& o, const Visit& visit) {
         o.result_type, o.flips);
 }
 
-// How many entries each list had in its first release. Later ones keep their defaults when they are missing.
+// How many entries each list had in its first release. Later ones keep their defaults when they are
+// missing.
 constexpr size_t kLeastEntries = 13;
 constexpr size_t kLeastResizeEntries = 4;
 constexpr size_t kLeastSeparableEntries = 8;
@@ -49,8 +50,11 @@ constexpr std::string_view kLabelMode = "label";
 struct Alias {
   std::string_view name, filter;
 };
-constexpr Alias kAliases[] = {
-    {"bilinear", "linear"}, {"trilinear", "linear"}, {"bicubic", "cubic"}, {"tricubic", "cubic"}, {kLabelMode, "linear"}};
+constexpr Alias kAliases[] = {{"bilinear", "linear"},
+                              {"trilinear", "linear"},
+                              {"bicubic", "cubic"},
+                              {"tricubic", "cubic"},
+                              {kLabelMode, "linear"}};
 
 // The last is for compat.scipy alone.
 constexpr std::span kPublicPaddings(kPaddings, std::size(kPaddings) - 1);

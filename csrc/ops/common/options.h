@@ -26,8 +26,8 @@ struct Conversions {
   int64_t flips = 0;
 };
 
-// Every option of sampling. The back ends get the first two bases as they are. A `source` of `affine`
-// stands for any matrix here, as its shape tells the rest.
+// Every option of sampling. The back ends get the first two bases as they are. A `source` of
+// `affine` stands for any matrix here, as its shape tells the rest.
 struct Options : Convention, Interpolation, Conversions {
   bool sums_batch = false;   // splat adds all items into one
   bool has_margins = false;  // the image has those that a prefilter adds

@@ -34,8 +34,8 @@ c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Optio
   c10::SmallVector<double, 5> constants{given.cubic_coeff_a};
   const bool used = pads_with_fill(options) || options.extent != Extent::all;
   TORCH_CHECK_VALUE(used || !has_fill(given), "gridwarp: fill is ", at::ArrayRef(given.fill),
-                    ", but only padding_mode='constant' or an extent uses it, and got '", given.padding_mode,
-                    "'");
+                    ", but only padding_mode='constant' or an extent uses it, and got '",
+                    given.padding_mode, "'");
   // A list of zeros of the wrong length goes along too, to be refused.
   if (has_fill(given) || (given.fill.size() > 1 && input.sym_size(1) != std::ssize(given.fill))) {
     constants.append(given.fill.begin(), given.fill.end());

@@ -2,6 +2,7 @@
 #include "ops/common/resizing.h"
 
 #include "ops/common/checks.h"
+#include "ops/common/passes.h"
 #include "ops/common/public.h"
 #include "ops/common/tensors.h"
 
@@ -39,6 +40,26 @@ Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOpti
   set_innermost_first(r.adjoint ? r.output_size : r.input_size, input.sizes().slice(2));
   set_innermost_first(r.adjoint ? r.input_size : r.output_size, size);
   return r;
+}
+
+Tensor dense_for_resizing(const Tensor& input) {
+  const bool is_transposed = input.size(-1) > 1 && input.stride(-1) > 1 && input.stride(2) == 1;
+  if (!input.is_cpu() || !is_transposed || resizes_channels_last(input)) {
+    return input.contiguous(input.suggest_memory_format());
+  }
+  // A pass that only copies transposes several times faster. These types keep any bits.
+  const auto bytes = input.element_size();
+  const auto bits = bytes == 1   ? at::kByte
+                    : bytes == 2 ? at::kShort
+                    : bytes == 4 ? at::kFloat
+                                 : at::kDouble;
+  Tensor dense = allocate_dense(input.sym_sizes(), input.options(), false);
+  advise_huge_pages(dense);
+  Passes copying;
+  copying.paddings.assign(input.dim() - 2, kPaddings[0]);
+  copying.maps.assign(input.dim() - 2, {0, 1, 0});
+  copying.run(input.view(bits), dense.view(bits));
+  return dense;
 }
 
 // Autocast raises F.interpolate on CUDA only.

@@ -15,6 +15,9 @@ void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options)
 Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options);
 
 // The input, in the dtype that F.interpolate's would have under autocast.
+// The input, or a copy of it, without gaps and in the memory format of its result.
+Tensor dense_for_resizing(const Tensor& input);
+
 Tensor autocast_resized(const Tensor& input);
 
 }  // namespace gridwarp::ops

@@ -111,7 +111,8 @@ void check_constants(const Operands& call) {
   TORCH_CHECK_VALUE(
       is_float(call.result_type()) ||
           std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
-      "gridwarp: fill must be finite for ", dtype_name(call.result_type()), " data, but got ", fill);
+      "gridwarp: fill must be finite for ", dtype_name(call.result_type()), " data, but got ",
+      fill);
   TORCH_CHECK_VALUE(options.filter.taps > 1 || std::ranges::count(options.order, 0) == kMaxRank,
                     "gridwarp: options asks for a derivative of nearest, which is zero");
 }
@@ -123,9 +124,10 @@ void check_conversion(const Operands& call) {
   const bool converts = input != result || (call.options.as_scipy && filter.taps > 1);
   if (!converts && !filter.is_spline()) return;
   check_data_type(result, filter, call.options.votes);
-  const bool has_kernel = filter.taps == 2
-                              ? !call.options.votes
-                              : filter.is_spline() && input == sum_type(input, result, call.options.as_scipy);
+  const bool has_kernel =
+      filter.taps == 2
+          ? !call.options.votes
+          : filter.is_spline() && input == sum_type(input, result, call.options.as_scipy);
   TORCH_CHECK_TYPE(has_kernel, "gridwarp: _sample has no ", filter.name, " kernel from ",
                    dtype_name(input), " to ", dtype_name(result));
 }

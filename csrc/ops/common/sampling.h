@@ -36,7 +36,8 @@ Shape with_margins(Sizes spatial, const Options& options, int sign = 1);
 
 // Checks the layouts of both tensors, and returns the spatial rank of `input`.
 int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source source);
-// Returns the point axes. `stored` is the image's spatial size, and `size` the one asked for a matrix.
+// Returns the point axes. `stored` is the image's spatial size, and `size` the one asked for a
+// matrix.
 Sizes check_coords(const Operands& call, Sizes stored, Sizes size);
 void check_constants(const Operands& call);
 // That there is a kernel for the types of data and result. The composites see to that.

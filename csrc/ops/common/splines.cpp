@@ -8,8 +8,9 @@ namespace {
 
 Tensor run_prefilter(const Tensor& input, Sizes size, const Options& sampling, Constants fill,
                      const Conversions& conversions, bool adjoint) {
-  const SeparableOptions options{conversions, sampling.filter,        /*prefilters=*/true,
-                                 sampling.align_corners, /*as_scipy=*/false, adjoint};
+  const SeparableOptions options{conversions,         sampling.filter,
+                                 /*prefilters=*/true, sampling.align_corners,
+                                 /*as_scipy=*/false,  adjoint};
   c10::SmallVector<int64_t, kMaxRank> paddings;
   for (size_t a = size.size(); a-- > 0;) paddings.push_back(sampling.padding[a].code);
   return separable(input, size, pack(options), paddings, {}, fill);
@@ -50,7 +51,8 @@ Tensor splat_spline(const Tensor& values, const Tensor& grid, Sizes size, Option
   const Tensor sums = splat(values.to(sum_type(result, result, false)), grid,
                             with_margins(size, options), pack(options), {cubic_a});
   if (!prefilter) return sums.to(result);
-  return run_prefilter(sums, size, options, {}, {options.channels_last, result, 0}, /*adjoint=*/true);
+  return run_prefilter(sums, size, options, {}, {options.channels_last, result, 0},
+                       /*adjoint=*/true);
 }
 
 }  // namespace gridwarp::ops

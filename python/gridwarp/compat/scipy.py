@@ -155,7 +155,9 @@ def _transform(data: Data, output: Output, spline: _Spline, matrix: Tensor, offs
     return _sample(data, output, spline, positions)
 
 
-def spline_filter(input: Any, order: int = 3, output: Any = np.float64, mode: str = "mirror") -> Any:
+def spline_filter(
+    input: Any, order: int = 3, output: Any = np.float64, mode: str = "mirror"
+) -> Any:
     """The coefficients of the spline of `order` through `input`, at any rank."""
     _checked_spline(order, mode, 0, True, least=2)
     data = as_data(input)
