@@ -44,7 +44,7 @@ def growth() -> None:
         table.add(name, *ratios)
 
 
-def scratch_megabytes(call: Call) -> str:
+def scratch_bytes(call: Call) -> int:
     """What a call allocates beyond its results, from torch's profiler."""
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
         results = call()
@@ -54,7 +54,11 @@ def scratch_megabytes(call: Call) -> str:
         held += event.nbytes()
         peak = max(peak, held)
     del results
-    return f"{(peak - held) / 2**20:.1f}"
+    return peak - held
+
+
+def scratch_megabytes(call: Call) -> str:
+    return f"{scratch_bytes(call) / 2**20:.1f}"
 
 
 def scratch(workloads: Sequence[Workload]) -> None:

@@ -57,7 +57,7 @@ def _summarised(samples: Mapping[str, Sequence[float]]) -> dict[str, Timing]:
 
 
 def interleave_slow(calls: Mapping[str, Call], rounds: int = 3) -> dict[str, Timing]:
-    """For calls that have been warmed up, where gridwarp's is the only one short enough to repeat."""
+    """For calls that are warmed up, of which only gridwarp's is short enough to repeat."""
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():

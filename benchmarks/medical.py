@@ -80,7 +80,9 @@ def gradients_job(volume: np.ndarray, coordinates: np.ndarray) -> Job:
     image = torch.from_numpy(volume)[None, None]
     grid = torch.from_numpy(coordinates).float().movedim(0, -1)[None].contiguous()
     functions = (
-        partial(interpol.grid_pull, interpolation=3, bound="dct2", prefilter=True),
+        partial(
+            interpol.grid_pull, interpolation=3, bound="dct2", extrapolate=True, prefilter=True
+        ),
         partial(gridwarp.grid_sample, mode="bspline3", padding_mode="reflection", **PIXELS),
     )
     grad = torch.randn_like(image)

@@ -8,6 +8,9 @@ import torch
 
 import gridwarp
 
+# The packed options of _separable for bspline3 with its prefilter.
+PREFILTERING = [5, 1, 0, 0, 0, 0, -1, 0]
+
 
 class Call(NamedTuple):
     function: Callable
@@ -46,6 +49,22 @@ def resize(image):
     return gridwarp.resize(image, [2 * image.shape[2], 4], "bilinear", "half_pixel")
 
 
+def spline_warp(image, theta):
+    return gridwarp.warp_affine(image, theta, None, "bspline3", "border", fill=0.5, extent="edges")
+
+
+def spline_splat(values, grid):
+    return gridwarp.splat(values, grid, [4, values.shape[2] + 1], "bspline2")
+
+
+def spline_resize(image):
+    return gridwarp.resize(image, [2 * image.shape[2], 4], "bspline5", "half_pixel")
+
+
+def spline_filter(image):
+    return gridwarp.spline_filter(image, "bspline4", ["circular", "reflection"], True)
+
+
 CALLS = [
     Call(grid_sample, lambda n: [(2, 3, n, n + 1), (2, n + 2, 4, 2)]),
     Call(warp_affine, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
@@ -53,6 +72,10 @@ CALLS = [
     Call(splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(affine_grid, lambda n: [(n, 2, 3)]),
     Call(resize, lambda n: [(2, 3, n, n + 1)]),
+    Call(spline_warp, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
+    Call(spline_splat, lambda n: [(2, 3, n), (2, n, 2)]),
+    Call(spline_resize, lambda n: [(2, 3, n, n + 1)]),
+    Call(spline_filter, lambda n: [(2, 3, n, n + 1)]),
 ]
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.function.__name__)
 

@@ -9,7 +9,10 @@ import torch
 import reference
 
 STOCK_MODES = ["nearest", "bilinear", "bicubic"]
-MODES = [*STOCK_MODES, "bspline3"]
+SPLINES = list(reference.SPLINES)
+MODES = [*STOCK_MODES, *SPLINES]
+DRAWN_MODES = [*STOCK_MODES, *MODES, "bilinear", "bilinear", "label"]
+EXTENTS = ["all", "edges", "centers"]
 STOCK_PADDINGS = ["zeros", "border", "reflection"]
 PADDINGS = [*STOCK_PADDINGS, "circular", "constant"]
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
@@ -43,6 +46,19 @@ def random_data(shape, dtype):
         return torch.randn(shape, dtype=torch.float64).to(dtype)
     info = torch.iinfo(dtype)
     return torch.randint(max(info.min, -(2**40)), min(info.max, 2**40), shape).to(dtype)
+
+
+def random_labels(shape, dtype):
+    """Few enough that taps share them, from both ends of the dtype's range."""
+    info = torch.iinfo(dtype)
+    labels = torch.tensor([max(info.min, -(2**40)), 0, 1, 2, min(info.max, 2**40)])
+    return labels[torch.randint(len(labels), shape)].to(dtype)
+
+
+def prefilter_gain(mode, rank):
+    """How much larger than noise its coefficients are, and so the roundings of their sums."""
+    matrix = reference.prefilter_matrix(32, mode, "circular", False)
+    return matrix[0].norm().item() ** rank
 
 
 def assert_matches(actual, expected, precision=None, slack=16):
@@ -84,21 +100,34 @@ class Case:
         """The result and the wanted gradients. The reference gets float64 data."""
         input, coords, grad = (to_device(t, device) for t in (self.input, self.coords, self.grad))
         if module is reference:
-            input, grad = input.double(), grad.double()
+            input, grad = (
+                input if self.options["mode"] == "label" else input.double(),
+                grad.double(),
+            )
         leaves = [t.requires_grad_(w) for t, w in zip((input, coords), self.wanted, strict=True)]
         output = getattr(module, self.function)(*leaves, **self.options)
         wanted = [leaf for leaf in leaves if leaf.requires_grad]
         return [output, *(torch.autograd.grad(output, wanted, grad) if wanted else ())]
 
+    @property
+    def prefilters(self):
+        return self.options["mode"] in SPLINES and self.options.get("prefilter", True)
+
+    @property
+    def gain(self):
+        return prefilter_gain(self.options["mode"], self.input.dim() - 2) if self.prefilters else 1
+
     def check(self, results):
         output, *grads = results
         expected, *expected_grads = self.run(reference)
         assert output.dtype == self.input.dtype
-        assert_matches(output, expected)
+        assert_matches(output, expected, slack=16 * self.gain)
         if self.wanted[0]:
             # Roundings add up like a random walk over the terms of one pixel.
             assert_matches(
-                grads[0], expected_grads[0], slack=16 + 2 * math.sqrt(self.grad[:, 0].numel())
+                grads[0],
+                expected_grads[0],
+                slack=(16 + 2 * math.sqrt(self.grad[:, 0].numel())) * self.gain,
             )
         if self.wanted[1]:
             self.check_coords_gradient(grads[-1], expected_grads[-1])
@@ -113,7 +142,7 @@ class Case:
             scale *= max(self.grad.shape[2:]) if self.options["pixel_coords"] else 1
         terms = self.grad.numel() / positions
         fill = torch.tensor(self.options["fill"]).abs().max().item()
-        size = scale * math.sqrt(terms) * max(fill, 1)
+        size = scale * math.sqrt(terms) * max(fill, 1) * self.gain
         eps = torch.finfo(torch.float64 if both_double else torch.float32).eps
         expected = expected.double()
         torch.testing.assert_close(
@@ -170,7 +199,7 @@ def random_case(
     batches=(1, 1, 2, 3, 5),
     widths=WIDTHS,
     functions=("grid_sample", "grid_sample", "warp_flow", "warp_affine"),
-    modes=(*MODES, "bilinear"),
+    modes=DRAWN_MODES,
     ranks=(1, 2, 2, 2, 3),
     dtypes=(*[torch.float32] * 10, *FLOATS, *FLOATS, *INTEGERS, torch.uint8),
 ):
@@ -197,6 +226,9 @@ def random_case(
         else lengths(rank if function == "warp_affine" else rng.randint(1, 3))
     )
     dtype = rng.choice(dtypes)
+    if mode == "label" and dtype.is_floating_point:
+        integers = [t for t in dtypes if not t.is_floating_point]
+        mode, dtype = (mode, rng.choice(integers)) if integers else ("bilinear", dtype)
     paddings = [rng.choice(PADDINGS) for _ in spatial]
     options = {
         "mode": mode,
@@ -207,9 +239,12 @@ def random_case(
         "fill": 0.0,
         "cubic_coeff_a": rng.choice([-0.75, -0.5]),
         "channels_last": rng.random() < 0.4,
-        "prefilter": False,
+        # Margins make many small images far larger than the budget.
+        "prefilter": rng.random() < 0.5 and batch * channels * 25**rank < 20 * budget,
+        "nearest_mode": rng.choice(["round_half_even", "round_prefer_ceil"]),
+        "extent": rng.choice(["all"] * 3 + EXTENTS),
     }
-    if "constant" in options["padding_mode"]:
+    if "constant" in options["padding_mode"] or options["extent"] != "all":
         options["fill"] = rng.choice([2.5, [rng.uniform(-3, 3) for _ in range(channels)]])
 
     image_batch, coords_batch = rng.choice([(batch, batch), (batch, batch), (1, batch), (batch, 1)])
@@ -232,9 +267,10 @@ def random_case(
     def laid_out(tensor, layouts=LAYOUTS):
         return in_layout(tensor, rng.choice([*layouts[:2] * 3, *layouts]))
 
+    draw = random_labels if mode == "label" else random_data
     return Case(
         function,
-        laid_out(random_data((image_batch, channels, *spatial), dtype)),
+        laid_out(draw((image_batch, channels, *spatial), dtype)),
         laid_out(coords, LAYOUTS[:-1]),
         laid_out(random_data((batch, channels, *points), dtype)),
         options,
@@ -281,7 +317,8 @@ def grid_case(seed, shape, pixels, dtype, modes=MODES):
         seed, budget=1, widths=[shape[1]], functions=["grid_sample"], modes=modes, dtypes=[dtype]
     )
     options = {**case.options, "pixel_coords": True, "indexing": "xy"}
-    options["padding_mode"] = ["constant" if options["fill"] else rng.choice(PADDINGS)] * 2
+    padding = "constant" if options["fill"] and options["extent"] == "all" else rng.choice(PADDINGS)
+    options["padding_mode"] = [padding] * (len(shape) - 2)
     grad = random_data((*shape[:2], *pixels.shape[1:-1]), dtype)
     return Case("grid_sample", random_data(shape, dtype), pixels, grad, options, case.wanted)
 
@@ -301,7 +338,7 @@ def small_patches(seed):
     """A few points in each item of a batch that is too large for the cache."""
     torch.manual_seed(seed)
     pixels = 130 * torch.rand(270, 1, 1, 2) + 6 * torch.rand(270, 3, 5, 2) - 4
-    return grid_case(seed, (270, 1, 125, 128), pixels, torch.float32, MODES[1:])
+    return grid_case(seed, (270, 1, 125, 128), pixels, torch.float32, STOCK_MODES[1:])
 
 
 def enlargement(seed):
@@ -311,6 +348,31 @@ def enlargement(seed):
     pixels = reference.matrix_grid(theta, (rng.randint(40, 70), 101), pixel_coords=True)
     shape = (1, rng.randint(1, 3), 7, 9)
     return grid_case(seed, shape, pixels, rng.choice(FLOATS), [MODES[(seed + 1) % len(MODES)]])
+
+
+def fortran_volume(seed):
+    """A warp of a volume that runs along z or y, onto many points or few."""
+    rng = random.Random(seed)
+    case = random_case(seed, 1, batches=[1, 2], widths=[1, 1, 2], ranks=[3])
+    spatial = [rng.randint(8, 20), rng.randint(20, 30), rng.randint(27, 40)]
+    size = rng.choice([spatial, [rng.choice([2, 9, 17]), 23, 25], [3, 4, 5]])
+    size = spatial if case.function == "warp_flow" else size
+    case.options.update(
+        indexing="xy", **{} if case.function == "warp_flow" else {"pixel_coords": True}
+    )
+    theta = torch.eye(3, 4) + 0.05 * torch.randn(case.coords.shape[0], 3, 4)
+    pixels = reference.matrix_grid(theta, size, pixel_coords=True)
+    if case.function == "warp_affine":
+        case.coords, case.options["size"] = theta, size
+    elif case.function == "warp_flow":
+        case.coords = pixels.movedim(-1, 1) - torch.stack(reference.lattice(size, pixels)[::-1])
+    else:
+        case.coords = pixels.to(case.coords.dtype)
+    draw = random_labels if case.options["mode"] == "label" else random_data
+    volume, axis = draw((*case.input.shape[:2], *spatial), case.input.dtype), rng.choice([2, 2, 3])
+    case.input = volume.transpose(axis, 4).contiguous().transpose(axis, 4)
+    case.grad = random_data((*case.grad.shape[:2], *size), case.grad.dtype)
+    return case
 
 
 def interior_and_edges(seed, **choices):
@@ -327,36 +389,36 @@ def interior_and_edges(seed, **choices):
     pixels = torch.cat([inside, anywhere.float()], 1)
     case.options.update(pixel_coords=True, indexing="ij")
     case.coords = pixels.to(case.coords.dtype)
+    draw = random_labels if case.options["mode"] == "label" else random_data
     case.input, case.grad = (
-        in_layout(random_data((*like.shape[:2], *size), like.dtype), rng.choice(LAYOUTS[:3]))
+        in_layout(draw((*like.shape[:2], *size), like.dtype), rng.choice(LAYOUTS[:3]))
         for like, size in ((case.input, spatial), (case.grad, pixels.shape[1:2]))
     )
     return case
 
 
-def random_resize(seed):
+def random_resize(seed, modes=(*STOCK_MODES, *MODES, "label")):
     """An input, and the other arguments of resize."""
     rng = random.Random(seed)
     torch.manual_seed(seed)
-    rank, mode = rng.randint(1, 3), rng.choice(MODES)
+    rank, mode = rng.randint(1, 3), rng.choice(modes)
     longest = (300, 50, 12)[rank - 1]
     spatial, size = (
         [rng.choice([1, 2, *[rng.randint(3, longest)] * 4]) for _ in range(rank)] for _ in range(2)
     )
     size = [n if rng.random() < 0.15 else m for n, m in zip(spatial, size, strict=True)]
-    dtype = rng.choice([torch.float32] * 3 + FLOATS + (INTEGERS if mode == "nearest" else []))
-    data = random_data((rng.randint(1, 2), rng.choice([1, 2, 3, 4, 11, 16]), *spatial), dtype)
+    floats = [] if mode == "label" else [torch.float32] * 3 + FLOATS
+    dtype = rng.choice(floats + ([] if mode in ("bilinear", "bicubic") else INTEGERS))
+    draw = random_labels if mode == "label" else random_data
+    data = draw((rng.randint(1, 2), rng.choice([1, 2, 3, 4, 11, 16]), *spatial), dtype)
     input = in_layout(data, rng.choice([*LAYOUTS[:2] * 2, *LAYOUTS]))
     return input, (size, mode, rng.choice(COORDINATE_MODES), rng.choice(NEAREST_MODES))
 
 
-def resize_adjoint(input, arguments, grad):
+def resize_adjoint(input, arguments, grad, prefilter=True):
     """The reference's gradient of `input`."""
-    wide = input.dtype == torch.float64 and arguments[1] != "nearest"
     result = grad.double()
     for n, m in zip(input.shape[2:], arguments[0], strict=True):
-        matrix = reference.resize_matrix(
-            n, m, *arguments[1:], torch.float64 if wide else torch.float32
-        )
+        matrix = reference.resize_matrix(n, m, *arguments[1:], prefilter, input.dtype)
         result = torch.tensordot(result, matrix, ([2], [0]))
     return result

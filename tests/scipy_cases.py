@@ -2,7 +2,7 @@
 
 import random
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from unittest import mock
 
 import numpy as np
@@ -49,6 +49,10 @@ def exact_filter1d(input, order, axis, output, mode, stock=ndimage.spline_filter
     return output
 
 
+def exact_prefilter():
+    return mock.patch.object(ndimage._interpolation, "spline_filter1d", exact_filter1d)
+
+
 @dataclass
 class Call:
     function: str
@@ -68,7 +72,7 @@ class Call:
             return function(self.input, *self.arguments, **self.options | options)
 
     def expected(self, **options):
-        with mock.patch.object(ndimage._interpolation, "spline_filter1d", exact_filter1d):
+        with exact_prefilter():
             return self.run(ndimage, **options)
 
     def check(self, actual):
@@ -96,9 +100,6 @@ class Call:
     def positions_are_halves(self):
         numbers = np.concatenate([np.ravel(a) for a in self.arguments])
         return self.function in ("map_coordinates", "shift") and not (2 * numbers % 1).any()
-
-    def with_input(self, input):
-        return replace(self, input=input)
 
 
 def random_array(generator, shape, dtype):

@@ -39,7 +39,7 @@ def test_gradcheck_of_grid_sample(device, rank, mode, padding):
     random = partial(torch.randn, dtype=torch.float64, device=device)
     options = {"align_corners": rank == 2, "fill": [1.0, -2.0] if padding == "constant" else 0.0}
     check_two_orders(
-        partial(gridwarp.grid_sample, mode=mode, padding_mode=padding, prefilter=False, **options),
+        partial(gridwarp.grid_sample, mode=mode, padding_mode=padding, **options),
         random(2, 2, *[3, 4, 5][:rank]), random(2, 9, rank),
     )  # fmt: skip
 
@@ -53,7 +53,7 @@ def test_gradcheck_of_each_function(device, call):
 @pytest.mark.parametrize("mode", MODES)
 def test_gradcheck_of_a_broadcast_splat(device, mode, batches):
     random = partial(torch.randn, dtype=torch.float64, device=device)
-    splat = partial(gridwarp.splat, size=[4, 5], mode=mode, prefilter=False)
+    splat = partial(gridwarp.splat, size=[4, 5], mode=mode, prefilter=batches[0] == 1)
     check_two_orders(splat, random(batches[0], 2, 7), random(batches[1], 7, 2))
 
 
@@ -67,7 +67,7 @@ def test_gradcheck_of_complex_data():
 @given(st.integers(0, 2**31))
 def test_four_orders_match_the_reference(device, seed):
     """Each order is the gradient of a nonlinear function of the one before."""
-    case = random_case(seed, budget=1500)
+    case = random_case(seed, budget=1500, modes=MODES)
     note(repr(case))
     data = torch.randn(case.input.shape, dtype=torch.float64)
     coords = case.coords.double().nan_to_num().clamp(-99, 99)

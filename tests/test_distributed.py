@@ -37,10 +37,11 @@ def check_sharded(mesh, function, shapes, placements, expected_placement):
 
 
 def check_dtensor():
-    check = partial(check_sharded, init_device_mesh("cpu", (2,)))
+    mesh = init_device_mesh("cpu", (2,))
+    check = partial(check_sharded, mesh)
     sample, splat = gridwarp.grid_sample, partial(gridwarp.splat, size=[5, 6])
     image, grid, values = (3, 4, 5, 6), (3, 7, 4, 2), (3, 4, 7, 4)
-    for mode in ("bilinear", "bicubic"):
+    for mode in ("bilinear", "bspline3", "bicubic"):
         sample = partial(gridwarp.grid_sample, mode=mode)
         check(sample, [image, grid], [Shard(0), Shard(0)], Shard(0))
         check(sample, [image, grid], [Shard(1), WHOLE], Shard(1))
@@ -66,6 +67,18 @@ def check_dtensor():
             Shard(dim),
         )
         check(partial(gridwarp.resize, size=size, mode="linear"), [image], [Shard(dim)], Shard(dim))
+        check(gridwarp.spline_filter, [image], [Shard(dim)], Shard(dim))
+    check(
+        partial(sample, mode="bspline2", padding_mode="constant", fill=[1, 2, 3, 4]),
+        [image, grid],
+        [Shard(1), WHOLE],
+        None,
+    )
+    check(partial(splat, mode="bspline3"), [values, grid], [Shard(2), Shard(1)], None)
+    logits = torch.randn(image)
+    for dim in (0, 1):
+        best = gridwarp.resize_argmax(distribute_tensor(logits, mesh, [Shard(dim)]), [3, 9])
+        assert torch.equal(best.full_tensor(), gridwarp.resize_argmax(logits, [3, 9]))
     check(partial(gridwarp.affine_grid, size=image), [(3, 2, 3)], [Shard(0)], Shard(0))
 
 

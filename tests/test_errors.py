@@ -6,8 +6,17 @@ import torch
 from torch.autograd import forward_ad
 
 import gridwarp
-from calls import each_call
-from gridwarp import affine_grid, grid_sample, resize, splat, warp_affine, warp_flow
+from calls import PREFILTERING, each_call
+from gridwarp import (
+    affine_grid,
+    grid_sample,
+    resize,
+    resize_argmax,
+    splat,
+    spline_filter,
+    warp_affine,
+    warp_flow,
+)
 
 IMAGE, GRID, THETA = torch.zeros(2, 3, 4, 5), torch.zeros(2, 6, 7, 2), torch.zeros(2, 2, 3)
 VALUES = torch.zeros(2, 3, 6, 7)
@@ -27,7 +36,7 @@ OPTIONS = [0, 2, *[0] * 11]
         (ValueError, "each of the 2 spatial axes, but got 3", {"padding_mode": ["zeros"] * 3}),
         (ValueError, "padding_mode .* got ''", {"padding_mode": []}),
         (ValueError, "indexing .* got 'yx'", {"indexing": "yx"}),
-        (ValueError, "only padding_mode='constant' uses it", {"fill": 1.0}),
+        (ValueError, "only padding_mode='constant' or an extent uses it", {"fill": 1.0}),
         (ValueError, "cubic_coeff_a must be a finite", {"cubic_coeff_a": torch.nan}),
         (
             RuntimeError,
@@ -35,7 +44,10 @@ OPTIONS = [0, 2, *[0] * 11]
             {"padding_mode": "constant", "fill": [1, 2]},
         ),
         (RuntimeError, "each of the 3 channels, but got 2", {"fill": [0, 0]}),
-        (NotImplementedError, "'bspline3' has no prefilter", {"mode": "bspline3"}),
+        (ValueError, "nearest_mode must be one of .* got 'floor'", {"nearest_mode": "floor"}),
+        (ValueError, "extent must be one of .* got 'centres'", {"extent": "centres"}),
+        (TypeError, "extent must be a str", {"extent": None}),
+        (TypeError, "mode='label' .* torch.float32", {"mode": "label"}),
         (TypeError, "prefilter must be a bool", {"prefilter": "no"}),
         (TypeError, "mode must be a str, but got int", {"mode": 1}),
         (TypeError, "padding_mode must be a str or a list", {"padding_mode": None}),
@@ -82,7 +94,7 @@ def test_bad_options(error, message, options):
         ),
         (
             TypeError,
-            "only mode='nearest' resizes .* torch.uint8",
+            "mode='linear' does not resize .* torch.uint8",
             lambda: resize(IMAGE.byte(), [2, 2], "linear"),
         ),
         (
@@ -95,7 +107,33 @@ def test_bad_options(error, message, options):
             "coordinate_mode .* got 'x'",
             lambda: resize(IMAGE, [2, 2], coordinate_mode="x"),
         ),
-        (NotImplementedError, "has no prefilter", lambda: resize(IMAGE, [2, 2], "bspline3")),
+        (TypeError, "mode='label' .* torch.float32", lambda: resize(IMAGE, [2, 2], "label")),
+        (ValueError, "has no adjoint", lambda: splat(VALUES, GRID, [4, 5], "label")),
+        (TypeError, "bool input", lambda: grid_sample(IMAGE.bool(), GRID, "bspline3")),
+        (ValueError, "spline.* 'cubic'", lambda: spline_filter(IMAGE, "cubic")),
+        (
+            ValueError,
+            "'reflection' or 'circular'",
+            lambda: spline_filter(IMAGE, padding_mode="zeros"),
+        ),
+        (RuntimeError, "needs from 1 to", lambda: resize_argmax(IMAGE[:, :0], [2, 2])),
+        (TypeError, "complex", lambda: resize_argmax(IMAGE.cfloat(), [2, 2])),
+        (RuntimeError, "size must have length at least 1", lambda: resize_argmax(IMAGE, [0, 2])),
+        (
+            RuntimeError,
+            r"with its margins .*at most 2\^31 - 1",
+            lambda: grid_sample(IMAGE[..., :1].expand(2, 3, 4, 2**31 - 9), GRID, "bspline3"),
+        ),
+        (
+            RuntimeError,
+            "coefficients of an axis of length 4 have length 28",
+            lambda: ops._separable(IMAGE, [4, 5], PREFILTERING, [0, 0], [], []),
+        ),
+        (
+            ValueError,
+            "lists of _separable",
+            lambda: ops._separable(IMAGE, [4, 5], PREFILTERING, [0], [], []),
+        ),
         (ValueError, "nearest_mode .* got 'x'", lambda: resize(IMAGE, [2, 2], nearest_mode="x")),
         (
             ValueError,
@@ -201,6 +239,8 @@ def test_an_output_size_that_overflows(batch, size):
         lambda: splat(volume, torch.zeros(batch, 2, 2, 2, 3), size),
         lambda: affine_grid(theta, [batch, 1, *size]),
         lambda: resize(volume, size),
+        lambda: resize(volume, size, "bspline3"),
+        lambda: resize_argmax(volume, size),
     ]:
         with pytest.raises(RuntimeError, match=r"gridwarp: the output size is too large.*overflow"):
             call()
@@ -249,6 +289,9 @@ def test_a_missing_axis_is_named(call):
 )
 def test_a_tensor_that_is_not_dense_is_named(call, kind, convert):
     name = call.function.__name__
+    name = {"spline_warp": "warp_affine", "spline_filter": name}.get(
+        name, name.removeprefix("spline_")
+    )
     sizes = {"splat": [[4, 5]], "affine_grid": [[5, 1, 4, 5]], "resize": [[4, 5]]}.get(name, [])
     tensors = [tensor.detach() for tensor in call.tensors()]
     for place in range(len(tensors)):
@@ -298,7 +341,9 @@ def test_freed_storage_is_refused(device, call, dtype, bytes_left):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_freed_storage_is_refused_in_backward(device, call, dtype, create_graph):
     # The linear operators, which have one tensor, do not need it for their gradient.
-    for place in (0, 1, -1) if len(call.tensors()) == 2 else (-1,):
+    # A spline keeps its coefficients in place of its data.
+    first = int(call.function.__name__.startswith("spline"))
+    for place in (0, 1, -1)[first:] if len(call.tensors()) == 2 else (-1,):
         tensors = call.tensors(device, dtype)
         output = call.function(*tensors)
         grad = torch.ones_like(output)

@@ -13,25 +13,27 @@ import torch
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("name", ["stereo", "registration", "spatial_transformer", "feature_grid"])
+@pytest.mark.parametrize(
+    "name", ["stereo", "registration", "spatial_transformer", "feature_grid", "brain"]
+)
 def test_example_writes_a_picture(name, tmp_path, monkeypatch):
     picture = tmp_path / "picture.png"
-    steps = [] if name == "stereo" else ["--steps", "3"]
+    steps = [] if name in ("stereo", "brain") else ["--steps", "3"]
     monkeypatch.setattr(sys, "argv", [name, "--output", str(picture), *steps])
     monkeypatch.syspath_prepend(ROOT / "examples")
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
-def test_each_recipe_gives_the_same_before_and_after():
-    setup, *recipes = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S
-    )
-    assert len(recipes) >= 8
+@pytest.mark.parametrize(("page", "count"), [("recipes", 8), ("medical", 8)])
+def test_each_recipe_gives_the_same_before_and_after(page, count):
+    text = (ROOT / f"docs/{page}.md").read_text().partition("# Recipes")[2]
+    setup, *recipes = re.findall(r"```python\n(.*?)```", text, re.S)
+    assert len(recipes) >= count
     for recipe in recipes:
         names = {}
         exec(setup + recipe, names)
-        before, after = names["before"], names["after"]
+        before, after = torch.as_tensor(names["before"]), names["after"]
         # Rounding to integers can turn the glue's error into a whole step.
         torch.testing.assert_close(
             after, before, rtol=0, atol=1 if after.dtype == torch.uint8 else 1e-4

@@ -87,6 +87,7 @@ CASES = {
         IMAGE,
     ),
     "linear": ("Resize", partial(resize, size=[7, 3, 9], mode="linear"), VOLUME),
+    "argmax": ("ArgMax", partial(gridwarp.resize_argmax, size=[7, 9]), IMAGE),
 }
 
 
@@ -138,6 +139,14 @@ def test_patched_code_exports():
         ("cubic_coeff_a=-0.5", partial(grid_sample, mode="cubic", cubic_coeff_a=-0.5)),
         ("mode='bspline3'", partial(grid_sample, mode="bspline3", prefilter=False)),
         ("mode='bspline3'", lambda x, _: resize(x, [3, 3], "bspline3", prefilter=False)),
+        ("mode='label'", lambda x, g: grid_sample(x.int(), g, "label")),
+        ("mode='label'", lambda x, _: resize(x.int(), [3, 3], "label")),
+        ("extent='edges'", partial(grid_sample, extent="edges")),
+        (
+            "nearest_mode='round_prefer_ceil'",
+            partial(grid_sample, mode="nearest", nearest_mode="round_prefer_ceil"),
+        ),
+        ("spline_filter", lambda x, _: gridwarp.spline_filter(x)),
         ("splat", lambda x, g: gridwarp.splat(x, g, [3, 3])),
     ],
 )

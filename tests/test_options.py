@@ -5,7 +5,6 @@ import warnings
 import cv2
 import numpy as np
 import pytest
-import scipy.ndimage
 import torch
 from torch.testing import assert_close
 
@@ -195,14 +194,14 @@ def test_result_layout(device, rank):
     assert gridwarp.grid_sample(image, grid, channels_last=True).movedim(1, -1).is_contiguous()
 
 
-@pytest.mark.parametrize("mode", ["cubic", "bspline3"])
+@pytest.mark.parametrize("mode", ["cubic", "bspline3", "nearest"])
 def test_modules_pass_their_options_on(mode):
     image, grid = torch.randn(2, 3, 5, 6), torch.randn(2, 4, 2)
     theta, flow = torch.randn(2, 2, 3), torch.randn(2, 2, 5, 6)
     options = {
         "mode": mode, "padding_mode": ("constant", "reflection"), "align_corners": True,
         "indexing": "ij", "fill": (1, 2, 3), "cubic_coeff_a": -0.5, "channels_last": True,
-        "prefilter": False,
+        "prefilter": False, "nearest_mode": "round_prefer_ceil", "extent": "centers",
     }  # fmt: skip
     for module, function, coords, extra in [
         (gridwarp.nn.GridSample, gridwarp.grid_sample, grid, {"pixel_coords": True}),
@@ -213,36 +212,6 @@ def test_modules_pass_their_options_on(mode):
         assert f"mode='{mode}'" in repr(layer)
         for version in [layer, torch.jit.script(layer)] if HAS_TORCHSCRIPT else [layer]:
             assert_close(version(image, coords), expected, rtol=0, atol=0, check_stride=True)
-
-
-@pytest.mark.parametrize("rank", [1, 2, 3])
-@pytest.mark.parametrize(
-    ("theirs", "options"),
-    [
-        ("grid-constant", {"padding_mode": "constant", "fill": 1.5}),
-        ("grid-wrap", {"padding_mode": "circular"}),
-        ("nearest", {"padding_mode": "border"}),
-        ("mirror", {"padding_mode": "reflection", "align_corners": True}),
-        ("reflect", {"padding_mode": "reflection", "align_corners": False}),
-    ],
-)
-@pytest.mark.parametrize(("mode", "order"), [("bilinear", 1), ("bspline3", 3)])
-def test_against_scipy(mode, order, rank, theirs, options):
-    image = torch.randn([5, 6, 7][:rank], dtype=torch.float64)
-    points = 40 * torch.rand(2000, rank, dtype=torch.float64) - 17
-    expected = scipy.ndimage.map_coordinates(
-        image.numpy(), points.T.numpy(), order=order, mode=theirs, cval=1.5, prefilter=False
-    )
-    actual = gridwarp.grid_sample(
-        image[None, None],
-        points[None],
-        mode,
-        pixel_coords=True,
-        prefilter=False,
-        indexing="ij",
-        **options,
-    )
-    np.testing.assert_allclose(actual[0, 0], expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from cases import (
     PADDINGS,
     assert_matches,
     enlargement,
+    fortran_volume,
     grid_case,
     in_layout,
     interior_and_edges,
@@ -75,7 +76,8 @@ def test_wide_planes_match_the_reference(kernels, seed, threads):
 
 
 @pytest.mark.parametrize(
-    ("draw", "count"), [(long_slanted_lines, 10), (small_patches, 3), (enlargement, 20)]
+    ("draw", "count"),
+    [(long_slanted_lines, 10), (small_patches, 3), (enlargement, 28), (fortran_volume, 30)],
 )
 def test_special_shapes_match_the_reference(kernels, draw, count):
     for seed in range(count):
@@ -115,15 +117,15 @@ def test_any_float_is_a_valid_coordinate(kernels, positions, length, mode, paddi
     row = torch.arange(1.0, length + 1).square().view(1, 1, length)
     grid = torch.tensor(positions).view(1, -1, 1)
     options = {"mode": mode, "padding_mode": padding, "align_corners": align, "pixel_coords": True}
-    options["prefilter"] = False
+    options["prefilter"] = length % 2 == 0
     actual = gridwarp.grid_sample(row.to(kernels), grid.to(kernels), **options)
     assert_matches(actual, reference.grid_sample(row, grid, **options), slack=4 * length**2)
 
 
 @fewer
-@given(seeds)
-def test_layout_changes_no_bit_of_the_result(kernels, seed):
-    case = random_case(seed)
+@given(st.sampled_from([random_case, random_case, fortran_volume]), seeds)
+def test_layout_changes_no_bit_of_the_result(kernels, draw, seed):
+    case = draw(seed)
     note(repr(case))
     function, coords = getattr(gridwarp, case.function), to_device(case.coords, kernels)
     clean = function(case.input.contiguous().to(kernels), coords.contiguous(), **case.options)
@@ -149,7 +151,7 @@ def test_non_finite_data_spreads_only_through_real_taps(kernels, draw, seed, poi
     for name in ("input", "grad"):
         clean = getattr(case, name)
         setattr(case, name, clean.masked_fill(torch.rand(clean.shape) < 0.03, poison))
-    case.wanted = (True, False)
+    case.wanted, case.options["prefilter"] = (True, False), False
     for actual, expected in zip(case.run(gridwarp, kernels), case.run(reference), strict=True):
         assert torch.equal(actual.isfinite().cpu(), expected.isfinite())
         assert_matches(actual.nan_to_num(0, 0, 0), expected.nan_to_num(0, 0, 0), slack=200)
@@ -172,7 +174,7 @@ def test_nearest_copies_every_bit_of_a_float(kernels, draw, seed):
 @fewer
 @given(seeds)
 def test_splat_is_the_adjoint_of_grid_sample(kernels, seed):
-    case = random_case(seed, functions=["grid_sample"])
+    case = random_case(seed, functions=["grid_sample"], modes=MODES)
     options = {k: v for k, v in case.options.items() if k != "fill"}
     image, values = (
         torch.randn_like(t, dtype=torch.float64).to(kernels) for t in (case.input, case.grad)

@@ -13,9 +13,11 @@ from cases import (
     COORDINATE_MODES,
     LAYOUTS,
     NEAREST_MODES,
+    SPLINES,
     STOCK_MODES,
     assert_matches,
     in_layout,
+    prefilter_gain,
     random_resize,
     resize_adjoint,
     to_device,
@@ -28,17 +30,17 @@ def test_values_and_gradients_match_the_reference(kernels, seed, threads):
     input, arguments = random_resize(seed)
     note(f"{input.shape} {input.stride()} {input.dtype} {arguments}")
     leaf = to_device(input, kernels).requires_grad_(input.is_floating_point())
-    output = gridwarp.resize(leaf, *arguments, prefilter=False)
-    assert_matches(
-        output, reference.resize(input, *arguments), slack=0 if arguments[1] == "nearest" else 16
-    )
+    mode, prefilter = arguments[1], seed % 3 > 0
+    gain = prefilter_gain(mode, input.dim() - 2) if prefilter and mode in SPLINES else 1
+    output = gridwarp.resize(leaf, *arguments, prefilter)
+    expected = reference.resize(input, *arguments, prefilter)
+    assert_matches(output, expected, slack=0 if mode in ("nearest", "label") else 16 * gain)
     if leaf.requires_grad:
         grad = torch.randn_like(output)
         (actual,) = torch.autograd.grad(output, leaf, grad)
         terms = grad.numel() / input.numel() * max(input.shape[2:])
-        assert_matches(
-            actual, resize_adjoint(input, arguments, grad.cpu()), slack=16 + 4 * terms**0.5
-        )
+        expected = resize_adjoint(input, arguments, grad.cpu(), prefilter)
+        assert_matches(actual, expected, slack=(16 + 4 * terms**0.5) * gain)
 
 
 @pytest.mark.parametrize(

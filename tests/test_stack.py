@@ -14,7 +14,7 @@ import torch
 
 import gridwarp
 from calls import CALLS, with_gradients
-from cases import many_small_items, random_case, random_resize, wide_planes
+from cases import fortran_volume, many_small_items, random_case, random_resize, wide_planes
 
 libc = ctypes.CDLL(None)
 libc.pthread_self.restype = ctypes.c_void_p
@@ -22,7 +22,12 @@ libc.pthread_self.restype = ctypes.c_void_p
 
 def jobs():
     """Calls of every operator with its backward pass, NaN data included."""
-    for draw, count in ((random_case, 300), (many_small_items, 30), (wide_planes, 6)):
+    for draw, count in (
+        (random_case, 300),
+        (many_small_items, 30),
+        (wide_planes, 6),
+        (fortran_volume, 6),
+    ):
         for seed in range(count):
             case = draw(seed)
             if seed % 3 == 0 and case.input.is_floating_point():
@@ -30,7 +35,8 @@ def jobs():
             yield lambda case=case: case.run(gridwarp)
     for seed in range(50):
         input, arguments = random_resize(seed)
-        yield lambda x=input, a=arguments: gridwarp.resize(x, *a, prefilter=False)
+        yield lambda x=input, a=arguments: gridwarp.resize(x, *a)
+        yield lambda x=input, a=arguments: gridwarp.resize_argmax(x, *a[:3])
     for call in CALLS:
         for dtype in (torch.float32, torch.float64):
             yield lambda c=call, d=dtype: with_gradients(c.function, c.tensors(dtype=d, n=40))

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 import gridwarp
-from calls import Wrapper, each_call, with_gradients
+from calls import PREFILTERING, Wrapper, each_call, with_gradients
 from conftest import needs_torchscript
 
 ops = torch.ops.gridwarp
@@ -108,6 +108,10 @@ def operator_samples(device):
         "splat": (values, grid, [4, 5]),
         "affine_grid": (theta, [2, 1, 4, 5]),
         "resize": (last, [7, 3]),
+        "resize_argmax": (last, [7, 3]),
+        "spline_filter": (last,),
+        "_resize_argmax": (last, [7, 3], [2, 1, 0, 0]),
+        "_separable": (last, [7, 3], PREFILTERING, [1, 3], [0.5, 0.7, -0.5] * 2, []),
         "_sample": (last, grid, [], options, constants),
         "_splat": (values, grid, [4, 5], options, constants),
         "_sample_backward": (

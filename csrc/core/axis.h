@@ -147,6 +147,8 @@ GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
   if (!axis.padding.overlaps) return p;
   // A seam that is reached from outside belongs to the far end of the image.
   p = p < 0 ? p + axis.last : p;
+  // Rounding can leave a position just past half a period.
+  p = p < 0 ? p + axis.last : p > axis.last ? p - axis.last : p;
   p = ((given < 0) & (p == 0)) ? broadcast<V>(axis.last) : p;
   return ((given > axis.last) & (p == axis.last)) ? V{} : p;
 }

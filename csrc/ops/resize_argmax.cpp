@@ -26,7 +26,10 @@ Tensor allocate_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef o
 void argmax_by_channels(const Tensor& input, Sizes size, at::IntArrayRef options,
                         const Tensor& result) {
   const auto channel = [&](int64_t c) {
-    return resize(input.narrow(1, c, 1), size, options).squeeze(1);
+    const Tensor values = resize(input.narrow(1, c, 1), size, options).squeeze(1);
+    // torch cannot compare the wider unsigned types, so they become keys as in key_of().
+    if (values.dtype() == at::kUInt64) return values.view(at::kLong).bitwise_xor(INT64_MIN);
+    return at::isBarebonesUnsignedType(values.scalar_type()) ? values.to(at::kLong) : values;
   };
   Tensor best = channel(0);
   result.zero_();

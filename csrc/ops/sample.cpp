@@ -2,6 +2,7 @@
 #include <ATen/ops/zeros_like.h>
 
 #include "ops/common/autograd.h"
+#include "ops/common/checks.h"
 #include "ops/common/derivatives.h"
 #include "ops/common/registration.h"
 
@@ -40,6 +41,7 @@ std::vector<Tensor> sample_formula(const Tensor& grad, const Saved& saved, const
     return sample_backward(change, input, saved.tensors[1], options, saved.constants,
                            {wanted[0], wanted[1]});
   };
+  check_dense(grad, "grad");
   const Tensor& input = saved.tensors[0];
   const auto type = input.is_floating_point() ? input.scalar_type() : grad.scalar_type();
   auto [grad_input, grad_coords] = grad.dtype() == input.dtype()

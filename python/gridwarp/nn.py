@@ -110,7 +110,7 @@ class WarpFlow(_Sampler):
     ) -> None:
         super().__init__(
             mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a, channels_last,
-            prefilter,
+            prefilter, nearest_mode, extent,
         )  # fmt: skip
 
     def forward(self, input: Tensor, flow: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 // Runs one call of a back end without torch. driver.py describes the call on standard
 // input, and reads the tensors' memory back from standard output. The paths that the call took,
 // with their counts, go to standard error.
+#include <algorithm>
 #include <barrier>
 #include <cstdio>
 #include <cstdlib>
@@ -12,8 +13,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/layout.h"
 #include "core/paths.h"
-#include "core/problem.h"
 
 #ifdef GRIDWARP_DRIVES_CUDA
 #include "cuda/backend.h"
@@ -119,6 +120,11 @@ class Harness final : public Runtime {
     for (Padding& padding : s.padding) padding = next_row(kPaddings);
     read_array(s.order);
     s.non_finite_fill = next<bool>();
+    s.rounds_up = next<bool>();
+    s.extent = next<Extent>();
+    s.votes = next<bool>();
+    s.as_scipy = next<bool>();
+    read_array(s.margin);
     s.cubic_a = next<double>();
     s.fill = static_cast<const double*>(read_memory(false));
     s.fill_stride = next();
@@ -127,7 +133,7 @@ class Harness final : public Runtime {
 
   Resizing read_resizing() {
     const ResizeOptions options{next_row(kFilters), next<CoordinateMode>(), next<NearestMode>(),
-                                next<bool>()};
+                                next<bool>(), next<bool>()};
     return {options,
             read_memory(),
             read_memory(),
@@ -137,6 +143,24 @@ class Harness final : public Runtime {
             next(),
             {next(), next(), next()},
             {next(), next(), next()}};
+  }
+
+  LinePass read_line_pass() {
+    LinePass pass{};
+    pass.axis = read_sampling();
+    for (bool* flag : {&pass.prefilters, &pass.resamples, &pass.adjoint, &pass.in_double,
+                       &pass.float_positions}) {
+      *flag = next<bool>();
+    }
+    pass.map = {next<double>(), next<double>(), next<double>()};
+    pass.output_length = next();
+    pass.axes = next<int>();
+    std::generate_n(pass.count, pass.axes, next<>);
+    for (Lines* lines : {&pass.from, &pass.to}) {
+      *lines = {read_memory(), next<DType>(), next(), {}};
+      std::generate_n(lines->stride, pass.axes, next<>);
+    }
+    return pass;
   }
 
   void write_tensors() const {
@@ -159,6 +183,17 @@ class Harness final : public Runtime {
   std::vector<void*> blocks_;
   std::vector<std::string_view> tensors_;
 };
+
+// A tensor cannot have negative strides, so it is read first, and then which axes run backwards.
+Image with_flips(const Sampling& s, Image image) {
+  for (int a = 0; a < kMaxRank; ++a) {
+    if (!next<bool>()) continue;
+    image.data = static_cast<char*>(image.data) +
+                 (s.size[a] - 1) * image.stride[a] * element_bytes(image.dtype);
+    image.stride[a] = -image.stride[a];
+  }
+  return image;
+}
 
 }  // namespace
 
@@ -190,6 +225,12 @@ int main(int, char** argv) {
 
   if (op == "resize") {
     backend.resize(harness.read_resizing(), harness);
+  } else if (op == "resize_argmax") {
+    const Resizing r = harness.read_resizing();
+    const Image input = harness.read_image();
+    backend.resize_argmax(r, input, next(), harness);
+  } else if (op == "line_pass") {
+    backend.line_pass(harness.read_line_pass(), harness);
   } else if (op == "affine_grid") {
     const Coordinates c = harness.read_coordinates();
     backend.affine_grid(c, harness.read_view(), harness);
@@ -198,7 +239,7 @@ int main(int, char** argv) {
     backend.affine_grid_adjoint(c, harness.read_view(), c.view, harness);
   } else if (op == "sample") {
     const Sampling s = harness.read_sampling();
-    const Image input = harness.read_image();
+    const Image input = with_flips(s, harness.read_image());
     backend.sample(s, input, harness.read_view(), harness);
   } else {
     const Sampling s = harness.read_sampling();

@@ -15,9 +15,11 @@ from typing import NamedTuple
 import torch
 
 import gridwarp
-from cases import COORDINATE_MODES, FLOATS, INTEGERS, NEAREST_MODES, PADDINGS
+import reference
+from cases import COORDINATE_MODES, EXTENTS, FLOATS, INTEGERS, NEAREST_MODES, PADDINGS, SPLINES
 
-FILTER_CODES = {"nearest": 1, "bilinear": 2, "bicubic": 4, "bspline3": 5}
+FILTER_CODES = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4}
+FILTER_CODES |= {"bspline2": 6, "bspline3": 5, "bspline4": 7, "bspline5": 8}
 
 EVERY_INSTRUCTION_SET = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
 
@@ -105,23 +107,70 @@ def coordinates(function, coords, rank, points, options):
     ]
 
 
-def sampling(case, order=(0, 0, 0)):
-    options, spatial = case.options, case.input.shape[2:]
+def paddings_of(options, rank):
     padding = options["padding_mode"]
-    paddings = [padding] * len(spatial) if isinstance(padding, str) else padding
+    return [padding] * rank if isinstance(padding, str) else padding
+
+
+def margin(padding, length):
+    is_one_pixel = padding == "border" and length == 1
+    return reference.MARGIN * (reference.has_margin(padding) and not is_one_pixel)
+
+
+def sum_type(dtype):
+    return torch.float32 if dtype == torch.float32 or dtype.itemsize <= 2 else torch.float64
+
+
+def interpolation(options, batches, spatial, prefilters, order=(0, 0, 0), as_scipy=False):
+    """A Sampling without its coordinates."""
+    paddings = paddings_of(options, len(spatial))
+    margins = [prefilters * margin(*axis) for axis in zip(paddings, spatial, strict=True)]
     fill = torch.tensor(options["fill"], dtype=torch.float64).flatten()
     return [
-        *coordinates(case.function, case.coords, len(spatial), case.grad.shape[2:], options),
         FILTER_CODES[options["mode"]],
-        *case.grad.shape[:2],
-        case.input.shape[0],
-        *innermost_first(spatial),
+        *batches,
+        *innermost_first([n + 2 * m for n, m in zip(spatial, margins, strict=True)]),
         *innermost_first([PADDINGS.index(p) for p in paddings], 0),
         *order,
         not fill.isfinite().all(),
-        options["cubic_coeff_a"],
+        options.get("nearest_mode") == "round_prefer_ceil",
+        EXTENTS.index(options.get("extent", "all")),
+        options["mode"] == "label",
+        as_scipy,
+        *innermost_first(margins, 0),
+        options.get("cubic_coeff_a", -0.75),
         fill if fill.any() else 0,
         len(fill) > 1,
+    ]
+
+
+def sampling(case, *variations):
+    options, spatial = case.options, case.input.shape[2:]
+    batches = [*case.grad.shape[:2], case.input.shape[0]]
+    return [
+        *coordinates(case.function, case.coords, len(spatial), case.grad.shape[2:], options),
+        *interpolation(options, batches, spatial, case.prefilters, *variations),
+    ]
+
+
+def resizing(tensor, dense, result, size, arguments, channels_last, adjoint=False):
+    mode, coordinate_mode, nearest_mode = arguments
+    inner = tensor.shape[1] if channels_last else 1
+    small, large = (size, tensor.shape[2:]) if adjoint else (tensor.shape[2:], size)
+    return [
+        FILTER_CODES[mode],
+        COORDINATE_MODES.index(coordinate_mode),
+        NEAREST_MODES.index(nearest_mode),
+        adjoint,
+        mode == "label",
+        dense,
+        result,
+        header(tensor)[1],
+        len(size),
+        math.prod(tensor.shape[:2]) // inner,
+        inner,
+        *innermost_first(small),
+        *innermost_first(large),
     ]
 
 
@@ -177,13 +226,59 @@ class Driver:
         data, *rest, x, y, z = image(tensor)
         return [Gapped(data, self.gap), *rest, x, y + self.gap // tensor.itemsize, z]
 
-    def sample(self, case, order=(0, 0, 0)):
-        output = poisoned(case.grad.shape, case.input.dtype, case.options["channels_last"])
-        self.call("sample", [*sampling(case, order), *self.input(case.input), *view(output)])
+    def line_pass(self, source, target, dim, options, axis_map=None, adjoint=False, as_scipy=False):
+        """`options` are those of grid_sample, for this one axis and one fill."""
+        length, output_length = (t.shape[dim] for t in (source, target)[:: -1 if adjoint else 1])
+        others = [d for d in reversed(range(source.dim())) if d != dim]
+        is_rounded = as_scipy and not target.is_floating_point()
+        in_double = is_rounded or torch.float64 in (sum_type(source.dtype), sum_type(target.dtype))
+        prefilters = options["mode"] in SPLINES and options["prefilter"]
+        fields = [
+            *[0, 0, 0, options["align_corners"], *view(None), *[0] * 6],
+            *interpolation(options, [1] * 3, [length], prefilters, as_scipy=as_scipy),
+            *[prefilters, axis_map is not None, adjoint, in_double, False],
+            *map(float, axis_map or [0] * 3),
+            *[output_length, len(others), *(source.shape[d] for d in others)],
+        ]
+        for tensor in (source, target):
+            fields += [*header(tensor)[:2], *map(tensor.stride, (dim, *others))]
+        self.call("line_pass", fields)
+
+    def prefiltered(self, case, tensor, adjoint=False):
+        """What the glue does around a spline's kernel."""
+        if not case.prefilters:
+            return tensor.to(sum_type(tensor.dtype)) if case.options["mode"] in SPLINES else tensor
+        spatial, fill = (
+            case.input.shape[2:],
+            torch.tensor(case.options["fill"], dtype=torch.float64),
+        )
+        axes = enumerate(paddings_of(case.options, len(spatial)))
+        for axis, padding in sorted(axes, key=lambda axis: axis[1] == "constant"):
+            shape = list(tensor.shape)
+            shape[axis + 2] = spatial[axis] + 2 * margin(padding, spatial[axis]) * (not adjoint)
+            options = case.options | {"padding_mode": padding, "fill": 0.0, "extent": "all"}
+            result = poisoned(shape, sum_type(tensor.dtype))
+            fills = fill.flatten().tolist() if padding == "constant" and not adjoint else [0.0]
+            parts = zip(
+                tensor.chunk(len(fills), 1), result.chunk(len(fills), 1), fills, strict=True
+            )
+            for source, target, options["fill"] in parts:
+                self.line_pass(source, target, axis + 2, options, adjoint=adjoint)
+            tensor = result
+        return tensor
+
+    def sample(self, case, order=(0, 0, 0), as_scipy=False, dtype=None, flipped=()):
+        """The input's memory runs backwards along the `flipped` spatial axes."""
+        output = poisoned(case.grad.shape, dtype or case.input.dtype, case.options["channels_last"])
+        input = self.input(self.prefiltered(case, case.input))
+        flips = innermost_first([axis in flipped for axis in range(case.input.dim() - 2)], 0)
+        self.call("sample", [*sampling(case, order, as_scipy), *input, *flips, *view(output)])
         return output
 
     def gradients(self, case):
-        input, coords = case.input, case.coords
+        if not any(case.wanted):
+            return []
+        input, coords = self.prefiltered(case, case.input), case.coords
         grad_input = grad_coords = computed = None
         if case.wanted[0]:
             grad_input = poisoned(
@@ -195,12 +290,14 @@ class Driver:
             grad_coords = computed = poisoned(coords.shape, coords.dtype)
         if grad_input is not None or computed is not None:
             tensors = [
-                *view(case.grad),
+                *view(case.grad.to(input.dtype)),
                 *self.input(input),
                 *image(grad_input),
                 *coords_view(case.function, computed),
             ]
             self.call("backward", [*sampling(case), *tensors])
+        if grad_input is not None:
+            grad_input = self.prefiltered(case, grad_input, adjoint=True).to(case.input.dtype)
         return [grad for grad in (grad_input, grad_coords) if grad is not None]
 
     def affine_grid(self, theta, grid, align_corners, adjoint=False):
@@ -213,25 +310,17 @@ class Driver:
     ):
         dense = poisoned(tensor.shape, tensor.dtype, channels_last).copy_(tensor)
         result = poisoned([*tensor.shape[:2], *size], tensor.dtype, channels_last)
-        inner = tensor.shape[1] if channels_last else 1
-        small, large = (size, tensor.shape[2:]) if adjoint else (tensor.shape[2:], size)
+        arguments = mode, coordinate_mode, nearest_mode
         self.call(
-            "resize",
-            [
-                FILTER_CODES[mode],
-                COORDINATE_MODES.index(coordinate_mode),
-                NEAREST_MODES.index(nearest_mode),
-                adjoint,
-                dense,
-                result,
-                header(tensor)[1],
-                len(size),
-                math.prod(tensor.shape[:2]) // inner,
-                inner,
-                *innermost_first(small),
-                *innermost_first(large),
-            ],
+            "resize", resizing(tensor, dense, result, size, arguments, channels_last, adjoint)
         )
+        return result
+
+    def resize_argmax(self, tensor, size, *arguments, channels_last):
+        """Only the tensor's lines need be dense."""
+        result = poisoned([len(tensor), *size], torch.int64)
+        fields = resizing(tensor, 0, result, size, arguments, channels_last)
+        self.call("resize_argmax", [*fields, *image(tensor), tensor.shape[1]])
         return result
 
 

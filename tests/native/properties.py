@@ -1,20 +1,29 @@
 """Checks of a native driver against the reference. Most take the driver and a seed."""
 
+import random
 from collections import Counter
+from dataclasses import replace
 
 import torch
-from driver import poisoned
+from driver import poisoned, sum_type
 from hypothesis import settings
 
 import reference
 from cases import (
     FLOATS,
+    INTEGERS,
+    LAYOUTS,
     MODES,
+    PADDINGS,
+    SPLINES,
+    STOCK_MODES,
     Case,
     assert_matches,
     grid_case,
     in_layout,
+    prefilter_gain,
     random_case,
+    random_data,
     random_resize,
     resize_adjoint,
 )
@@ -44,7 +53,7 @@ def drawn_by(draw):
 
 def rows_two_to_the_31_elements_apart(driver, seed):
     torch.manual_seed(seed)
-    case = grid_case(seed, (1, 3, 2, 9), 6 * torch.randn(1, 40, 2), torch.bfloat16)
+    case = grid_case(seed, (1, 3, 2, 9), 6 * torch.randn(1, 40, 2), torch.bfloat16, STOCK_MODES)
     case.input, driver.gap = in_layout(case.input, "channels_last"), 2**32
     check_case(driver, case)
 
@@ -52,7 +61,7 @@ def rows_two_to_the_31_elements_apart(driver, seed):
 def non_finite_data(driver, seed):
     case = random_case(seed, budget=8_000, modes=MODES[1:], dtypes=FLOATS)
     case.input = case.input.masked_fill(torch.rand(case.input.shape) < 0.05, torch.nan)
-    case.wanted = (False, False)
+    case.wanted, case.options["prefilter"] = (False, False), False
     assert_matches(driver.sample(case), case.run(reference)[0])
 
 
@@ -65,7 +74,7 @@ def derivative_primitive(driver, seed):
 def check_derivative(driver, case):
     case.input = case.input[:1, :1]
     case.grad = case.grad[: case.coords.shape[0], :1]
-    case.options.update(fill=1.5 * ("constant" in case.options["padding_mode"]))
+    case.options.update(fill=1.5 * bool(case.options["fill"]))
     coords = case.coords.clone().requires_grad_()
     output = getattr(reference, case.function)(case.input.double(), coords, **case.options)
     (slopes,) = torch.autograd.grad(output.sum(), coords)
@@ -76,17 +85,108 @@ def check_derivative(driver, case):
     assert_matches(
         actual[:, 0],
         along_x,
-        slack=16 * max(case.input.shape) * max(case.input.abs().max().item(), 1),
+        slack=16 * case.gain * max(case.input.shape) * max(case.input.abs().max().item(), 1),
     )
 
 
+def assert_rounds_half_away(actual, expected):
+    if actual.is_floating_point():
+        return assert_matches(actual, expected)
+    assert_matches(actual, expected, torch.float64)
+    is_half = (expected % 1 == 0.5) & (expected.abs() < 100) & (expected > 0)
+    assert torch.equal(actual.double()[is_half], expected[is_half] + 0.5)
+
+
+def as_scipy(driver, seed, draw=random_case, flips=False):
+    """Linear into another dtype, and nearest, on an image that is never copied."""
+    case, rng = draw(seed), random.Random(seed)
+    mode, dtype = rng.choice(
+        [
+            ("nearest", case.input.dtype),
+            *(("bilinear", t) for t in (FLOATS[0], rng.choice(FLOATS + INTEGERS))),
+        ]
+    )
+    case.options.update(mode=mode, nearest_mode="round_prefer_ceil", align_corners=False)
+    case.wanted = (False, False)
+    if mode != "nearest":
+        case.input = torch.empty_like(case.input).copy_(torch.randint(99, case.input.shape))
+    flipped = [axis for axis in range(case.input.dim() - 2) if flips and rng.random() < 0.3]
+    actual = driver.sample(case, as_scipy=True, dtype=dtype, flipped=flipped)
+    read = case.input.double().flip([axis + 2 for axis in flipped])
+    expected = replace(case, input=read).run(reference)[0]
+    if mode == "nearest":
+        return assert_matches(actual, expected)
+    assert_rounds_half_away(actual, expected)
+
+
+def line_pass(driver, seed):
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    mode, padding = rng.choice([*MODES[:2], *SPLINES, *SPLINES]), rng.choice(PADDINGS)
+    options = {"mode": mode, "padding_mode": padding, "align_corners": rng.random() < 0.5}
+    options |= {"fill": 1.5 * (padding == "constant"), "nearest_mode": "round_prefer_ceil"}
+    options["prefilter"] = mode in SPLINES and rng.random() < 0.7
+    shape = [rng.choice([1, 2, 3, 9, 40]) for _ in range(2)]
+    shape.insert(dim := rng.randrange(3), rng.choice([2, 3, 7, 35]))
+    source_type, target_type = (rng.choice(FLOATS[:2] * 4 + FLOATS + INTEGERS) for _ in range(2))
+    source = in_layout(random_data(shape, source_type), rng.choice(LAYOUTS))
+    lines = source.double().movedim(dim, -1).clone().requires_grad_()
+    if options["prefilter"] and rng.random() < 0.4:
+        axis_map = None
+        expected = reference.spline_filter(
+            lines, mode, padding, options["align_corners"], options["fill"]
+        )
+    else:
+        axis_map = (
+            0.5,
+            rng.choice([0.5, -1, rng.uniform(0.3, 3)]),
+            rng.uniform(-20, 20) // 0.5 / 2,
+        )
+        steps = torch.arange(rng.choice([1, 6, 50]), dtype=torch.float64).view(1, -1, 1)
+        positions = (steps + axis_map[0]) * axis_map[1] + axis_map[2]
+        expected = reference.grid_sample(lines, positions, pixel_coords=True, **options)
+
+    def check(source, expected, dtype, **choices):
+        target = in_layout(poisoned(expected.shape, dtype), rng.choice(LAYOUTS[:-1]))
+        driver.line_pass(source, target, dim, options, axis_map, **choices)
+        precision = max(sum_type(source.dtype), sum_type(dtype), key=lambda t: t.itemsize)
+        gain = prefilter_gain(mode, 1) if options["prefilter"] else 1
+        size = max(source.double().abs().max().item(), 1) / max(expected.abs().max().item(), 1)
+        assert_matches(target, expected, precision, 16 * gain * max(size, 1))
+
+    check(source, expected.movedim(-1, dim), target_type, as_scipy=seed % 2 == 1)
+    grad, options["fill"] = torch.randn(expected.shape).to(rng.choice(FLOATS)), 0.0
+    (adjoint,) = torch.autograd.grad(expected, lines, grad.double())
+    check(grad.movedim(-1, dim), adjoint.movedim(-1, dim), grad.dtype, adjoint=True)
+
+
 def resize(driver, seed):
-    check_resize(driver, *random_resize(seed), channels_last=seed % 2 == 1)
+    input, arguments = random_resize(seed, [*STOCK_MODES, "label"])
+    check_resize(driver, input, arguments, channels_last=seed % 2 == 1)
+
+
+def check_resize_argmax(driver, input, arguments, channels_last):
+    """Small whole numbers tie, and a crop has dense lines with gaps between them."""
+    input = (2 * input.double()).round().masked_fill(input > 2.5, torch.nan).to(input.dtype)
+    wider = torch.cat([input, input], -1)
+    crop = in_layout(wider, LAYOUTS[channels_last])[..., : input.shape[-1]]
+    expected = driver.resize(input, *arguments, channels_last).argmax(1)
+    assert torch.equal(
+        driver.resize_argmax(crop, *arguments, channels_last=channels_last), expected
+    )
+
+
+def resize_argmax(driver, seed):
+    input, arguments = random_resize(seed, STOCK_MODES)
+    input = input if input.is_floating_point() else torch.randn(input.shape)
+    check_resize_argmax(driver, input, arguments, seed % 2 == 1)
 
 
 def check_resize(driver, input, arguments, channels_last):
     output = driver.resize(input, *arguments, channels_last)
     assert_matches(output, reference.resize(input, *arguments))
+    if arguments[1] == "label":
+        return
     adjoint = driver.resize(output, input.shape[2:], *arguments[1:], channels_last, adjoint=True)
     expected = resize_adjoint(input, arguments, output)
     if input.is_floating_point():

@@ -3,9 +3,9 @@
 import pytest
 import torch
 from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
-from properties import check_seeds, crowded_case
+from properties import check_seeds, crowded_case, line_pass, resize_argmax
 
-from cases import FLOATS, random_case, random_resize
+from cases import FLOATS, STOCK_MODES, random_case, random_resize
 
 # With test_sanitized.py, which shares the build.
 pytestmark = pytest.mark.xdist_group("native")
@@ -22,9 +22,13 @@ def call_every_operator(driver, seed):
     driver.sample(case)
     driver.gradients(case)
     if seed % 3 == 0:
-        input, arguments = random_resize(seed)
+        input, arguments = random_resize(seed, [*STOCK_MODES, "label"])
         output = driver.resize(input, *arguments, channels_last=seed % 2 == 1)
-        driver.resize(output, input.shape[2:], *arguments[1:], seed % 2 == 1, adjoint=True)
+        if arguments[1] != "label":
+            driver.resize(output, input.shape[2:], *arguments[1:], seed % 2 == 1, adjoint=True)
+    if seed % 5 == 0:
+        line_pass(driver, seed)
+        resize_argmax(driver, seed)
     if seed % 7 == 0:
         size, dtype = [(23, 29), (3, 7, 13)][seed % 2], FLOATS[seed // 2 % 4]
         theta = torch.randn(2, len(size), len(size) + 1).to(dtype)

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -20,13 +21,16 @@ import gridwarp
 import reference
 from cases import (
     FLOATS,
+    INTEGERS,
     MODES,
+    SPLINES,
     STOCK_MODES,
     grid_case,
     in_layout,
     interior_and_edges,
     random_case,
     random_data,
+    random_labels,
 )
 
 # One worker runs them all, so that the driver is built once.
@@ -35,10 +39,16 @@ pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]
 # One call for each of these reaches every instance of a kernel.
 ELEMENTS = [*FLOATS, torch.uint8, torch.int16, torch.uint16, torch.int32, torch.int64]
 INSTANCES = list(itertools.product(ELEMENTS, ["scalar", "vector", "wide"], [1, 2, 3], STOCK_MODES))
+SPLINE_TYPES = [(torch.float32, "scalar"), (torch.float32, "wide"), (torch.float64, "scalar")]
+SAMPLING_INSTANCES = [
+    *INSTANCES,
+    *((*kind, rank, mode) for kind in SPLINE_TYPES for rank in (1, 2, 3) for mode in SPLINES),
+    *((dtype, "scalar", 1 + i % 3, "label") for i, dtype in enumerate(INTEGERS)),
+]
 
 
 def sampling_instance(driver, seed):
-    dtype, driver.variant, rank, mode = INSTANCES[seed % len(INSTANCES)]
+    dtype, driver.variant, rank, mode = SAMPLING_INSTANCES[seed % len(SAMPLING_INSTANCES)]
     # Wide nearest has a kernel for vectors too.
     vectors = driver.variant == "vector" or (driver.variant, dtype) == ("wide", torch.bfloat16)
     widths = [16 // dtype.itemsize * (1 + seed % 2)] if vectors else [1, 3, 5]
@@ -51,6 +61,7 @@ def sampling_instance(driver, seed):
         case.input = in_layout(case.input, "channels_last")
         case.options.update(channels_last=True, **{"fill": 0.0} if mode == "nearest" else {})
     case.wanted = (dtype.is_floating_point,) * 2
+    case.options["prefilter"] = rank < 3
     for driver.deterministic in (False, True)[: 1 + (dtype in FLOATS[:2])]:
         check_case(driver, case)
 
@@ -77,18 +88,25 @@ def resize_instance(driver, seed):
         arguments = ([2, 3, 7][-rank:], mode, "half_pixel", "floor")
         check_resize(driver, input, arguments, channels_last=vectors)
         check_resize(driver, input[:, :3], arguments, channels_last=False)
+        if dtype.is_floating_point:
+            properties.check_resize_argmax(driver, input[:, :5], arguments, channels_last=vectors)
+    elif mode == "bilinear":
+        labels = random_labels((2, 3, *[3, 2, 5][-rank:]), dtype)
+        check_resize(driver, labels, ([2, 3, 7][-rank:], "label", "half_pixel", "floor"), seed % 2)
 
 
 # Each check, with its number of seeds. The interpreter is too slow for large calls.
 PROPERTIES = {
     "sampling": (properties.drawn_by(partial(random_case, budget=8_000)), 300),
     "interior": (properties.drawn_by(partial(interior_and_edges, widths=[1, 2, 3, 5, 8])), 100),
-    "sampling_instances": (sampling_instance, len(INSTANCES)),
+    "sampling_instances": (sampling_instance, len(SAMPLING_INSTANCES)),
     "non_finite_data": (properties.non_finite_data, 40),
     "derivative_primitive": (properties.derivative_primitive, 40),
     "derivative_in_float": (derivative_in_float, 20),
     "same_bits_in_every_layout": (same_bits_in_every_layout, 30),
     "huge_planes": (properties.rows_two_to_the_31_elements_apart, 2),
+    "as_scipy": (partial(properties.as_scipy, draw=partial(random_case, budget=4_000)), 40),
+    "line_pass": (properties.line_pass, 60),
     "resize": (properties.resize, 100),
     "resize_instances": (resize_instance, len(INSTANCES)),
     "affine_grid": (properties.affine_grid, 16),
@@ -180,37 +198,43 @@ def anonymous_namespace(ptx):
     return ptx[found.start() : found.end(1) + int(found[1])]
 
 
-def driver_with_fault(stem, original, replacement, folder):
-    source, real, ptx = (
-        (CSRC / "cuda" / f"{stem}.cu").read_text(),
-        ptx_files()[stem],
-        folder / "ptx",
-    )
+def driver_with_fault(name, original, replacement, folder):
+    """`name` is that of a kernel file, or of its header."""
+    stem, ptx = name.split(".")[0], folder / "ptx"
+    real, copy = ptx_files()[stem], shutil.copytree(CSRC / "cuda", folder / "cuda")
+    source = (copy / name).read_text()
     assert original in source
-    (folder / f"{stem}.cu").write_text(source.replace(original, replacement))
-    options = ["-std=c++20", "-O2", "-fmad=false", f"-I{CSRC}", f"-arch={architecture(real)}"]
-    subprocess.run(["nvcc", *options, "-ptx", folder / f"{stem}.cu", "-o", ptx], check=True)
+    (copy / name).write_text(source.replace(original, replacement))
+    options = [
+        "-std=c++20",
+        "-O2",
+        "-fmad=false",
+        f"-I{folder}",
+        f"-I{CSRC}",
+        f"-arch={architecture(real)}",
+    ]
+    subprocess.run(["nvcc", *options, "-ptx", copy / f"{stem}.cu", "-o", ptx], check=True)
     text = ptx.read_text()
     ptx.write_text(text.replace(anonymous_namespace(text), anonymous_namespace(real.read_text())))
     return ptx_driver(**{stem: ptx})
 
 
 @pytest.mark.parametrize(
-    ("stem", "original", "replacement", "symptom"),
+    ("name", "original", "replacement", "symptom"),
     [
-        ("copy", "lane >= job.points", "lane > job.points", "outside every tensor"),
-        ("copy", "__syncthreads();", "", "unset register"),
-        ("affine_grid", "grad{};", "grad{}; if (!active) return;", "left before a shuffle"),
+        ("copy.cu", "lane >= job.points", "lane > job.points", "outside every tensor"),
+        ("copy.cu", "__syncthreads();", "", "unset register"),
+        ("affine_grid.cu", "grad{};", "grad{}; if (!active) return;", "left before a shuffle"),
     ],
 )
-def test_planted_faults_are_caught(driver, tmp_path, stem, original, replacement, symptom):
+def test_planted_faults_are_caught(driver, tmp_path, name, original, replacement, symptom):
     def check(driver):
         check_case(replace(driver, variant="vector"), crowded_case())
         check_affine_grid(driver, (3, 7))
 
     check(driver)
     with pytest.raises(AssertionError, match=symptom):
-        check(driver_with_fault(stem, original, replacement, tmp_path))
+        check(driver_with_fault(name, original, replacement, tmp_path))
 
 
 # Correct C++, which adds zero to a linear weight. See Note [Complete initialisers].
@@ -234,7 +258,7 @@ def test_members_that_nvcc_leaves_unset_are_caught(driver, tmp_path):
     assert enlarge(driver) == [10, 12.5, 17.5, 22.5, 27.5, 32.5, 37.5, 40]
     place = "  const bool copies ="
     with pytest.raises(AssertionError, match="reads an unset register"):
-        enlarge(driver_with_fault("resize", place, INCOMPLETE_INITIALISER + place, tmp_path))
+        enlarge(driver_with_fault("resize.h", place, INCOMPLETE_INITIALISER + place, tmp_path))
 
 
 def test_a_dispatch_without_an_instance_is_an_error(driver):

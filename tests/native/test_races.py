@@ -5,16 +5,19 @@ import random
 import pytest
 import torch
 from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
+from properties import check_case, check_resize, check_resize_argmax
 
 import gridwarp
 import reference
 from cases import (
     FLOATS,
     assert_matches,
+    fortran_volume,
     grid_case,
     long_slanted_lines,
     many_small_items,
     random_case,
+    random_labels,
     wide_planes,
 )
 
@@ -38,7 +41,13 @@ def few_large_items(seed):
 @each_set
 @pytest.mark.parametrize(
     ("draw", "count"),
-    [(few_large_items, 40), (many_small_items, 10), (wide_planes, 6), (long_slanted_lines, 2)],
+    [
+        (few_large_items, 40),
+        (many_small_items, 10),
+        (wide_planes, 6),
+        (long_slanted_lines, 2),
+        (fortran_volume, 6),
+    ],
 )
 def test_sampling(programs, instruction_set, draw, count):
     for seed in range(count):
@@ -57,6 +66,21 @@ def test_resize(programs, instruction_set, mode, channels_last):
     assert_matches(output, reference.resize(input, *arguments))
     adjoint = driver.resize(output, input.shape[2:], *arguments[1:], channels_last, adjoint=True)
     torch.testing.assert_close((adjoint * input).sum(), output.square().sum(), rtol=1e-5, atol=0)
+
+
+@each_set
+def test_labels_argmax_and_the_prefilter(programs, instruction_set):
+    driver = Driver(programs / "cpu_driver", instruction_set, processors=3)
+    size, rest = [91, 111], ("half_pixel", "floor")
+    check_resize(driver, random_labels((1, 2, 50, 61), torch.uint8), (size, "label", *rest), False)
+    for channels_last in (False, True):
+        check_resize_argmax(
+            driver, torch.randn(2, 5, 50, 61), (size, "bilinear", *rest), channels_last
+        )
+    for dtype, mode in ((torch.float32, "bspline3"), (torch.uint8, "label")):
+        case = grid_case(0, (1, 2, 150, 170), 150 * torch.rand(1, 9000, 2), dtype, [mode])
+        case.options["prefilter"] = True
+        check_case(driver, case)
 
 
 @each_set

@@ -15,6 +15,7 @@ from properties import check_seeds, crowded_case, drawn_by
 import gridwarp
 from cases import (
     enlargement,
+    fortran_volume,
     long_slanted_lines,
     many_small_items,
     random_case,
@@ -29,10 +30,15 @@ each_set = pytest.mark.parametrize("instruction_set", gridwarp.available_instruc
 
 # Each check, with its number of seeds.
 PROPERTIES = {
-    "sampling": (drawn_by(partial(random_case, budget=150_000)), 240),
+    "sampling": (drawn_by(partial(random_case, budget=150_000)), 320),
     "non_finite_data": (properties.non_finite_data, 40),
     "derivative_primitive": (properties.derivative_primitive, 40),
-    "resize": (properties.resize, 100),
+    "as_scipy": (partial(properties.as_scipy, flips=True), 60),
+    "fortran_volume": (drawn_by(fortran_volume), 12),
+    "fortran_array": (partial(properties.as_scipy, draw=fortran_volume, flips=True), 30),
+    "line_pass": (properties.line_pass, 100),
+    "resize": (properties.resize, 120),
+    "resize_argmax": (properties.resize_argmax, 30),
     "affine_grid": (properties.affine_grid, 16),
     "many_small_items": (drawn_by(many_small_items), 80),
     "wide_planes": (drawn_by(wide_planes), 20),

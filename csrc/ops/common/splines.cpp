@@ -1,6 +1,7 @@
 // Composes _separable with _sample and _splat.
 #include "ops/common/splines.h"
 
+#include "ops/common/autograd.h"
 #include "ops/common/checks.h"
 
 namespace gridwarp::ops {
@@ -16,11 +17,19 @@ Tensor run_prefilter(const Tensor& input, Sizes size, const Options& sampling, C
   return separable(input, size, pack(options), paddings, {}, fill);
 }
 
+// torch would also convert a tangent, without a look at its storage.
+Tensor converted(const Tensor& data, at::ScalarType type) {
+  if (has_tangent(data)) check_dense(tangent_of(data), "the tangent");
+  return data.to(type);
+}
+
 }  // namespace
 
 Tensor spline_coefficients(const Tensor& image, const Options& options, Constants fill,
                            at::ScalarType type) {
-  return run_prefilter(image, with_margins(image.sym_sizes().slice(2), options), options, fill,
+  const Shape padded = with_margins(image.sym_sizes().slice(2), options);
+  check_axes(padded, "input with its margins", 1);
+  return run_prefilter(image, padded, options, fill,
                        {has_channels_innermost(image), type, options.flips}, /*adjoint=*/false);
 }
 
@@ -36,7 +45,7 @@ Tensor sample_spline(const Tensor& input, const Tensor& coords, Sizes size, Opti
   const auto sums = sum_type(input.scalar_type(), result, options.as_scipy);
   options.has_margins = prefilter;
   const Tensor coefficients =
-      prefilter ? spline_coefficients(input, options, margin_fill, sums) : input.to(sums);
+      prefilter ? spline_coefficients(input, options, margin_fill, sums) : converted(input, sums);
   if (prefilter) options.flips = 0;
   options.result_type = result == sums ? std::nullopt : std::optional(result);
   return sample(coefficients, coords, size, pack(options), constants);
@@ -48,7 +57,7 @@ Tensor splat_spline(const Tensor& values, const Tensor& grid, Sizes size, Option
   check_axes(size, "size", 1);
   const auto result = values.scalar_type();
   options.has_margins = prefilter;
-  const Tensor sums = splat(values.to(sum_type(result, result, false)), grid,
+  const Tensor sums = splat(converted(values, sum_type(result, result, false)), grid,
                             with_margins(size, options), pack(options), {cubic_a});
   if (!prefilter) return sums.to(result);
   return run_prefilter(sums, size, options, {}, {options.channels_last, result, 0},

@@ -12,6 +12,8 @@ from torch import Tensor
 
 # A sum of ones that rounding has left just short of 1 is still true.
 _LEAST_TRUE = 1 - 1e-9
+# Up to this size float64 costs little beside the call itself, and gives SciPy's last digit.
+_TINY = 256
 
 
 def torch_dtype(dtype: Any) -> torch.dtype:
@@ -136,6 +138,12 @@ class Output:
         if dtype == torch.bool:
             # SciPy truncates here, where it rounds for the integers.
             return compute(part, cval, torch.float64).abs_() >= _LEAST_TRUE
+        if (
+            dtype == torch.float32
+            and order > 1
+            and max(part.numel(), math.prod(self.shape)) <= _TINY
+        ):
+            return compute(part, cval, torch.float64).float()
         if not (dtype.is_floating_point or math.isfinite(cval)):
             cval = 0.0 if math.isnan(cval) else math.copysign(2.0**64, cval)
         return compute(part, cval, dtype)
