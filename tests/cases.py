@@ -230,6 +230,8 @@ def random_case(
         integers = [t for t in dtypes if not t.is_floating_point]
         mode, dtype = (mode, rng.choice(integers)) if integers else ("bilinear", dtype)
     paddings = [rng.choice(PADDINGS) for _ in spatial]
+    # Margins make many small images far larger than the budget, and the reference's solve is dense.
+    is_quick_to_prefilter = batch * channels * 25**rank < 20 * budget and max(spatial) < 600
     options = {
         "mode": mode,
         "padding_mode": paddings if rng.random() < 0.3 else paddings[0],
@@ -239,13 +241,14 @@ def random_case(
         "fill": 0.0,
         "cubic_coeff_a": rng.choice([-0.75, -0.5]),
         "channels_last": rng.random() < 0.4,
-        # Margins make many small images far larger than the budget.
-        "prefilter": rng.random() < 0.5 and batch * channels * 25**rank < 20 * budget,
+        "prefilter": rng.random() < 0.5 and is_quick_to_prefilter,
         "nearest_mode": rng.choice(["round_half_even", "round_prefer_ceil"]),
         "extent": rng.choice(["all"] * 3 + EXTENTS),
     }
     if "constant" in options["padding_mode"] or options["extent"] != "all":
         options["fill"] = rng.choice([2.5, [rng.uniform(-3, 3) for _ in range(channels)]])
+        if mode in SPLINES and options["prefilter"] and channels > 5:
+            options["fill"] = 2.5  # the native drivers start a process for each fill
 
     image_batch, coords_batch = rng.choice([(batch, batch), (batch, batch), (1, batch), (batch, 1)])
     if function == "warp_affine":
@@ -380,11 +383,12 @@ def interior_and_edges(seed, **choices):
     rng = random.Random(seed)
     case = random_case(seed, 1, functions=["grid_sample"], **choices)
     rank, batch = case.input.dim() - 2, case.coords.shape[0]
-    spatial = [rng.randint(5, 7) for _ in range(rank - 1)] + [rng.randint(8, 40)]
-    room = torch.tensor(spatial) - 3.2
+    reach = 1 + (reference.TAPS[case.options["mode"]] > 4)
+    spatial = [rng.randint(3, 5) + 2 * reach for _ in range(rank - 1)] + [rng.randint(8, 40)]
+    room = torch.tensor(spatial) - 1.2 - 2 * reach
     # Most steps are one pixel along x, where neighbouring points share taps.
     steps = torch.eye(rank)[-1] + torch.randn(batch, 64, rank) * (torch.rand(batch, 64, 1) < 0.2)
-    inside = 1.1 + (steps.cumsum(1) + torch.rand(rank)).remainder(room)
+    inside = reach + 0.1 + (steps.cumsum(1) + torch.rand(rank)).remainder(room)
     anywhere = random_positions(rng, batch, [rng.choice([3, 32, 45])], spatial)
     pixels = torch.cat([inside, anywhere.float()], 1)
     case.options.update(pixel_coords=True, indexing="ij")

@@ -10,6 +10,7 @@ from cases import random_case
 from gridwarp._build import eager_grid_sample
 
 DEFAULTS = ("bilinear", "zeros", None, False, "xy", 0.0, -0.75, False, True)
+DEFAULTS += ("round_half_even", "all")
 
 
 def tensors():

@@ -23,7 +23,7 @@ Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::Int
                   Constants constants) {
   const Operands call{input, coords, size, options, constants};
   Tensor output = sample_result(call);
-  if (!prepare_result(output)) return output;
+  if (!prepare_result(output, !call.is_zero())) return output;
   SamplingCall job(call, input, output);
   job.device.backend().sample(job.sampling, image_of(input, call.options.flips),
                               Points(output, 1).view(), job.device);

@@ -51,8 +51,10 @@ Gradients run_sample_backward(const Tensor& grad, const Tensor& input, const Ten
   Gradients results = gradient_results(call, wanted);
   const auto& [grad_input, grad_coords] = results;
   Backward b{};
-  if (prepare_result(grad_input, grad.numel() > 0)) b.grad_input = image_of(grad_input);
-  if (prepare_result(grad_coords, grad.numel() > 0 && call.options.filter.taps > 1)) {
+  const bool has_terms = grad.numel() > 0 && !call.is_zero();
+  const bool has_slopes = call.options.filter.taps > 1 && !call.has_zero_slopes();
+  if (prepare_result(grad_input, has_terms)) b.grad_input = image_of(grad_input);
+  if (prepare_result(grad_coords, has_terms && has_slopes)) {
     b.grad_coords = points_of_coords(grad_coords, call.options.source).view();
   }
   if (b.grad_input.data == nullptr && b.grad_coords.data == nullptr) return results;

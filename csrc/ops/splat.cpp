@@ -49,7 +49,8 @@ Tensor run_splat(const Tensor& values, const Tensor& coords, Sizes size, at::Int
                  Constants constants) {
   const Operands call{values, coords, size, options, constants};
   Tensor image = splat_result(call);
-  if (!prepare_result(image, values.numel() > 0 && coords.numel() > 0)) return image;
+  const bool has_terms = values.numel() > 0 && coords.numel() > 0 && !call.is_zero();
+  if (!prepare_result(image, has_terms)) return image;
   SamplingCall job(call, image, values);
   const Points held(values, 1);
   job.device.backend().backward(job.sampling, {held.view(), {}, image_of(image), {}}, job.device);

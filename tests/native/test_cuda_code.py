@@ -36,8 +36,9 @@ def test_no_kernel_has_a_stack_or_spills():
 
 def test_linear_kernels_can_fill_half_of_a_multiprocessor():
     registers = [count for name, count, _ in resources() if LINEAR.search(name)]
-    # Sample, backward and resize, for three types, scalar and vector, at three ranks.
-    assert len(registers) == 54
+    # Sample, backward and resize, for three types, scalar and vector, at three ranks. Then
+    # resize_argmax, which is scalar and has two.
+    assert len(registers) == 54 + 6
     assert 65536 // max(registers) >= 2048 // 2
 
 

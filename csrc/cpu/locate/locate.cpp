@@ -13,15 +13,15 @@ namespace {
 template <class Q>
 void prepare(const Sampling& s, LocateJob<Q>& job) {
   job.lattice = lattice_of<Q>(s.coords);
-  job.with_fill = s.fill != nullptr && pads_with_fill(s);
+  const bool is_derivative = s.order[0] > 0 || s.order[1] > 0 || s.order[2] > 0;
+  job.with_fill = s.fill != nullptr && (pads_with_fill(s) || is_derivative);
+  job.masks_fill = s.non_finite_fill && is_derivative;
   job.simple_edges = !job.with_fill && !(s.non_finite_fill && pads_with_fill(s));
-  job.masks_fill = false;
   for (int a = 0; a < s.coords.rank; ++a) {
     job.axes[a].units = units_of<Q>(s, a);
     job.axes[a].axis = axis_of<Q>(s, a);
     job.simple_edges &=
         s.order[a] == 0 && s.padding[a].has_simple_edge && !job.axes[a].axis.has_scipy_tie;
-    job.masks_fill |= s.non_finite_fill && s.order[a] > 0;
   }
 }
 

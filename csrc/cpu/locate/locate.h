@@ -23,7 +23,7 @@ struct LocateJob {
   AxisJob<Q> axes[kMaxRank];
   Lattice<Q> lattice;
   Reader<Q> reader;
-  bool with_fill;     // and an axis whose padding reads it
+  bool with_fill;     // and a padding reads it, or the weights are a derivative's and sum to zero
   bool masks_fill;    // this is a derivative, which is zero where a tap reaches the fill
   bool simple_edges;  // every padding has a simple edge, with no fill and no derivative
   Positions<Q> positions;

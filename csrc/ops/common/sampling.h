@@ -1,6 +1,9 @@
 // What the primitives _sample, _splat and _sample_backward have in common.
 #pragma once
 
+#include <algorithm>
+
+#include "core/layout.h"
 #include "ops/common/device_call.h"
 #include "ops/common/tensors.h"
 
@@ -19,6 +22,14 @@ struct Operands {
   Constants without_fill() const { return constants.slice(0, 1); }
 
   at::ScalarType result_type() const { return options.result_type.value_or(data.scalar_type()); }
+
+  // A prefilter spreads a non-finite fill over all coefficients, so that every point reaches it.
+  bool has_zero_slopes() const {
+    return options.non_finite_fill && options.has_margins && pads_with_fill(options);
+  }
+  bool is_zero() const {
+    return has_zero_slopes() && std::ranges::count(options.order, 0) < kMaxRank;
+  }
 
   const Tensor &data, &coords;
   Sizes size;
