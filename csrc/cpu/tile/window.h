@@ -60,13 +60,15 @@ inline Window window_of(const Sampling& s, const Image& image, Range band, Sprea
       for (int i = 0; i < known; ++i) window.tap[k * known + i] = window.tap[i] + step;
     }
   }
+  // Earlier points have touched all of a window but its last rows and its last slice.
+  const int64_t past = larger(s.filter.taps, 2) + 1;
   const int64_t lines = rank == 1   ? 256 * stride[0]
-                        : rank == 2 ? 6 * stride[1]
-                                    : 3 * stride[1] + stride[2];
+                        : rank == 2 ? larger<int64_t>(past + 1, 6) * stride[1]
+                                    : past * stride[1] + (past - 2) * stride[2];
   // Sparse or scattered points will not visit the lines further on any time soon.
   const bool dense = !is_sparse(s) && !window.scattered;
   window.ahead[0] = dense ? lines : 0;
-  window.ahead[1] = dense && rank == 3 ? 3 * stride[2] : window.ahead[0];
+  window.ahead[1] = dense && rank == 3 ? past * stride[2] : window.ahead[0];
   return window;
 }
 
