@@ -96,7 +96,7 @@ def _sample_at(
 ) -> Any:
     grid, tensor_order = coords.tensor, 0 not in coords.flipped
     # The points are taken in the order of their memory, which is larger than the result's.
-    axes = sorted(range(1, grid.dim()), key=lambda axis: -grid.stride(axis))
+    axes = sorted(range(1, grid.dim()), key=lambda axis: -grid.stride()[axis])
     if size is None:
         grid = grid.permute(*axes, 0)
     grid = grid.to(data.tensor.device)[None]
