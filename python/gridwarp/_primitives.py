@@ -1,4 +1,4 @@
-"""What the Python rules know of the primitives; csrc/ops/options.cpp packs their options."""
+"""What the Python rules know of the primitives; csrc/ops/common/options.cpp packs options."""
 
 from collections.abc import Sequence
 
