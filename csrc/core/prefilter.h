@@ -61,8 +61,9 @@ GRIDWARP_INLINE auto decaying_sum(const Line& line, F z, int64_t period, const I
   constexpr F kNegligible = sizeof(F) == 4 ? 0x1p-26 : 0x1p-55;
   auto sum = Line::all(0);
   F factor = 1;
-  for (int64_t k = 0; k < period && Math<F>::abs(factor) > kNegligible; ++k, factor *= z) {
+  for (int64_t k = 0; k < period && Math<F>::abs(factor) > kNegligible; ++k) {
     sum = Line::add_scaled(factor, line[index(k)], sum);
+    factor *= z;
   }
   return Line::scaled(1 / (1 - factor), sum);
 }

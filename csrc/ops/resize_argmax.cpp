@@ -36,7 +36,7 @@ void argmax_by_channels(const Tensor& input, Sizes size, at::IntArrayRef options
   for (int64_t c = 1; c < input.size(1); ++c) {
     const Tensor value = channel(c);
     // See beats().
-    const Tensor wins = (value <= best).logical_not_().logical_and_(best <= best);
+    const Tensor wins = (value <= best).logical_not_().logical_and_(best.isnan().logical_not_());
     at::where_out(best, wins, value, best);
     result.masked_fill_(wins, c);
   }

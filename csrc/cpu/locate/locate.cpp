@@ -42,7 +42,7 @@ void add_item_offsets(int items, int32_t batch_stride, Tile<F>& tile) {
 
 template <int R, int T, class Q>
 Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>& axis) {
-  using V = Lanes<Q>;
+  using V = Register<Q>;
   constexpr Q kMargin = kInteriorMargin<T, Q>;
   V low = broadcast<V>(axis.last);
   V high{};
@@ -58,15 +58,15 @@ Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>
       high = larger(high, index);
     }
   };
-  for (int i = 0; i < count; i += kLanes<Q>) {
+  for (int i = 0; i < count; i += kWidth<V>) {
     V coordinate = reader.template read<R>(i)[R - 1];
-    if (count - i < kLanes<Q>) {
+    if (count - i < kWidth<V>) {
       coordinate =
           lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : broadcast<V>(coordinate[0]);
     }
     include(units.to_pixel(coordinate));
   }
-  for (int i = 1; i < kLanes<Q>; ++i) {
+  for (int i = 1; i < kWidth<V>; ++i) {
     low[0] = smaller<Q>(low[0], low[i]);
     high[0] = larger<Q>(high[0], high[i]);
   }

@@ -31,12 +31,12 @@ GRIDWARP_INLINE Q interior_high(const AxisJob<Q>& job) {
 }
 
 template <class Q>
-using OffsetLanes = Vec<int32_t, kLanes<Q>>;
+using OffsetLanes = Vec<int32_t, kWidth<Register<Q>>>;
 
 // An AxisJob in vectors.
 template <int T, class Q>
 struct AxisLanes {
-  using V = Lanes<Q>;
+  using V = Register<Q>;
   Units<V> units;
   V low, high;    // the interior
   V least, most;  // where a position is clamped
@@ -78,12 +78,27 @@ GRIDWARP_INLINE void store_taps(F (&rows)[kMaxTaps][kTileRow], int64_t i, const 
   for (int k = 0; k < T; ++k) store(rows[k] + i, taps[k]);
 }
 
+template <int T, bool WithSlopes, class V, class F>
+GRIDWARP_INLINE void store_weights(int filter_code, F cubic_a, V fraction, int a, int64_t i,
+                                   Tile<F>& tile) {
+  if (T > 1) store_taps(tile.weight[a], i, filter_weights<T>(filter_code, fraction, 0, cubic_a));
+  if (WithSlopes)
+    store_taps(tile.slope[a], i, filter_weights<T>(filter_code, fraction, 1, cubic_a));
+}
+
+// These weights are long polynomials, and a copy in every axis of every loop slows the build.
+template <int T, bool WithSlopes, class V, class F>
+__attribute__((noinline)) void store_spline_weights(int filter_code, V fraction, int a, int64_t i,
+                                                    Tile<F>& tile) {
+  store_weights<T, WithSlopes>(filter_code, F{}, fraction, a, i, tile);
+}
+
 // The general case for one axis: pads the taps, then slides a window over them. Stores the weights
 // of the vector of points from i, and returns the index at which their windows start.
 template <int T, bool WithSlopes, class Q, class F>
-__attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q> p, int a,
-                                                int64_t i, Tile<F>& tile) {
-  using V = Lanes<Q>;
+__attribute__((noinline)) Register<Q> place_padded(const LocateJob<Q>& all, Register<Q> p, int a,
+                                                   int64_t i, Tile<F>& tile) {
+  using V = Register<Q>;
   using Mask = MaskOf<V>;
   GRIDWARP_PATH("placement: padded");
   const AxisJob<Q>& job = all.axes[a];
@@ -146,7 +161,7 @@ __attribute__((noinline)) Lanes<Q> place_padded(const LocateJob<Q>& all, Lanes<Q
 // so that those values stay in registers across the stores.
 template <int R, int T, bool WithSlopes, class Q, class F>
 class Placement {
-  using V = Lanes<Q>;
+  using V = Register<Q>;
   using Mask = MaskOf<V>;
   using Offsets = OffsetLanes<Q>;
 
@@ -180,7 +195,7 @@ class Placement {
 
   // Two vectors of double positions in the interior fill one vector of float weights.
   GRIDWARP_INLINE void place_pair(int64_t i, const Pack<V, R>& low, const Pack<V, R>& high) const {
-    GRIDWARP_PATH("avx2 placement: two vectors of doubles");
+    GRIDWARP_PATH("placement: two vectors of doubles");
     Lanes<int32_t> sum{};
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
@@ -257,10 +272,11 @@ class Placement {
   }
 
   GRIDWARP_INLINE void store_interior_weights(int a, int64_t i, auto fraction) const {
-    if (T > 1)
-      store_taps(tile_.weight[a], i, weights_in<T, F>(filter_code_, fraction, 0, cubic_a_));
-    if (WithSlopes)
-      store_taps(tile_.slope[a], i, weights_in<T, F>(filter_code_, fraction, 1, cubic_a_));
+    if constexpr (T > 4) {
+      store_spline_weights<T, WithSlopes>(filter_code_, fraction, a, i, tile_);
+    } else {
+      store_weights<T, WithSlopes>(filter_code_, static_cast<F>(cubic_a_), fraction, a, i, tile_);
+    }
   }
 
   GRIDWARP_INLINE V first_tap(int a, V whole) const {
@@ -344,24 +360,25 @@ class Placement {
 
 template <int R, int T, bool WithSlopes, class Q, class F>
 __attribute__((noinline)) void place_windows(const LocateJob<Q>& job, Tile<F>& tile) {
+  constexpr int kPlaced = kWidth<Register<Q>>;
   const Reader<Q> reader = job.reader;
   const Placement<R, T, WithSlopes, Q, F> placement(job, tile);
   // Spare lanes get finite weights too.
   const int64_t count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
-  for (int64_t i = 0; i < count; i += kLanes<F>) {
+  for (int64_t i = 0; i < count; i += kWidth<Register<F>>) {
     auto p = reader.template read<R>(i);
     bool interior = placement.prepare(i, p);
-    if constexpr (kLanes<F> == kLanes<Q>) {
+    if constexpr (std::is_same_v<F, Q>) {
       store(tile.offset + i, placement.place(i, p, interior));
     } else {
-      auto next = reader.template read<R>(i + kLanes<Q>);
-      const bool next_interior = placement.prepare(i + kLanes<Q>, next);
+      auto next = reader.template read<R>(i + kPlaced);
+      const bool next_interior = placement.prepare(i + kPlaced, next);
       if (interior && next_interior) [[likely]] {
         placement.place_pair(i, p, next);
         continue;
       }
       GRIDWARP_NO_UNROLL
-      for (int64_t j = i; j < i + kLanes<F>; j += kLanes<Q>, p = next, interior = next_interior) {
+      for (int64_t j = i; j < i + kLanes<F>; j += kPlaced, p = next, interior = next_interior) {
         store(tile.offset + j, placement.place(j, p, interior));
       }
     }

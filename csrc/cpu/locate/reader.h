@@ -50,19 +50,24 @@ struct Reader {
   }
 
   template <int R>
-  GRIDWARP_INLINE Pack<Lanes<Q>, R> read(int64_t i) const {
-    using V = Lanes<Q>;
+  GRIDWARP_INLINE Pack<Register<Q>, R> read(int64_t i) const {
+    using V = Register<Q>;
     Pack<V, R> p;
     if (axis_stride == 0) [[likely]] {
       GRIDWARP_PATH("reader: components together");
       GRIDWARP_UNROLL
       for (int a = 0; a < R; ++a) {
         if (a * sizeof(V) % kCacheLine == 0) prefetch(upcoming, sizeof(Q) * R * i + a * sizeof(V));
-        p[a] = load_pieces<V, 4 * sizeof(Q)>([&](int64_t quad) GRIDWARP_LAMBDA {
-          return first + R * (i + 4 * quad) + int64_t{4} * a;
-        });
+        if constexpr (kWidth<V> == 2) {
+          p[a] = V{first[R * i + a], first[R * (i + 1) + a]};
+        } else {
+          p[a] = load_pieces<V, 4 * sizeof(Q)>([&](int64_t quad) GRIDWARP_LAMBDA {
+            return first + R * (i + 4 * quad) + int64_t{4} * a;
+          });
+        }
       }
-      return deinterleave_quads(p);
+      if constexpr (kWidth<V> > 2) p = deinterleave_quads(p);
+      return p;
     }
     GRIDWARP_PATH("reader: components apart");
     GRIDWARP_UNROLL

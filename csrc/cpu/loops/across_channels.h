@@ -13,6 +13,9 @@ class PixelReader {
   using V = Lanes<F>;
   static constexpr int N = kLanes<F>;
   static constexpr int kTaps = power(T, R);
+  // Steps of two vectors triple the code, which the rarer filters and types do not repay.
+  static constexpr bool kTakesPairs =
+      !kOnlySplines<T> && (!std::is_integral_v<S> || std::is_same_v<S, uint8_t>);
 
  public:
   GRIDWARP_INLINE explicit PixelReader(const TileWork<F>& work)
@@ -40,17 +43,18 @@ class PixelReader {
       });
     };
     int64_t c = 0;
-    for (; c + 2 * N <= channels_; c += 2 * N) {
-      request(soon + c, every_tap);
-      step(Constant<2>{}, c);
+    if constexpr (kTakesPairs) {
+      for (; c + 2 * N <= channels_; c += 2 * N) {
+        request(soon + c, every_tap);
+        step(Constant<2>{}, c);
+      }
     }
-    if (c == channels_) return;
-    request(soon + c, every_tap);
-    if (c + N < channels_) {
-      request(soon + channels_ - 1, every_tap);
-      step(Constant<1>{}, c);
+    GRIDWARP_NO_UNROLL
+    for (; c < channels_; c += N) {
+      const bool overlaps = c + N > channels_;
+      request(soon + (overlaps ? channels_ - 1 : c), every_tap);
+      step(Constant<1>{}, overlaps ? channels_ - N : c);
     }
-    step(Constant<1>{}, channels_ - N);
   }
 
   // Where a tap lies for a window of offset 0.

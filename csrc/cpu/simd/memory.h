@@ -33,11 +33,15 @@ template <class S, int N>
 GRIDWARP_INLINE Vec<int32_t, N> extend(Vec<S, N> v) {
 #ifdef __AVX2__
   // GCC would split these into halves.
-  if constexpr (N == 8 && std::is_same_v<S, uint8_t>) {
-    return bit_cast<Vec<int32_t, N>>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bit_cast<int64_t>(v))));
+  if constexpr (N == 8 && sizeof(S) == 1) {
+    const __m128i bytes = _mm_cvtsi64_si128(bit_cast<int64_t>(v));
+    return bit_cast<Vec<int32_t, N>>(std::is_signed_v<S> ? _mm256_cvtepi8_epi32(bytes)
+                                                         : _mm256_cvtepu8_epi32(bytes));
   }
-  if constexpr (N == 8 && std::is_same_v<S, uint16_t>) {
-    return bit_cast<Vec<int32_t, N>>(_mm256_cvtepu16_epi32(bit_cast<__m128i>(v)));
+  if constexpr (N == 8 && sizeof(S) == 2) {
+    const auto words = bit_cast<__m128i>(v);
+    return bit_cast<Vec<int32_t, N>>(std::is_signed_v<S> ? _mm256_cvtepi16_epi32(words)
+                                                         : _mm256_cvtepu16_epi32(words));
   }
 #endif
   return convert<int32_t>(v);

@@ -30,6 +30,9 @@ template <class F>
 constexpr int kLanes = kRegisterBytes / sizeof(F) < 4 ? 4 : kRegisterBytes / sizeof(F);
 template <class F>
 using Lanes = Vec<F, kLanes<F>>;
+// For code that compares or selects, which GCC does one lane at a time in a wider vector.
+template <class F>
+using Register = Vec<F, kRegisterBytes / sizeof(F)>;
 
 constexpr int kCacheLine = 64;
 // Tiles are cut, and their rows padded, in multiples of this. It is a whole number of any vector.

@@ -78,9 +78,10 @@ class PassRunner {
     for (int64_t dim = input_.dim() - 1; dim >= 2; --dim) {
       if (!is_copied(dim)) dims.push_back(dim);
     }
-    std::ranges::stable_sort(dims, {}, [&](int64_t dim) {
-      if (passes_.maps.empty()) return passes_.paddings[dim - 2].fills;
-      return result_.size(dim) >= input_.size(dim);
+    std::ranges::sort(dims, {}, [&](int64_t dim) {
+      const bool is_late = passes_.maps.empty() ? passes_.paddings[dim - 2].fills
+                                                : result_.size(dim) >= input_.size(dim);
+      return std::pair{is_late, -dim};
     });
     return dims;
   }
