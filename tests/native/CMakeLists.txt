@@ -12,6 +12,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(THREAD_SANITIZER)
   # Counting paths takes a lock, which would order the threads and so hide their races.
   set(sanitize -fsanitize=thread)
+  # All instruction sets share their threading, and the widest stores reach furthest.
+  add_compile_options(-march=native)
 else()
   # AddressSanitizer reports a null pointer anyway. Its checks compile faster as calls.
   set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=null,vptr

@@ -4,10 +4,9 @@ import random
 
 import pytest
 import torch
-from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
+from driver import Driver, build, poisoned
 from properties import check_case, check_resize, check_resize_argmax
 
-import gridwarp
 import reference
 from cases import (
     FLOATS,
@@ -23,12 +22,11 @@ from cases import (
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("races")
-each_set = pytest.mark.parametrize("instruction_set", gridwarp.available_instruction_sets())
 
 
 @pytest.fixture(scope="module")
 def programs():
-    return build("races", EVERY_INSTRUCTION_SET, "-DTHREAD_SANITIZER=ON")
+    return build("races", "-DTHREAD_SANITIZER=ON")
 
 
 def few_large_items(seed):
@@ -38,7 +36,6 @@ def few_large_items(seed):
     )
 
 
-@each_set
 @pytest.mark.parametrize(
     ("draw", "count"),
     [
@@ -49,18 +46,17 @@ def few_large_items(seed):
         (fortran_volume, 6),
     ],
 )
-def test_sampling(programs, instruction_set, draw, count):
+def test_sampling(programs, draw, count):
     for seed in range(count):
         threads, case = random.Random(seed).randint(2, 7), draw(seed)
-        driver = Driver(programs / "cpu_driver", instruction_set, processors=threads)
+        driver = Driver(programs / "cpu_driver", "portable", processors=threads)
         case.check([driver.sample(case), *driver.gradients(case)])
 
 
-@each_set
 @pytest.mark.parametrize("channels_last", [False, True])
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
-def test_resize(programs, instruction_set, mode, channels_last):
-    driver = Driver(programs / "cpu_driver", instruction_set, processors=3)
+def test_resize(programs, mode, channels_last):
+    driver = Driver(programs / "cpu_driver", "portable", processors=3)
     input, arguments = torch.randn(1, 9, 50, 61), ([91, 111], mode, "half_pixel", "floor")
     output = driver.resize(input, *arguments, channels_last)
     assert_matches(output, reference.resize(input, *arguments))
@@ -68,9 +64,8 @@ def test_resize(programs, instruction_set, mode, channels_last):
     torch.testing.assert_close((adjoint * input).sum(), output.square().sum(), rtol=1e-5, atol=0)
 
 
-@each_set
-def test_labels_argmax_and_the_prefilter(programs, instruction_set):
-    driver = Driver(programs / "cpu_driver", instruction_set, processors=3)
+def test_labels_argmax_and_the_prefilter(programs):
+    driver = Driver(programs / "cpu_driver", "portable", processors=3)
     size, rest = [91, 111], ("half_pixel", "floor")
     check_resize(driver, random_labels((1, 2, 50, 61), torch.uint8), (size, "label", *rest), False)
     for channels_last in (False, True):
@@ -83,9 +78,8 @@ def test_labels_argmax_and_the_prefilter(programs, instruction_set):
         check_case(driver, case)
 
 
-@each_set
-def test_affine_grid(programs, instruction_set):
-    driver = Driver(programs / "cpu_driver", instruction_set, processors=3)
+def test_affine_grid(programs):
+    driver = Driver(programs / "cpu_driver", "portable", processors=3)
     theta, grid = torch.randn(1, 2, 3), poisoned((1, 150, 201, 2), torch.float32)
     driver.affine_grid(theta, grid, False)
     assert_matches(grid, reference.matrix_grid(theta, (150, 201)))
