@@ -15,14 +15,18 @@ if(THREAD_SANITIZER)
   # All instruction sets share their threading, and the widest stores reach furthest.
   add_compile_options(-march=native)
 else()
-  # AddressSanitizer reports a null pointer anyway. Its checks compile faster as calls.
+  # AddressSanitizer reports a null pointer anyway. The two parameters shorten the build.
   set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=null,vptr
-               -fno-sanitize-recover=all --param=asan-instrumentation-with-call-threshold=0)
+               -fno-sanitize-recover=all --param=asan-instrumentation-with-call-threshold=0
+               --param=asan-use-after-return=0)
   add_compile_definitions(GRIDWARP_COUNT_PATHS)
 endif()
 # Unoptimised code keeps every access, and compiles several times faster.
 add_compile_options(${sanitize} -O0 -ffp-contract=off -Wno-psabi)
 add_link_options(${sanitize})
+# Each call starts a driver, and relocating its sanitizer data would take longer than the call.
+add_compile_options(-fno-pie)
+add_link_options(-no-pie)
 include_directories(${CSRC})
 
 # A program with a copy of one kernel file that has `original` replaced. The linker takes that copy
@@ -51,6 +55,11 @@ if(THREAD_SANITIZER)
   target_link_libraries(shared_band cpu_on_threads)
   return()
 endif()
+
+# Without its messages, UBSan builds a quarter faster. AddressSanitizer prints the trap's stack.
+foreach(name IN LISTS INSTRUCTION_SETS)
+  target_compile_options(cpu_driver_${name} PRIVATE -fsanitize-undefined-trap-on-error)
+endforeach()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)

@@ -213,7 +213,7 @@ class Driver:
             env={
                 **os.environ,
                 **self.environment,
-                "ASAN_OPTIONS": "detect_leaks=0",
+                "ASAN_OPTIONS": "detect_leaks=0:handle_sigill=1",
                 "TSAN_OPTIONS": "atexit_sleep_ms=0",
             },
         )
