@@ -106,7 +106,8 @@ def test_nnunets_three_steps_as_direct_calls(volume):
         resample_data_or_seg_to_shape, new_shape=size, current_spacing=[1] * 3, new_spacing=[1] * 3
     )
     image, labels = torch.from_numpy(volume)[None], torch.from_numpy(labels_of(volume))[None]
-    logits = -(image - torch.linspace(0, 255, 5).view(5, 1, 1, 1)).abs()
+    # With rational centres, the template's whole grey levels would give exact ties.
+    logits = -(image - torch.linspace(0, 80 * np.pi, 5).view(5, 1, 1, 1)).abs()
 
     resized = gridwarp.resize(image[None], size, "bspline3", "half_pixel")[0]
     np.testing.assert_allclose(resized.clamp(*image.aminmax()), resample(image), atol=1e-9)
