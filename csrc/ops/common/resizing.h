@@ -14,10 +14,10 @@ void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options)
 // The back end's call, without its two pointers. `size` is the result's spatial size.
 Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options);
 
-// The input, in the dtype that F.interpolate's would have under autocast.
 // The input, or a copy of it, without gaps and in the memory format of its result.
 Tensor dense_for_resizing(const Tensor& input);
 
+// The input, in the dtype that F.interpolate's would have under autocast.
 Tensor autocast_resized(const Tensor& input);
 
 }  // namespace gridwarp::ops
