@@ -51,7 +51,7 @@ def timed(call: Callable[[], Any]) -> tuple[torch.Tensor, float]:
 
 panels = {}
 for job, *calls in (
-    ("cubic spline", scan_by_scipy, scan_by_gridwarp),
+    ("order 3", scan_by_scipy, scan_by_gridwarp),
     ("labels", labels_by_scipy, labels_by_gridwarp),
 ):
     results = dict(zip(("SciPy", "gridwarp"), map(timed, calls), strict=True))
