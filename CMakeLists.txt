@@ -18,6 +18,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # With stack clash protection, a stack that is too small faults instead of overwriting other memory.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-fstack-clash-protection>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fstack-clash-protection>")
+# g++ 12.2 rewrites some loops to index from address 0, mistakes that for a null pointer, and then
+# deletes the calls of their function.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-delete-null-pointer-checks>"
+                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-delete-null-pointer-checks>")
 include_directories(csrc)
 
 # torch's folders are used directly: find_package(Torch) would want the whole CUDA toolkit.
