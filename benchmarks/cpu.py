@@ -43,10 +43,12 @@ def main() -> None:
         "stock": main_table,
         "gradients": lambda: stock.single_gradients(WORKLOADS),
         "half": lambda: stock.half_precision(WORKLOADS),
-        # Only these three need the other libraries.
+        # Only these five need the other libraries.
         "peers": lambda: importlib.import_module("peers").libraries(WORKLOADS),
         "opencv": lambda: importlib.import_module("peers").opencv(),
         "medical": lambda: importlib.import_module("medical").tables(),
+        "attention": lambda: importlib.import_module("attention").alone(),
+        "detectors": lambda: importlib.import_module("attention").whole_models(),
         "warps": glue.warps,
         "resize": glue.resizes,
         "tiny": limits.tiny_call,

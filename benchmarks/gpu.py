@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+import attention_calls
 import gridwarp
 from gpu_timing import Clock, Contender
 from measure import Table, check, speedup, with_backward
@@ -117,6 +118,18 @@ def warps(bench: Bench) -> None:
     against_stock(bench, "8×3×512×512", cases())
 
 
+def attention(bench: Bench) -> None:
+    functions = {
+        "stock": attention_calls.on_levels(attention_calls.level_by_level),
+        "gridwarp": attention_calls.fused,
+    }
+    cases = (
+        (name, functions, [tensor.to(bench.device, bench.dtype) for tensor in tensors])
+        for name, tensors in attention_calls.cases()
+    )
+    against_stock(bench, "Deformable attention", cases)
+
+
 def rivals(bench: Bench) -> None:
     table = Table(
         f"{bench.dtype}: speed-up over each",
@@ -151,7 +164,9 @@ def variants(bench: Bench) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (stock, warps, variants, past_cache, rivals)}
+    tables = {
+        table.__name__: table for table in (stock, warps, attention, variants, past_cache, rivals)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument("--device", default="cuda")

@@ -27,7 +27,7 @@ print(f'-DPYBIND11_INCLUDE={pybind11.get_include()}', f'-DPython_EXECUTABLE={sys
 stage_test() {
   local files
   readarray -t files < <(
-    { printf 'tests/test_%s.py\n' stock_parity resize properties cuda options eager && ls tests/test_*.py; } |
+    { printf 'tests/test_%s.py\n' stock_parity resize properties attention cuda options eager && ls tests/test_*.py; } |
       awk '!seen[$0]++ && !/opinfo|cuda_toolchain/')
   GRIDWARP_TEST_EXAMPLES="${GRIDWARP_TEST_EXAMPLES:-100}" OMP_NUM_THREADS=2 \
     python -m pytest -v --tb=short --numprocesses "$(nproc)" --continue-on-collection-errors \
@@ -35,7 +35,7 @@ stage_test() {
 }
 
 stage_sanitize() {
-  local short=(python -m pytest -q tests/test_properties.py tests/test_resize.py)
+  local short=(python -m pytest -q tests/test_{properties,resize,attention}.py)
   short+=(-k "($DEVICE or cuda) and (values_and_gradients or repeat)")
   # Torch's allocator would hide a read past a tensor inside one of its large blocks.
   export GRIDWARP_TEST_EXAMPLES=8 PYTORCH_NO_CUDA_MEMORY_CACHING=1
@@ -45,7 +45,7 @@ stage_sanitize() {
 }
 
 tables() { python benchmarks/gpu.py "$@" --device "$DEVICE" ${ONLY:+--only $ONLY}; }
-stage_bench() { tables stock warps; }
+stage_bench() { tables stock warps attention; }
 stage_variants() { tables variants; }
 stage_rivals() { tables past_cache rivals; }
 

@@ -65,6 +65,11 @@ def spline_filter(image):
     return gridwarp.spline_filter(image, "bspline4", ["circular", "reflection"], True)
 
 
+def deformable_attention(value, locations, weights):
+    shapes = [(value.shape[1] // 2 - 2, 2), (1, 4)]
+    return gridwarp.deformable_attention(value, shapes, 0.5 * locations + 0.5, weights, [1, 2])
+
+
 CALLS = [
     Call(grid_sample, lambda n: [(2, 3, n, n + 1), (2, n + 2, 4, 2)]),
     Call(warp_affine, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
@@ -76,6 +81,7 @@ CALLS = [
     Call(spline_splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(spline_resize, lambda n: [(2, 3, n, n + 1)]),
     Call(spline_filter, lambda n: [(2, 3, n, n + 1)]),
+    Call(deformable_attention, lambda n: [(2, 2 * n + 4, 2, 3), (2, n, 2, 3, 2), (2, n, 2, 3)]),
 ]
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.function.__name__)
 

@@ -326,3 +326,26 @@ def resize(
         matrix = resize_matrix(n, m, mode, coordinate_mode, nearest_mode, prefilter, input.dtype)
         result = torch.tensordot(result, matrix, ([2], [1]))
     return result
+
+
+def deformable_attention(value, shapes, locations, weights, points=None, precision=None):
+    """Positions are rounded in `precision`."""
+    if points is None:
+        points = [locations.shape[4]] * len(shapes)
+        locations, weights = locations.flatten(3, 4), weights.flatten(3, 4)
+    batch, _, heads, channels = value.shape
+    total = 0
+    for shape, pixels, own_locations, own_weights in zip(
+        shapes,
+        value.double().split([math.prod(shape) for shape in shapes], 1),
+        locations.split(points, 3),
+        weights.double().split(points, 3),
+        strict=True,
+    ):
+        image = pixels.permute(0, 2, 3, 1).reshape(batch * heads, channels, *shape)
+        grid = own_locations.transpose(1, 2).flatten(0, 1).to(precision or locations.dtype)
+        lengths = torch.tensor(shape[::-1])
+        samples = sample(image, grid, lambda at, n=lengths: at * n - 0.5, pixel_coords=True)
+        terms = samples.unflatten(0, (batch, heads)) * own_weights.transpose(1, 2).unsqueeze(2)
+        total = total + terms.sum(4)
+    return total.flatten(1, 2).transpose(1, 2)

@@ -81,6 +81,15 @@ def check_dtensor():
         assert torch.equal(best.full_tensor(), gridwarp.resize_argmax(logits, [3, 9]))
     check(partial(gridwarp.affine_grid, size=image), [(3, 2, 3)], [Shard(0)], Shard(0))
 
+    def attend(value, locations, weights):
+        return gridwarp.deformable_attention(value, [(2, 3), (1, 2)], locations, weights)
+
+    attention = [(3, 8, 4, 3), (3, 5, 4, 2, 3, 2), (3, 5, 4, 2, 3)]
+    check(attend, attention, [Shard(0)] * 3, Shard(0))
+    check(attend, attention, [Shard(2)] * 3, Shard(2))
+    check(attend, attention, [WHOLE, Shard(1), Shard(1)], Shard(1))
+    check(attend, attention, [Shard(1), Shard(3), WHOLE], None)
+
 
 class Warp(torch.nn.Module):
     def __init__(self):

@@ -88,6 +88,24 @@ CASES = {
     ),
     "linear": ("Resize", partial(resize, size=[7, 3, 9], mode="linear"), VOLUME),
     "argmax": ("ArgMax", partial(gridwarp.resize_argmax, size=[7, 9]), IMAGE),
+    "attention": (
+        "GridSample",
+        lambda value, at, weights: gridwarp.deformable_attention(
+            value, [(2, 3), (1, 2)], at.sigmoid(), weights
+        ),
+        (2, 8, 3, 4),
+        (2, 5, 3, 2, 4, 2),
+        (2, 5, 3, 2, 4),
+    ),
+    "volume_attention": (
+        "GridSample",
+        lambda value, at, weights: gridwarp.deformable_attention(
+            value, [(2, 3, 4), (1, 2, 1)], at.sigmoid(), weights, [1, 3]
+        ),
+        (2, 26, 3, 4),
+        (2, 5, 3, 4, 3),
+        (2, 5, 3, 4),
+    ),
 }
 
 

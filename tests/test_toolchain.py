@@ -100,6 +100,11 @@ def operator_samples(device):
     )
     last = image.detach().contiguous(memory_format=torch.channels_last).requires_grad_()
     values = torch.randn(2, 3, 6, device=device, requires_grad=True)
+    value, locations, weights = (
+        torch.rand(*s, device=device, requires_grad=True)
+        for s in [(2, 8, 2, 3), (2, 5, 2, 3, 2), (2, 5, 2, 3)]
+    )
+    attention = (value, [2, 3, 1, 2], locations, weights, [1, 2])
     options, constants = [0, 2, *[0] * 11], [-0.75]
     return {
         "grid_sample": (image, grid, "bicubic", "constant", True, False, "xy", [2.0]),
@@ -125,6 +130,9 @@ def operator_samples(device):
         "_affine_grid": (theta, [4, 5], True),
         "_affine_grid_adjoint": (torch.randn(2, 4, 5, 2, device=device, requires_grad=True), True),
         "_resize": (last, [7, 3], [2, 1, 0, 1]),
+        "deformable_attention": attention,
+        "_attend": attention,
+        "_attend_backward": (value[:, :5].detach(), *attention, [True, False, True]),
     }
 
 

@@ -14,6 +14,10 @@ GRIDWARP_INLINE int64_t index_of(const Image& image, int64_t item, int64_t chann
   return item * image.batch_stride + channel * image.channel_stride;
 }
 
+GRIDWARP_INLINE int64_t index_of(const HeadView& view, int64_t item, int64_t row, int64_t head) {
+  return item * view.batch_stride + row * view.row_stride + head * view.head_stride;
+}
+
 // The same view or image, starting from the given indices.
 template <class Tensor, class... Index>
 GRIDWARP_INLINE Tensor starting_at(Tensor tensor, Index... index) {

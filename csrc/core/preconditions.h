@@ -40,5 +40,19 @@ inline bool is_valid(const LinePass& pass) {
   return valid;
 }
 
+inline bool is_valid(const Attention& a) {
+  int64_t pixels = 0;
+  int64_t points = 0;
+  for (const Level* level = a.levels; level < a.levels + a.level_count; ++level) {
+    const int64_t size[] = {level->size[0], level->size[1], level->size[2]};
+    if (!is_valid_size(size, a.rank) || level->first_pixel != pixels || level->end_point < points)
+      return false;
+    pixels += size[0] * size[1] * size[2];
+    points = level->end_point;
+  }
+  return pixels == a.pixels && points == a.points && a.batch > 0 && a.heads > 0 && a.channels > 0 &&
+         a.queries > 0 && points > 0;
+}
+
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

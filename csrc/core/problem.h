@@ -143,6 +143,36 @@ struct LinePass {
   Lines from, to;
 };
 
+// One image of deformable attention's pyramid, and which points of each query read it.
+struct Level {
+  int32_t size[kMaxRank];  // 1 past the rank
+  int32_t first_pixel;
+  int32_t end_point;  // they begin where those of the level before end
+};
+
+// (batch, row, head, column). A row is a pixel or a query, and a column a channel or a point.
+struct HeadView {
+  void* data;
+  DType dtype;
+  int64_t batch_stride, row_stride, head_stride, column_stride;
+};
+
+// Sums and positions are double for float64 values. Other values come with float locations, or
+// narrower ones, and with no axis beyond kExactRange<float>.
+struct Attention {
+  int rank;
+  int64_t batch, pixels, heads, channels, queries, points;
+  int64_t level_count;
+  const Level* levels;  // in host memory
+  HeadView value, locations, weights;
+  int64_t component_stride;  // of the locations
+};
+
+// A gradient with null data is not computed. The others arrive contiguous and uninitialised.
+struct AttentionBackward {
+  HeadView grad_output, grad_value, grad_locations, grad_weights;
+};
+
 // What a back end borrows from its caller for one call.
 class Runtime {
  public:
@@ -175,6 +205,9 @@ struct Backend {
   // or the faster part of `outer`. `to` is int64.
   void (*resize_argmax)(const Resizing&, const Image& input, int64_t channels, Runtime&);
   void (*line_pass)(const LinePass&, Runtime&);
+  // `output` is contiguous.
+  void (*attend)(const Attention&, const HeadView& output, Runtime&);
+  void (*attend_backward)(const Attention&, const AttentionBackward&, Runtime&);
 };
 
 }  // namespace gridwarp

@@ -26,6 +26,7 @@ static __device__ __noinline__ double read_any(const void* element, DType dtype)
 
 template <class S, int N>
 struct Access {
+  using Element = S;
   static constexpr int kWidth = N;
   static constexpr bool kAny = std::is_same_v<S, AnyElement>;
   static constexpr bool kWide = kAny || std::is_same_v<S, double>;

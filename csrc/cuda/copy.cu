@@ -16,13 +16,18 @@ struct CopyJob {
 
 constexpr int kConvertedPerThread = 8;
 
-// From the float32 sums of a gradient to its own type.
+struct ConvertJob {
+  const void* from;
+  void* to;
+  int64_t points;
+};
+
 template <class S>
-GRIDWARP_KERNEL convert_kernel(const __grid_constant__ CopyJob job) {
+GRIDWARP_KERNEL convert_kernel(const __grid_constant__ ConvertJob job) {
   const int64_t first = int64_t{blockIdx.x} * kBlockThreads * kConvertedPerThread + threadIdx.x;
   const auto left = static_cast<int>(smaller<int64_t>(job.points - first, INT32_MAX));
-  const float* from = static_cast<const float*>(job.from.data) + first;
-  S* to = static_cast<S*>(job.to.data) + first;
+  const float* from = static_cast<const float*>(job.from) + first;
+  S* to = static_cast<S*>(job.to) + first;
   Pack<float, kConvertedPerThread> values{};
   GRIDWARP_UNROLL
   for (int i = 0; i < kConvertedPerThread; ++i) {
@@ -64,13 +69,18 @@ View swapped(const View& view) {
 
 }  // namespace
 
+void convert_sums(const void* from, void* to, DType dtype, int64_t count, Runtime& runtime) {
+  assert(element_bytes(dtype) == 2);
+  launch_over(dtype == DType::f16 ? convert_kernel<Half> : convert_kernel<BFloat16>,
+              ConvertJob{from, to, count}, ceil_div(count, kConvertedPerThread), runtime);
+}
+
 void copy_image(const Sampling& s, const Image& from, const Image& to, Runtime& runtime) {
   CopyJob job{as_view(from), as_view(to), s.channels, pixel_count(s)};
   if (from.stride[0] == to.stride[0]) {
-    assert(from.dtype == DType::f32 && element_bytes(to.dtype) == 2);
-    job.points *= s.image_batch * s.channels;
-    return launch_over(to.dtype == DType::f16 ? convert_kernel<Half> : convert_kernel<BFloat16>,
-                       job, ceil_div(job.points, kConvertedPerThread), runtime);
+    assert(from.dtype == DType::f32);
+    return convert_sums(from.data, to.data, to.dtype, s.image_batch * s.channels * job.points,
+                        runtime);
   }
   if (from.stride[0] != 1) job = {swapped(job.from), swapped(job.to), job.points, job.channels};
   const int64_t tiles = ceil_div(job.channels, kSide) * ceil_div(job.points, kSide);

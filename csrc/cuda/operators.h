@@ -13,6 +13,8 @@ void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View
 void resize(const Resizing& r, Runtime& runtime);
 void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runtime& runtime);
 void line_pass(const LinePass& pass, Runtime& runtime);
+void attend(const Attention& a, const HeadView& output, Runtime& runtime);
+void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& runtime);
 
 void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
 void resize_labels(const Resizing& r, Runtime& runtime);
@@ -21,6 +23,8 @@ void resize_adjoint(const Resizing& r, Runtime& runtime);
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
                                Runtime& runtime);
 
+// From the float32 sums of a gradient to float16 or bfloat16.
+void convert_sums(const void* from, void* to, DType dtype, int64_t count, Runtime& runtime);
 // Between flat images of float32 or narrower floats, which must be planar or channels-last.
 void copy_image(const Sampling& s, const Image& from, const Image& to, Runtime& runtime);
 Image channels_last_copy(const Sampling& s, const Image& image, Runtime& runtime);

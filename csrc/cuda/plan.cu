@@ -29,8 +29,8 @@ bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
 
 }  // namespace
 
-const Backend kBackend{sample, backward,      affine_grid, affine_grid_adjoint,
-                       resize, resize_argmax, line_pass};
+const Backend kBackend{sample,        backward,  affine_grid, affine_grid_adjoint, resize,
+                       resize_argmax, line_pass, attend,      attend_backward};
 
 void force_variant(const std::string& layout, int chunks) {
   const std::string names[] = {"auto", "scalar", "vector", "wide"};
@@ -67,6 +67,13 @@ bool has_vectors(const Sampling& s, const Image& image) {
 
 bool has_vectors(const Sampling& s, const View& view) {
   return has_aligned_channels(s, view) && view.point_stride % vector_width(view.dtype) == 0;
+}
+
+bool has_vectors(const Attention& a, const HeadView& view) {
+  const int64_t steps = a.channels | view.batch_stride | view.row_stride | view.head_stride;
+  return forced_layout != Layout::scalar && view.column_stride == 1 &&
+         steps % vector_width(view.dtype) == 0 &&
+         reinterpret_cast<uintptr_t>(view.data) % kVectorBytes == 0;
 }
 
 bool worth_repacking(const Sampling& s, const Image& image) {

@@ -20,6 +20,7 @@ bool needs_wide(int64_t count);
 // Whether pixels or points can be accessed as aligned 16-byte vectors of channels.
 bool has_vectors(const Sampling& s, const Image& image);
 bool has_vectors(const Sampling& s, const View& view);
+bool has_vectors(const Attention& a, const HeadView& view);
 
 // Whether the vector kernel should run on a channels-last copy of a planar image.
 bool worth_repacking(const Sampling& s, const Image& image);

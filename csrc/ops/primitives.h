@@ -45,4 +45,15 @@ Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 Tensor separable(const Tensor& input, Sizes size, at::IntArrayRef options, at::IntArrayRef paddings,
                  Constants maps, Constants fill);
 
+// `shapes` has the shapes of all levels in one list, and `points` how many each has. `locations` is
+// (N, Q, M, all points, R), and the result (N, Q, M, D).
+Tensor attend(const Tensor& value, Sizes shapes, const Tensor& locations, const Tensor& weights,
+              at::IntArrayRef points);
+
+// The gradients of attend's three tensors; one that is not wanted has no elements.
+std::tuple<Tensor, Tensor, Tensor> attend_backward(const Tensor& grad, const Tensor& value,
+                                                   Sizes shapes, const Tensor& locations,
+                                                   const Tensor& weights, at::IntArrayRef points,
+                                                   std::array<bool, 3> wanted);
+
 }  // namespace gridwarp::ops

@@ -1,6 +1,7 @@
 """Sample images and volumes at arbitrary coordinates: a fast drop-in for F.grid_sample."""
 
 from . import _vmap, compat, nn
+from ._attention import deformable_attention
 from ._build import available_instruction_sets, build_info, set_instruction_set
 from ._functional import (
     affine_grid,
@@ -20,6 +21,7 @@ __all__ = [
     "available_instruction_sets",
     "build_info",
     "compat",
+    "deformable_attention",
     "grid_sample",
     "nn",
     "patch",

@@ -54,7 +54,7 @@ def _is_array(value: Any) -> bool:
     return hasattr(type(value), "tolist")
 
 
-def checked_size(size: Any) -> Any:
+def checked_size(size: Any, name: str = "size") -> Any:
     """`size` as a sequence. A tensor's entries stay tensors, which a tracer can follow."""
     if type(size) in (list, tuple, torch.Size) and set(map(type, size)) <= {int}:
         return size
@@ -64,11 +64,11 @@ def checked_size(size: Any) -> Any:
     if isinstance(size, torch.fx.Proxy):
         return size
     if not isinstance(size, (list, tuple)):
-        _refuse("size", accepted, size)
-    _check_items("size", accepted, size, _INTEGER)
+        _refuse(name, accepted, size)
+    _check_items(name, accepted, size, _INTEGER)
     for length in size:
         if isinstance(length, Tensor) and (length.is_floating_point() or length.is_complex()):
-            raise TypeError(f"gridwarp: size must be {accepted}, but got {length.dtype}")
+            raise TypeError(f"gridwarp: {name} must be {accepted}, but got {length.dtype}")
     return size
 
 

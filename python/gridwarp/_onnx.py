@@ -1,5 +1,6 @@
 """What the functions become in an ONNX export: stock operators that map to standard nodes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NoReturn, Optional
 
@@ -194,3 +195,35 @@ def resize(
         dtype=input.dtype,
         shape=lengths,
     )
+
+
+def deformable_attention(
+    value: Tensor,
+    lengths: Sequence[int],
+    locations: Tensor,
+    weights: Tensor,
+    points: Optional[Sequence[int]],
+) -> Tensor:
+    """A GridSample for each level, whose batch is all heads of all items."""
+    if points is None:
+        points = [locations.shape[4]] * int(locations.shape[3])
+        locations, weights = locations.flatten(3, 4), weights.flatten(3, 4)
+    rank = len(lengths) // len(points)
+    shapes = [lengths[first : first + rank] for first in range(0, len(lengths), rank)]
+    images = _at_least_float32(value).permute(0, 2, 3, 1).flatten(0, 1)
+    grids, weights = (
+        t.to(images.dtype).transpose(1, 2).flatten(0, 1) for t in (locations, weights)
+    )
+    terms = []
+    for shape, image, grid, weight in zip(
+        shapes,
+        images.split([math.prod(shape) for shape in shapes], 2),
+        (2 * grids - 1).split(list(points), 2),
+        weights.split(list(points), 2),
+        strict=True,
+    ):
+        image = image.reshape(*image.shape[:2], *shape)
+        samples = torch.grid_sampler(image, grid if rank == 2 else grid[:, :, None], 0, 0, False)
+        terms.append((samples.flatten(3) * weight[:, None]).sum(3))
+    total = sum(terms[1:], terms[0])
+    return total.reshape(value.shape[0], -1, total.shape[2]).transpose(1, 2).to(value.dtype)

@@ -1,4 +1,4 @@
-"""Routes F.grid_sample, F.affine_grid and SciPy's interpolation to gridwarp."""
+"""Routes the resampling of torch, SciPy and transformers to gridwarp."""
 
 import sys
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Any, Optional
 import torch.nn.functional as F
 from torch import Tensor
 
-from . import _functional
+from . import _functional, _transformers
 
 Function = Callable[..., Any]
 
@@ -67,10 +67,12 @@ def _scipy_stand_ins() -> list[Function]:
     return [_scipy_stand_in(getattr(ndimage, name), getattr(ours, name)) for name in ours.__all__]
 
 
-def patch(*, scipy: bool = False) -> ExitStack:
+def patch(*, scipy: bool = False, transformers: bool = False) -> ExitStack:
     """Makes F.grid_sample and F.affine_grid call gridwarp, in the whole process.
 
-    With `scipy`, so do the functions of scipy.ndimage that gridwarp.compat.scipy has.
+    With `scipy`, so do the functions of scipy.ndimage that gridwarp.compat.scipy has. With
+    `transformers`, so does the deformable attention of that library's models, whenever they are
+    imported or built.
 
     Called plainly, it stays on. In a `with` block it is undone at the end, as it is by calling
     `close()` on the result.
@@ -88,4 +90,6 @@ def patch(*, scipy: bool = False) -> ExitStack:
         if stock is not ours:
             _replace_in_modules(stock, ours)
             undo.callback(_replace_in_modules, ours, stock)
+    if transformers:
+        _transformers.patch_models(undo)
     return undo

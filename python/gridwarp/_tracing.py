@@ -17,18 +17,19 @@ def size_tensor(size: Sequence[int]) -> Tensor:
 
 @cache
 def _scripted(name: str) -> tuple[Callable[..., Tensor], int]:
-    """The operator as a scripted function that takes `size` as a tensor, and the place of that."""
+    """The operator as a scripted function that takes its sizes as a tensor, and their place."""
     arguments = getattr(torch.ops.gridwarp, name).default._schema.arguments
-    types = {a.name: "Tensor" if a.name == "size" else a.type.annotation_str for a in arguments}
+    size = next(a.name for a in arguments if a.name in ("size", "spatial_shapes"))
+    types = {a.name: "Tensor" if a.name == size else a.type.annotation_str for a in arguments}
     source = f"""
 def {name}({", ".join(f"{argument}: {kind}" for argument, kind in types.items())}):
-    lengths: List[int] = size.tolist()
-    return torch.ops.gridwarp.{name}({", ".join("lengths" if a == "size" else a for a in types)})
+    lengths: List[int] = {size}.tolist()
+    return torch.ops.gridwarp.{name}({", ".join("lengths" if a == size else a for a in types)})
 """
     graph = getattr(torch.jit.CompilationUnit(source), name).graph
     # A saved program can only refer to a function that has a qualified name.
     function = torch._C._create_function_from_graph(f"__torch__.{__name__}.{name}", graph)
-    return function, list(types).index("size")
+    return function, list(types).index(size)
 
 
 def record(name: str, *arguments: Any) -> Tensor:

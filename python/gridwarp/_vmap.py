@@ -73,6 +73,43 @@ def _sample_backward(
     return results, tuple(0 if is_wanted else None for is_wanted in wanted)
 
 
+def _attend(
+    info: Any,
+    dims: Dims,
+    value: Tensor,
+    shapes: list[int],
+    locations: Tensor,
+    weights: Tensor,
+    points: list[int],
+) -> tuple[Tensor, int]:
+    folding = _Folding(info, (dims[0], *dims[2:]), value, locations, weights)
+    value, locations, weights = (folding.fold(index, False) for index in range(3))
+    return folding.unfold(torch.ops.gridwarp._attend(value, shapes, locations, weights, points)), 0
+
+
+def _attend_backward(
+    info: Any,
+    dims: Dims,
+    grad: Tensor,
+    value: Tensor,
+    shapes: list[int],
+    locations: Tensor,
+    weights: Tensor,
+    points: list[int],
+    wanted: list[bool],
+) -> tuple[tuple[Tensor, ...], tuple[Optional[int], ...]]:
+    folding = _Folding(info, (*dims[:2], *dims[3:]), grad, value, locations, weights)
+    grad, value, locations, weights = (folding.fold(index, False) for index in range(4))
+    grads = torch.ops.gridwarp._attend_backward(
+        grad, value, shapes, locations, weights, points, wanted
+    )
+    results = tuple(
+        folding.unfold(result) if is_wanted else result
+        for result, is_wanted in zip(grads, wanted, strict=True)
+    )
+    return results, tuple(0 if is_wanted else None for is_wanted in wanted)
+
+
 def _itemwise(op: Callable[..., Tensor]) -> Callable[..., tuple[Tensor, int]]:
     def rule(info: Any, dims: Dims, tensor: Tensor, *rest: Any) -> tuple[Tensor, int]:
         folding = _Folding(info, dims, tensor)
@@ -85,6 +122,8 @@ def register() -> None:
     torch.library.register_vmap("gridwarp::_sample", _sample)
     torch.library.register_vmap("gridwarp::_splat", _splat)
     torch.library.register_vmap("gridwarp::_sample_backward", _sample_backward)
+    torch.library.register_vmap("gridwarp::_attend", _attend)
+    torch.library.register_vmap("gridwarp::_attend_backward", _attend_backward)
     for name in ("_affine_grid", "_affine_grid_adjoint", "_resize", "_resize_argmax", "_separable"):
         torch.library.register_vmap(
             f"gridwarp::{name}", _itemwise(getattr(torch.ops.gridwarp, name))

@@ -26,6 +26,12 @@ class _Split(NamedTuple):
         """Where ranks share a tensor but divide the work, each holds a part of its gradient."""
         return Partial() if placement.is_replicate() and self.values.is_shard() else placement
 
+    def gradients(self, sources: Sequence[Placement], wanted: Sequence[bool]) -> list[Placement]:
+        return [
+            self.summed(placement) if is_wanted else Replicate()
+            for placement, is_wanted in zip(sources, wanted, strict=True)
+        ]
+
 
 def _splits(
     image_batch: int, coords: Any, options: Sequence[int], constants: Sequence[float]
@@ -74,13 +80,36 @@ def _sample_backward(
 ) -> list[Strategy]:
     return [
         (
-            [
-                split.summed(placement) if is_wanted else Replicate()
-                for placement, is_wanted in zip((split.image, split.coords), wanted, strict=True)
-            ],
+            split.gradients((split.image, split.coords), wanted),
             [split.values, split.image, split.coords, None, None, None],
         )
         for split in _splits(input.shape[0], coords, options, constants)
+    ]
+
+
+# By batch, by head and by query. The locations, the weights and the result are divided alike.
+_ATTENTION_SPLITS = [
+    _Split(Replicate(), Replicate(), Replicate()),
+    _Split(Shard(0), Shard(0), Shard(0)),
+    _Split(Shard(2), Shard(2), Shard(2)),
+    _Split(Replicate(), Shard(1), Shard(1)),
+]
+
+
+def _attend(*arguments: Any) -> list[Strategy]:
+    return [
+        ([split.values], [split.image, None, split.coords, split.coords, None])
+        for split in _ATTENTION_SPLITS
+    ]
+
+
+def _attend_backward(*arguments: Any) -> list[Strategy]:
+    return [
+        (
+            split.gradients((split.image, split.coords, split.coords), wanted=arguments[-1]),
+            [split.values, split.image, None, split.coords, split.coords, None, None],
+        )
+        for split in _ATTENTION_SPLITS
     ]
 
 
@@ -97,11 +126,11 @@ def _separable(input: Any, *lists: list[float]) -> list[Strategy]:
     return (_along(0) if has_fill_per_channel else _along(0, 1))(input, *lists)
 
 
-def _register(name: str, tensors: int, rule: Rule) -> None:
+def _register(name: str, first_list: int, rule: Rule) -> None:
     op = getattr(torch.ops.gridwarp, name).default
     register_sharding(op)(rule)
     # register_sharding leaves list arguments out of the key that it caches decisions under.
-    DTensor._op_dispatcher.sharding_propagator.op_to_schema_info[op] = RuntimeSchemaInfo(tensors)
+    DTensor._op_dispatcher.sharding_propagator.op_to_schema_info[op] = RuntimeSchemaInfo(first_list)
 
 
 _register("_sample", 2, _sample)
@@ -112,3 +141,5 @@ _register("_affine_grid_adjoint", 1, _along(0))
 _register("_resize", 1, _along(0, 1))
 _register("_resize_argmax", 1, _along(0))
 _register("_separable", 1, _separable)
+_register("_attend", 1, _attend)
+_register("_attend_backward", 2, _attend_backward)

@@ -163,6 +163,16 @@ class Harness final : public Runtime {
     return pass;
   }
 
+  HeadView read_heads() { return {read_memory(), next<DType>(), next(), next(), next(), next()}; }
+
+  Attention read_attention() {
+    return {next<int>(),  next(),       next(),
+            next(),       next(),       next(),
+            next(),       next(),       static_cast<const Level*>(read_memory(false)),
+            read_heads(), read_heads(), read_heads(),
+            next()};
+  }
+
   void write_tensors() const {
     for (const auto& tensor : tensors_) std::cout << tensor;
   }
@@ -231,6 +241,14 @@ int main(int, char** argv) {
     backend.resize_argmax(r, input, next(), harness);
   } else if (op == "line_pass") {
     backend.line_pass(harness.read_line_pass(), harness);
+  } else if (op == "attend") {
+    const Attention a = harness.read_attention();
+    backend.attend(a, harness.read_heads(), harness);
+  } else if (op == "attend_backward") {
+    const Attention a = harness.read_attention();
+    backend.attend_backward(
+        a, {harness.read_heads(), harness.read_heads(), harness.read_heads(), harness.read_heads()},
+        harness);
   } else if (op == "affine_grid") {
     const Coordinates c = harness.read_coordinates();
     backend.affine_grid(c, harness.read_view(), harness);

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -150,6 +151,33 @@ def sampling(case, *variations):
     return [
         *coordinates(case.function, case.coords, len(spatial), case.grad.shape[2:], options),
         *interpolation(options, batches, spatial, case.prefilters, *variations),
+    ]
+
+
+def heads(tensor):
+    return [0] * 6 if tensor is None else [*header(tensor), *tensor.stride()[2:4]]
+
+
+def attention(case):
+    first_pixels = accumulate(map(math.prod, case.shapes[:-1]), initial=0)
+    levels = [
+        [*innermost_first(shape), first_pixel, end_point]
+        for shape, first_pixel, end_point in zip(
+            case.shapes, first_pixels, accumulate(case.points), strict=True
+        )
+    ]
+    _, queries, _, points, rank = case.locations.shape
+    return [
+        *(
+            rank,
+            *case.value.shape,
+            queries,
+            points,
+            len(levels),
+            torch.tensor(levels, dtype=torch.int32),
+        ),
+        *(field for tensor in case.tensors for field in heads(tensor)),
+        case.locations.stride(4),
     ]
 
 
@@ -322,6 +350,20 @@ class Driver:
         fields = resizing(tensor, 0, result, size, arguments, channels_last)
         self.call("resize_argmax", [*fields, *image(tensor), tensor.shape[1]])
         return result
+
+    def attention(self, case):
+        """The result and the wanted gradients."""
+        grad = case.grad.unflatten(2, case.value.shape[2:])
+        output = poisoned(grad.shape, grad.dtype)
+        self.call("attend", [*attention(case), *heads(output)])
+        grads = [
+            poisoned(t.shape, t.dtype) if w else None
+            for t, w in zip(case.tensors, case.wanted, strict=True)
+        ]
+        self.call(
+            "attend_backward", [*attention(case), *(x for t in (grad, *grads) for x in heads(t))]
+        )
+        return [output.flatten(2), *(t for t in grads if t is not None)]
 
 
 def random_cuda_variant(driver, seed):

@@ -9,6 +9,7 @@ from driver import poisoned, sum_type
 from hypothesis import settings
 
 import reference
+from attention_cases import random_attention
 from cases import (
     FLOATS,
     INTEGERS,
@@ -223,3 +224,8 @@ def crowded_case(dtype=torch.float32):
     options |= {"indexing": "xy", "fill": 0.0, "cubic_coeff_a": -0.75, "channels_last": False}
     input, grad = torch.randn(1, 8, 5, 7, dtype=dtype), torch.randn(1, 8, 700, dtype=dtype)
     return Case("grid_sample", input, torch.rand(1, 700, 2) * 2 - 1, grad, options, (True, False))
+
+
+def attention(driver, seed, **choices):
+    case = random_attention(seed, **choices)
+    case.check(driver.attention(case))

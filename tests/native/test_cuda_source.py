@@ -5,6 +5,7 @@ import torch
 from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
 from properties import check_seeds, crowded_case, line_pass, resize_argmax
 
+from attention_cases import random_attention
 from cases import FLOATS, STOCK_MODES, random_case, random_resize
 
 # With test_sanitized.py, which shares the build.
@@ -26,6 +27,8 @@ def call_every_operator(driver, seed):
         output = driver.resize(input, *arguments, channels_last=seed % 2 == 1)
         if arguments[1] != "label":
             driver.resize(output, input.shape[2:], *arguments[1:], seed % 2 == 1, adjoint=True)
+    if seed % 4 == 0:
+        driver.attention(random_attention(seed, 20_000))
     if seed % 5 == 0:
         line_pass(driver, seed)
         resize_argmax(driver, seed)

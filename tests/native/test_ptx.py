@@ -19,6 +19,7 @@ from properties import check_affine_grid, check_case, check_resize, check_seeds,
 
 import gridwarp
 import reference
+from attention_cases import crowded_attention, random_attention
 from cases import (
     FLOATS,
     INTEGERS,
@@ -95,6 +96,18 @@ def resize_instance(driver, seed):
         check_resize(driver, labels, ([2, 3, 7][-rank:], "label", "half_pixel", "floor"), seed % 2)
 
 
+ATTENTION_INSTANCES = list(itertools.product(FLOATS, ["scalar", "vector"], [2, 3]))
+
+
+def attention_instance(driver, seed):
+    dtype, driver.variant, rank = ATTENTION_INSTANCES[seed % len(ATTENTION_INSTANCES)]
+    choices = {"dtypes": [dtype], "ranks": [rank], "widths": [8, 24], "layouts": ["contiguous"]}
+    case = random_attention(seed, 10_000, **choices)
+    case.wanted = (True, True, True)
+    for driver.deterministic in (False, True):
+        case.check(driver.attention(case))
+
+
 # Each check, with its number of seeds. The interpreter is too slow for large calls.
 PROPERTIES = {
     "sampling": (properties.drawn_by(partial(random_case, budget=8_000)), 300),
@@ -109,6 +122,8 @@ PROPERTIES = {
     "line_pass": (properties.line_pass, 60),
     "resize": (properties.resize, 100),
     "resize_instances": (resize_instance, len(INSTANCES)),
+    "attention": (partial(properties.attention, budget=20_000, widths=[1, 3, 8, 12, 32, 136]), 60),
+    "attention_instances": (attention_instance, len(ATTENTION_INSTANCES)),
     "affine_grid": (properties.affine_grid, 16),
 }
 
@@ -190,6 +205,16 @@ def test_the_deterministic_scatter_keeps_range_and_non_finite_values(driver, dty
     torch.testing.assert_close(
         actual, expected, rtol=8 * torch.finfo(dtype).eps, atol=0, equal_nan=True
     )
+
+
+def test_deterministic_attention_ignores_the_order_of_threads(driver):
+    case = crowded_attention()
+    for deterministic in (False, True):
+        first, second = (
+            replace(driver, deterministic=deterministic, seed=seed).attention(case)
+            for seed in (1, 2)
+        )
+        assert list(map(torch.equal, first, second)) == [True, deterministic, True, True]
 
 
 def anonymous_namespace(ptx):

@@ -8,6 +8,7 @@ from driver import Driver, build, poisoned
 from properties import check_case, check_resize, check_resize_argmax
 
 import reference
+from attention_cases import attention_case, crowded_attention
 from cases import (
     FLOATS,
     assert_matches,
@@ -76,6 +77,15 @@ def test_labels_argmax_and_the_prefilter(programs):
         case = grid_case(0, (1, 2, 150, 170), 150 * torch.rand(1, 9000, 2), dtype, [mode])
         case.options["prefilter"] = True
         check_case(driver, case)
+
+
+@pytest.mark.parametrize("threads", [2, 7])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_attention(programs, dtype, threads):
+    driver = Driver(programs / "cpu_driver", "portable", processors=threads)
+    sparse = attention_case([[40, 50], [9, 9]], [4, 4], 1, 40, 3, 43, dtype)
+    for case in (sparse, crowded_attention(dtype), crowded_attention(dtype, heads=4)):
+        case.check(driver.attention(case))
 
 
 def test_affine_grid(programs):

@@ -39,6 +39,7 @@ PROPERTIES = {
     "line_pass": (properties.line_pass, 100),
     "resize": (properties.resize, 120),
     "resize_argmax": (properties.resize_argmax, 30),
+    "attention": (properties.attention, 100),
     "affine_grid": (properties.affine_grid, 16),
     "many_small_items": (drawn_by(many_small_items), 80),
     "wide_planes": (drawn_by(wide_planes), 20),

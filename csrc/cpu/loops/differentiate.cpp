@@ -120,13 +120,7 @@ void differentiate_across_channels(const TileWork<F>& work, Positions<F>& gradie
     Pack<V, 4 * kQuads> dots;
     GRIDWARP_UNROLL
     for (int q = 0; q < kQuads; ++q) {
-      Pack<V, 4> quads;
-      GRIDWARP_UNROLL
-      for (int k = 0; k < 4; ++k) {
-        quads[k] = load_pieces<V, 4 * sizeof(F)>(
-            [&](int quad) GRIDWARP_LAMBDA { return &sums[q][4 * quad + k]; });
-      }
-      quads = deinterleave_quads(quads);
+      const auto quads = transposed_quads<V>(sums[q]);
       GRIDWARP_UNROLL
       for (int k = 0; k < 4; ++k) dots[4 * q + k] = quads[k];
     }

@@ -164,6 +164,18 @@ GRIDWARP_INLINE V load_pieces(const Address& address, int first = 0) {
   }
 }
 
+// From one quad for each lane of V to one vector for each member of the quads.
+template <class V>
+GRIDWARP_INLINE Pack<V, 4> transposed_quads(const Vec<LaneOf<V>, 4>* quads) {
+  Pack<V, 4> rows;
+  GRIDWARP_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    rows[k] = load_pieces<V, sizeof(*quads)>([&](int quad)
+                                                 GRIDWARP_LAMBDA { return quads + 4 * quad + k; });
+  }
+  return deinterleave_quads(rows);
+}
+
 // Stores quad q of `v` at to + q * stride.
 template <class V>
 GRIDWARP_INLINE void store_quads(LaneOf<V>* to, int64_t stride, V v) {

@@ -187,12 +187,18 @@ GRIDWARP_INLINE LaneOf<V> sum_lanes(V v) {
   return pair[0] + pair[1];
 }
 
-// The four sums of the lanes of four vectors.
+// The four sums of the lanes of four vectors or scalars.
 template <class V>
-GRIDWARP_INLINE Vec<LaneOf<V>, 4> sum_lanes(V a, V b, V c, V d) {
-  const V ab = shuffle_quads<0, 4, 1, 5>(a, b) + shuffle_quads<2, 6, 3, 7>(a, b);
-  const V cd = shuffle_quads<0, 4, 1, 5>(c, d) + shuffle_quads<2, 6, 3, 7>(c, d);
-  return fold_to<4>(shuffle_quads<0, 1, 4, 5>(ab, cd) + shuffle_quads<2, 3, 6, 7>(ab, cd));
+GRIDWARP_INLINE auto sum_lanes(V a, V b, V c, V d) {
+  if constexpr (kCountIn<V> == 1) {
+    return Vec<V, 4>{a, b, c, d};
+  } else if constexpr (kCountIn<V> == 2) {
+    return Vec<LaneOf<V>, 4>{a[0] + a[1], b[0] + b[1], c[0] + c[1], d[0] + d[1]};
+  } else {
+    const V ab = shuffle_quads<0, 4, 1, 5>(a, b) + shuffle_quads<2, 6, 3, 7>(a, b);
+    const V cd = shuffle_quads<0, 4, 1, 5>(c, d) + shuffle_quads<2, 6, 3, 7>(c, d);
+    return fold_to<4>(shuffle_quads<0, 1, 4, 5>(ab, cd) + shuffle_quads<2, 3, 6, 7>(ab, cd));
+  }
 }
 
 template <Vector V>

@@ -9,6 +9,8 @@ struct Range {
   int64_t begin, end;
 };
 
+constexpr int64_t length_of(Range range) { return range.end - range.begin; }
+
 // The points of one tile: `count` of them, in `runs` of equal length, from point `first` of `item`.
 // Several runs are either whole items, or lie `step` points apart in the same item.
 struct Span {

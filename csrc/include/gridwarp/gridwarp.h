@@ -56,4 +56,10 @@ GRIDWARP_API at::Tensor spline_filter(const at::Tensor& input, std::string_view 
                                       std::string_view padding_mode = "reflection",
                                       bool align_corners = false);
 
+// `spatial_shapes` has the shapes of all levels in one list, as in {H0, W0, H1, W1}.
+GRIDWARP_API at::Tensor deformable_attention(
+    const at::Tensor& value, c10::SymIntArrayRef spatial_shapes,
+    const at::Tensor& sampling_locations, const at::Tensor& attention_weights,
+    at::OptionalIntArrayRef points_per_level = std::nullopt);
+
 }  // namespace gridwarp

@@ -3,9 +3,9 @@
 from importlib import import_module
 from types import ModuleType
 
-from . import onnx, paddle, tensorflow, tvm
+from . import deformable_detr, onnx, paddle, tensorflow, tvm
 
-__all__ = ["onnx", "paddle", "tensorflow", "tvm"]
+__all__ = ["deformable_detr", "onnx", "paddle", "tensorflow", "tvm"]
 
 
 def __getattr__(name: str) -> ModuleType:
