@@ -67,7 +67,7 @@ def spline_filter(image):
 
 def deformable_attention(value, locations, weights):
     shapes = [(value.shape[1] // 2 - 2, 2), (1, 4)]
-    return gridwarp.deformable_attention(value, shapes, 0.5 * locations + 0.5, weights, [1, 2])
+    return gridwarp.deformable_attention(value, shapes, locations, weights, [1, 2])
 
 
 CALLS = [

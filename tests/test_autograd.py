@@ -111,13 +111,15 @@ def test_jacobians_agree(device, call):
 def test_vmap_of_values_and_gradients(device, call, dims, single):
     """`single` is the tensor whose batch is one."""
     samples = [[t.detach() for t in call.tensors(device, torch.float64)] for _ in range(3)]
-    dims = dims if len(samples[0]) == 2 else (dims[0] or 0,)
+    dims = (*dims, dims[0])[: len(samples[0])] if len(samples[0]) > 1 else (dims[0] or 0,)
+    # The three tensors of attention do not broadcast.
+    singles = range(3) if len(dims) == 3 and single is not None else [single]
     for sample in samples:
         sample[:] = [
             first if dim is None else t
             for t, first, dim in zip(sample, samples[0], dims, strict=True)
         ]
-        sample[:] = [t[:1] if i == single else t for i, t in enumerate(sample)]
+        sample[:] = [t[:1] if i in singles else t for i, t in enumerate(sample)]
     stacked = [
         column[0] if dim is None else torch.stack(column, dim)
         for column, dim in zip(zip(*samples, strict=True), dims, strict=True)

@@ -275,6 +275,10 @@ def test_a_missing_axis_is_named(call):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
+def attend(value, locations, weights):
+    return gridwarp.deformable_attention(value, [(2, 5), (1, 4)], locations, weights, [1, 2])
+
+
 @each_call
 @pytest.mark.parametrize(
     ("kind", "convert"),
@@ -293,11 +297,12 @@ def test_a_tensor_that_is_not_dense_is_named(call, kind, convert):
         name, name.removeprefix("spline_")
     )
     sizes = {"splat": [[4, 5]], "affine_grid": [[5, 1, 4, 5]], "resize": [[4, 5]]}.get(name, [])
+    function = attend if name == "deformable_attention" else getattr(gridwarp, name)
     tensors = [tensor.detach() for tensor in call.tensors()]
     for place in range(len(tensors)):
         given = [convert(t) if i == place else t for i, t in enumerate(tensors)]
         with pytest.raises(TypeError, match=f"must be a dense tensor, but got an? {kind} one"):
-            getattr(gridwarp, name)(*given, *sizes)
+            function(*given, *sizes)
 
 
 @pytest.mark.parametrize("requires_grad", [False, True])
@@ -343,7 +348,8 @@ def test_freed_storage_is_refused_in_backward(device, call, dtype, create_graph)
     # The linear operators, which have one tensor, do not need it for their gradient.
     # A spline keeps its coefficients in place of its data.
     first = int(call.function.__name__.startswith("spline"))
-    for place in (0, 1, -1)[first:] if len(call.tensors()) == 2 else (-1,):
+    count = len(call.tensors())
+    for place in range(first, count + 1) if count > 1 else (-1,):
         tensors = call.tensors(device, dtype)
         output = call.function(*tensors)
         grad = torch.ones_like(output)

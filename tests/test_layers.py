@@ -5,7 +5,7 @@ from pathlib import Path
 
 CPU = Path(__file__).parents[1] / "csrc" / "cpu"
 # From the bottom. The operators at the top have no folder.
-LAYERS = ["simd", "tile", "locate", "loops", "plan", "resize", "labels", "."]
+LAYERS = ["simd", "tile", "locate", "loops", "plan", "resize", "labels", "attention", "."]
 
 
 def test_includes_point_downwards():

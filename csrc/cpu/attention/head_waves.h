@@ -18,7 +18,7 @@ inline int workers_for(const Runtime& runtime, const Attention& a) {
 
 // Whether the taps come back to each pixel often enough to repay a copy.
 inline bool has_dense_taps(const Attention& a) {
-  return a.queries * a.points << a.rank >= 8 * a.pixels;
+  return a.queries * a.points << a.rank >= 4 * a.pixels;
 }
 
 template <class F>

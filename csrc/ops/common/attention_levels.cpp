@@ -15,6 +15,15 @@ c10::SymInt pixels_in(Sizes shape) {
   return product;
 }
 
+// The tensor with other axes in place of `count` of them. The vmap of gradcheck and of
+// torch.autograd.functional has no rule for flatten() and unflatten().
+Tensor with_axes(const Tensor& tensor, int64_t first, int64_t count, Sizes axes) {
+  Shape shape(tensor.sym_sizes().slice(0, first));
+  shape.append(axes.begin(), axes.end());
+  shape.append(tensor.sym_sizes().begin() + first + count, tensor.sym_sizes().end());
+  return tensor.reshape_symint(shape);
+}
+
 // One level's share of the tensors, as _sample takes them: its batch is all heads of all items.
 class SampledLevel {
  public:
@@ -38,26 +47,31 @@ class SampledLevel {
   // (heads, D, *shape)
   Tensor image_part(const Tensor& value) const {
     const Tensor own = value.narrow_symint(1, first_pixel_, pixels_in(shape_));
-    return own.to(type_).permute({0, 2, 3, 1}).flatten(0, 1).unflatten_symint(2, shape_);
+    return with_axes(by_head(own).transpose(1, 2), 2, 1, shape_);
   }
   // (heads, Q, points, ...)
   Tensor point_part(const Tensor& tensor) const {
     return by_head(tensor.narrow(3, first_point_, points_));
   }
   Tensor by_head(const Tensor& tensor) const {
-    return tensor.to(type_).transpose(1, 2).flatten(0, 1);
+    return with_axes(tensor.to(type_).transpose(1, 2), 0, 2, {batch() * heads()});
   }
   // Undoes by_head().
   Tensor by_item(const Tensor& tensor) const {
-    return tensor.unflatten_symint(0, {call_.value.sym_size(0), call_.value.sym_size(2)})
-        .transpose(1, 2);
+    return with_axes(tensor, 0, 1, {batch(), heads()}).transpose(1, 2);
+  }
+
+  // Undoes image_part().
+  Tensor from_image(const Tensor& image_like) const {
+    return by_item(with_axes(image_like, 2, call_.rank(), {pixels_in(shape_)}).transpose(1, 2));
   }
 
   // Scales each component by the length of its axis.
   Tensor in_pixels(const Tensor& locations) const {
     auto components = locations.unbind(-1);
-    for (size_t k = 0; k < components.size(); ++k)
+    for (size_t k = 0; k < components.size(); ++k) {
       components[k] = components[k] * shape_[shape_.size() - 1 - k];
+    }
     return at::stack(components, -1);
   }
 
@@ -78,6 +92,9 @@ class SampledLevel {
 
  private:
   static constexpr double kConstants[] = {0};  // a cubic coefficient, which linear ignores
+
+  c10::SymInt batch() const { return call_.value.sym_size(0); }
+  c10::SymInt heads() const { return call_.value.sym_size(2); }
 
   const AttentionOperands& call_;
   Sizes shape_;
@@ -119,7 +136,7 @@ std::tuple<Tensor, Tensor, Tensor> composed_attention_gradients(const AttentionO
     const Tensor own_grad = level.by_head(grad).transpose(1, 2).unsqueeze(3);
     const auto [grad_image, grad_positions] =
         level.sample_gradients(own_grad * level.weights, {wanted[0], wanted[1]});
-    if (wanted[0]) values.push_back(level.by_item(grad_image.flatten(2).transpose(1, 2)));
+    if (wanted[0]) values.push_back(level.from_image(grad_image));
     if (wanted[1]) locations.push_back(level.by_item(level.in_pixels(grad_positions)));
     if (wanted[2]) weights.push_back(level.by_item((level.samples(level.image) * own_grad).sum(1)));
   }
