@@ -40,6 +40,14 @@ def test_each_recipe_gives_the_same_before_and_after(page, count):
         )
 
 
+def test_the_snippets_of_deformable_attention(monkeypatch):
+    name = "MultiScaleDeformableAttention"
+    monkeypatch.setitem(sys.modules, name, None)
+    text = (ROOT / "docs/attention.md").read_text()
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
+    assert callable(sys.modules[name].ms_deform_attn_backward)
+
+
 def test_cpp_program_without_python(tmp_path):
     """Reuses the objects in GRIDWARP_BUILD_DIR, where `./run` has built the package."""
 

@@ -1,5 +1,7 @@
 """Every model of transformers with deformable attention gives the same results patched."""
 
+import copy
+import importlib
 import re
 from pathlib import Path
 
@@ -23,10 +25,19 @@ SHALLOW = {"encoder_layers": 1, "decoder_layers": 2, "decoder_num_layers": 2, "n
 
 def small_model(name, **changes):
     """Returns it with its inputs. In float64, both versions choose the same best queries."""
-    kind = transformers.CONFIG_MAPPING[name]
+    configuration = importlib.import_module(f"transformers.models.{name}.configuration_{name}")
+    kind = next(
+        kind
+        for kind in vars(configuration).values()
+        if getattr(kind, "model_type", "").replace("-", "_") == name
+    )
     settings = {key: value for key, value in SHALLOW.items() if hasattr(kind, key)}
-    inputs = {"pixel_values": torch.randn(1, 3, 256, 256).double()}
-    text = torch.tensor([[101, 7, 8, 1012, 102]])
+    # With a batch of one, torch 2.14's batch_norm has wrong gradients for some strides.
+    side = 224 if name == "rf_detr" else 256
+    inputs = {"pixel_values": torch.randn(2, 3, side, side).double()}
+    text = torch.tensor([[101, 7, 8, 1012, 102]] * 2)
+    if name == "lw_detr":
+        settings["projector_scale_factors"] = [2.0, 0.5]
     if name == "deformable_detr":
         settings["backbone_config"] = transformers.ResNetConfig(
             depths=[1] * 4, out_indices=[2, 3, 4]
@@ -35,18 +46,26 @@ def small_model(name, **changes):
         settings["text_config"] = {"model_type": "bert", "num_hidden_layers": 1}
         inputs["input_ids"] = text
     if name == "oneformer":
-        inputs["task_inputs"] = torch.randint(9, (1, 77))
+        inputs["task_inputs"] = torch.randint(9, (2, 77))
     if name == "omdet_turbo":
         settings["backbone_config"] = transformers.SwinConfig(depths=[1] * 4, out_indices=[2, 3, 4])
+        settings["apply_layernorm_after_vision_backbone"] = False
         for part in ("classes", "tasks"):
             inputs |= {f"{part}_input_ids": text, f"{part}_attention_mask": torch.ones_like(text)}
-        inputs["classes_structure"] = torch.tensor([1])
-    model = transformers.AutoModel.from_config(kind(**settings, **changes)).double().eval()
+        inputs["classes_structure"] = torch.tensor([1, 1])
+    suffix = "ForObjectDetection" if name == "omdet_turbo" else "Model"
+    modeling = importlib.import_module(f"transformers.models.{name}.modeling_{name}")
+    model = getattr(modeling, kind.__name__.replace("Config", suffix))(kind(**settings, **changes))
+    for layer in model.double().eval().modules():
+        # As initialised, some backbones' features fade to nothing.
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
     randomise_sampling(model)
     return model, inputs
 
 
 def outputs_and_gradients(model, inputs):
+    model = copy.deepcopy(model)  # OmDet-Turbo caches embeddings, with their graphs
     torch.manual_seed(0)
     outputs = [t for t in model(**inputs).values() if torch.is_tensor(t) and t.requires_grad]
     loss = sum((t * torch.randn(t.shape)).nan_to_num(0, 0, 0).sum() for t in outputs)
