@@ -68,8 +68,9 @@ class QueryHead {
       with_float(job_.locations.dtype, [&]<class P>(P) {
         const P* components = static_cast<const P*>(job_.locations.data) + location_at;
         GRIDWARP_UNROLL
-        for (int a = 0; a < R; ++a)
+        for (int a = 0; a < R; ++a) {
           location[a] = widen<F>(load_constant(components + a * job_.component_stride));
+        }
       });
       const F attention = read_float<F>(job_.weights.data, job_.weights.dtype, weight_at);
       const Footprint<R, F> footprint(level, location);
@@ -162,27 +163,31 @@ GRIDWARP_KERNEL attend_backward_kernel(const __grid_constant__ AttentionJob job)
       job.grad_locations.data != nullptr || job.grad_weights.data != nullptr;
   const bool scatters = job.grad_value.data != nullptr && own.is_active();
   own.for_points([&](const auto& footprint, uint32_t corner, F attention, int point) {
+    // One loop for both would keep two addresses for each tap in registers.
+    if (scatters) {
+      own.for_channels([&](int64_t c) {
+        const auto grad = own.load_gradient(c);
+        GRIDWARP_UNROLL
+        for (int tap = 0; tap < 1 << R; ++tap) {
+          if (!footprint.is_inside(tap)) continue;
+          F* sum = static_cast<F*>(job.grad_value.data) +
+                   own.index_in(job.grad_value, corner + footprint.offset(tap), c);
+          A::add(reinterpret_cast<char*>(sum), footprint.weight(tap, attention), grad);
+        }
+      });
+    }
+    if (!differentiates) return;
     Pack<F, 1 << R> dots{};
     own.for_channels([&](int64_t c) {
       const auto grad = own.load_gradient(c);
-      if (differentiates) {
-        const auto taps = own.load_taps(footprint, corner, c);
-        GRIDWARP_UNROLL
-        for (int tap = 0; tap < 1 << R; ++tap) {
-          const auto pixel = A::values_of(taps[tap]);
-          GRIDWARP_UNROLL
-          for (int i = 0; i < A::kWidth; ++i) dots[tap] = mul_add(grad[i], pixel[i], dots[tap]);
-        }
-      }
+      const auto taps = own.load_taps(footprint, corner, c);
       GRIDWARP_UNROLL
       for (int tap = 0; tap < 1 << R; ++tap) {
-        if (!scatters || !footprint.is_inside(tap)) continue;
-        F* sum = static_cast<F*>(job.grad_value.data) +
-                 own.index_in(job.grad_value, corner + footprint.offset(tap), c);
-        A::add(reinterpret_cast<char*>(sum), footprint.weight(tap, attention), grad);
+        const auto pixel = A::values_of(taps[tap]);
+        GRIDWARP_UNROLL
+        for (int i = 0; i < A::kWidth; ++i) dots[tap] = mul_add(grad[i], pixel[i], dots[tap]);
       }
     });
-    if (!differentiates) return;
     const auto gradients = footprint.gradients(dots, attention);
     GRIDWARP_UNROLL
     for (int k = 0; k <= R; ++k) {

@@ -225,5 +225,5 @@ def deformable_attention(
         image = image.reshape(*image.shape[:2], *shape)
         samples = torch.grid_sampler(image, grid if rank == 2 else grid[:, :, None], 0, 0, False)
         terms.append((samples.flatten(3) * weight[:, None]).sum(3))
-    total = sum(terms[1:], terms[0])
+    total: Tensor = sum(terms[1:], terms[0])
     return total.reshape(value.shape[0], -1, total.shape[2]).transpose(1, 2).to(value.dtype)
