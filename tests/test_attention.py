@@ -31,7 +31,7 @@ def with_level_axis(case):
 
 @settings(max_examples=settings.default.max_examples // 3)
 @given(seed=st.integers(0, 2**32))
-def test_random_calls_match_the_reference(kernels, seed):
+def test_values_and_gradients_match_the_reference(kernels, seed):
     torch.set_num_threads(1 + seed % 5)
     case = random_attention(seed)
     case.check(case.run(deformable_attention, kernels))

@@ -19,13 +19,13 @@ constexpr int kConvertedPerThread = 8;
 struct ConvertJob {
   const void* from;
   void* to;
-  int64_t points;
+  int64_t count;
 };
 
 template <class S>
 GRIDWARP_KERNEL convert_kernel(const __grid_constant__ ConvertJob job) {
   const int64_t first = int64_t{blockIdx.x} * kBlockThreads * kConvertedPerThread + threadIdx.x;
-  const auto left = static_cast<int>(smaller<int64_t>(job.points - first, INT32_MAX));
+  const auto left = static_cast<int>(smaller<int64_t>(job.count - first, INT32_MAX));
   const float* from = static_cast<const float*>(job.from) + first;
   S* to = static_cast<S*>(job.to) + first;
   Pack<float, kConvertedPerThread> values{};
