@@ -232,8 +232,6 @@ def test_warps_against_opencv(padding, border, mode, flag):
     pixels, maps = image[0, 0].numpy(), reference.flow_grid(flow)[0].contiguous().numpy()
     theirs = {"flags": flag | cv2.WARP_INVERSE_MAP, "borderMode": border}
     ours = {"size": (33, 61), "mode": mode, "padding_mode": padding, "pixel_coords": True}
-    # OpenCV 4 rounds each coordinate to 1/32 of a pixel, and OpenCV 5 works in float32.
-    precision = 1e-4 if int(cv2.__version__.split(".")[0]) >= 5 else 2 / 32
     for actual, expected in [
         (
             gridwarp.warp_affine(image, matrix[None, :2], **ours),
@@ -248,7 +246,7 @@ def test_warps_against_opencv(padding, border, mode, flag):
             cv2.remap(pixels, maps, None, flag, borderMode=border),
         ),
     ]:
-        np.testing.assert_allclose(actual[0, 0], expected, atol=precision)
+        np.testing.assert_allclose(actual[0, 0], expected, atol=1e-4)
 
 
 def test_points_on_the_horizon_leave_the_gradient_finite(kernels):
