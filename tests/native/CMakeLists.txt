@@ -75,5 +75,5 @@ function(add_cuda_driver name file original replacement)
 endfunction()
 
 add_cuda_driver(cuda_driver copy.cu "" "")
-add_cuda_driver(overflowing_index copy.cu "job.points - first"
-                "job.points + (INT64_MAX - first) - INT64_MAX")
+add_cuda_driver(overflowing_index copy.cu "job.count - first"
+                "job.count + (INT64_MAX - first) - INT64_MAX")
