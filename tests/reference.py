@@ -328,11 +328,8 @@ def resize(
     return result
 
 
-def deformable_attention(value, shapes, locations, weights, points=None, precision=None):
-    """Positions are rounded in `precision`."""
-    if points is None:
-        points = [locations.shape[4]] * len(shapes)
-        locations, weights = locations.flatten(3, 4), weights.flatten(3, 4)
+def deformable_attention(value, shapes, locations, weights, points):
+    """Positions are rounded in the dtype of `locations`."""
     batch, _, heads, channels = value.shape
     total = 0
     for shape, pixels, own_locations, own_weights in zip(
@@ -343,7 +340,7 @@ def deformable_attention(value, shapes, locations, weights, points=None, precisi
         strict=True,
     ):
         image = pixels.permute(0, 2, 3, 1).reshape(batch * heads, channels, *shape)
-        grid = own_locations.transpose(1, 2).flatten(0, 1).to(precision or locations.dtype)
+        grid = own_locations.transpose(1, 2).flatten(0, 1)
         lengths = torch.tensor(shape[::-1])
         samples = sample(image, grid, lambda at, n=lengths: at * n - 0.5, pixel_coords=True)
         terms = samples.unflatten(0, (batch, heads)) * own_weights.transpose(1, 2).unsqueeze(2)

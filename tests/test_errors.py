@@ -274,11 +274,11 @@ def test_a_missing_axis_is_named(call):
         call()
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def attend(value, locations, weights):
     return gridwarp.deformable_attention(value, [(2, 5), (1, 4)], locations, weights, [1, 2])
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @each_call
 @pytest.mark.parametrize(
     ("kind", "convert"),

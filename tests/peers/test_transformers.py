@@ -32,8 +32,8 @@ def small_model(name, **changes):
         if getattr(kind, "model_type", "").replace("-", "_") == name
     )
     settings = {key: value for key, value in SHALLOW.items() if hasattr(kind, key)}
-    # With a batch of one, torch 2.14's batch_norm has wrong gradients for some strides.
     side = 224 if name == "rf_detr" else 256
+    # With a batch of one, torch 2.14's batch_norm has wrong gradients for some strides.
     inputs = {"pixel_values": torch.randn(2, 3, side, side).double()}
     text = torch.tensor([[101, 7, 8, 1012, 102]] * 2)
     if name == "lw_detr":
