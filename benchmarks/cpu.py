@@ -10,6 +10,7 @@ import torch
 import glue
 import gridwarp
 import limits
+import resizing
 import stock
 import sweep
 from workloads import WORKLOADS
@@ -50,7 +51,7 @@ def main() -> None:
         "attention": lambda: importlib.import_module("attention").alone(),
         "detectors": lambda: importlib.import_module("attention").whole_models(),
         "warps": glue.warps,
-        "resize": glue.resizes,
+        "interpolate": resizing.interpolate,
         "tiny": limits.tiny_call,
         "growth": limits.growth,
         "memory": lambda: limits.scratch(WORKLOADS),

@@ -1,6 +1,5 @@
-"""The fused warps, affine_grid and resize, against what is written with stock."""
+"""The fused warps and affine_grid, against what is written with stock."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -83,36 +82,3 @@ def warps() -> None:
         shape = [1, 1, *size]
         pair = {key: partial(f, size=shape, align_corners=False) for key, f in functions.items()}
         add_row(table, f"affine_grid, {name}", pair, (turn(size),))
-
-
-def resizes() -> None:
-    table = Table(
-        "resize against F.interpolate",
-        *("input", "scale", "layout"),
-        *(f"{mode} {way}" for mode in ("nearest", "linear", "cubic") for way in ("fwd", "bwd")),
-    )
-    layouts = {"planar": torch.contiguous_format, "channels-last": torch.channels_last}
-    for shape, scale, layout in itertools.product(
-        ((8, 3, 512, 512), (4, 64, 128, 128)), (2, 0.5), layouts
-    ):
-        image = torch.randn(shape).contiguous(memory_format=layouts[layout])
-        leaf = image.detach().requires_grad_()
-        size = [int(n * scale) for n in shape[2:]]
-        ratios = []
-        for mode in ("nearest", "bilinear", "bicubic"):
-            coordinates = "asymmetric" if mode == "nearest" else "half_pixel"
-            pair = {
-                "stock": partial(F.interpolate, size=size, mode=mode),
-                "gridwarp": partial(
-                    gridwarp.resize, size=size, mode=mode, coordinate_mode=coordinates
-                ),
-            }
-            grad = torch.randn_like(pair["stock"](image))
-            forward = {key: partial(f, image) for key, f in pair.items()}
-            backward = {
-                key: partial(torch.autograd.grad, f(leaf), leaf, grad, retain_graph=True)
-                for key, f in pair.items()
-            }
-            ratios += [speedup(compare(mode, calls, rounds=5)) for calls in (forward, backward)]
-        table.add("×".join(map(str, shape)), str(scale), layout, *ratios)
-    table.add_means()

@@ -49,6 +49,10 @@ def resize(image):
     return gridwarp.resize(image, [2 * image.shape[2], 4], "bilinear", "half_pixel")
 
 
+def interpolate(image):
+    return gridwarp.interpolate(image, scale_factor=(0.7, 1.5), mode="bicubic", antialias=True)
+
+
 def spline_warp(image, theta):
     return gridwarp.warp_affine(image, theta, None, "bspline3", "border", fill=0.5, extent="edges")
 
@@ -77,6 +81,7 @@ CALLS = [
     Call(splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(affine_grid, lambda n: [(n, 2, 3)]),
     Call(resize, lambda n: [(2, 3, n, n + 1)]),
+    Call(interpolate, lambda n: [(2, 3, n, n + 1)]),
     Call(spline_warp, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
     Call(spline_splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(spline_resize, lambda n: [(2, 3, n, n + 1)]),

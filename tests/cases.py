@@ -412,17 +412,42 @@ def random_resize(seed, modes=(*STOCK_MODES, *MODES, "label")):
     )
     size = [n if rng.random() < 0.15 else m for n, m in zip(spatial, size, strict=True)]
     floats = [] if mode == "label" else [torch.float32] * 3 + FLOATS
-    dtype = rng.choice(floats + ([] if mode in ("bilinear", "bicubic") else INTEGERS))
+    dtype = rng.choice(floats + INTEGERS)
     draw = random_labels if mode == "label" else random_data
     data = draw((rng.randint(1, 2), rng.choice([1, 2, 3, 4, 11, 16]), *spatial), dtype)
     input = in_layout(data, rng.choice([*LAYOUTS[:2] * 2, *LAYOUTS]))
     return input, (size, mode, rng.choice(COORDINATE_MODES), rng.choice(NEAREST_MODES))
 
 
-def resize_adjoint(input, arguments, grad, prefilter=True):
+# A batch and channels, and two spatial sizes to resize between.
+RESIZE_SHAPES = {
+    "small items": ((7, 11), (3, 5), (7, 2)),
+    "long lines": ((1, 2), (2500,), (310,)),
+    "wide pixels": ((1, 700), (2, 41), (3, 17)),
+    "a column": ((1, 2), (150, 2), (61, 2)),
+    "rows alone": ((1, 1), (9, 70), (4, 70)),
+    "gaps": ((1, 3), (90, 130), (2, 3)),
+    "a volume": ((1, 1), (13, 14, 35), (3, 4, 9)),
+}
+
+
+def random_wide_resize(seed):
+    """As random_resize, with the keywords of resize, filters of any width and extreme shapes."""
+    rng = random.Random(-seed - 1)
+    input, (size, mode, *rest) = random_resize(seed, [*STOCK_MODES, "lanczos", "area"])
+    if rng.random() < 0.5:
+        front, *sizes = rng.choice([*RESIZE_SHAPES.values()])
+        spatial, size = rng.sample(sizes, 2)
+        input = in_layout(random_data((*front, *spatial), input.dtype), rng.choice(LAYOUTS[:2]))
+    antialias = mode not in ("nearest", "area") and rng.random() < 0.6
+    options = {"antialias": antialias, "cubic_coeff_a": rng.choice([-0.75, -0.5])}
+    return input, (size, mode, *rest), options
+
+
+def resize_adjoint(input, arguments, grad, prefilter=True, **options):
     """The reference's gradient of `input`."""
     result = grad.double()
     for n, m in zip(input.shape[2:], arguments[0], strict=True):
-        matrix = reference.resize_matrix(n, m, *arguments[1:], prefilter, input.dtype)
+        matrix = reference.resize_matrix(n, m, *arguments[1:], prefilter, input.dtype, **options)
         result = torch.tensordot(result, matrix, ([2], [0]))
     return result

@@ -277,10 +277,42 @@ def resize_positions(n, m, coordinate_mode, precision):
     return ((j + 0.5) * scale - 0.5 if coordinate_mode == "half_pixel" else j * scale).double()
 
 
-def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, prefilter, dtype):
+def profile(mode, x, a):
+    """The filter's weight at a distance."""
+    x = x.abs()
+    if mode == "lanczos":
+        return torch.where(x < 3, x.sinc() * (x / 3).sinc(), 0)
+    if mode == "bilinear":
+        return torch.where(x < 1, 1 - x, 0)
+    far, near = cubic_weights(x - 1, a)[0], cubic_weights(x, a)[1]
+    return torch.where(x < 1, near, torch.where(x < 2, far, 0))
+
+
+def area_matrix(n, m):
+    i, j = torch.arange(n), torch.arange(m)[:, None]
+    overlaps = ((i + 1) * m > j * n) & (i * m < (j + 1) * n)
+    return overlaps.double() / overlaps.sum(1, keepdim=True)
+
+
+def resize_matrix(
+    n,
+    m,
+    mode,
+    coordinate_mode,
+    nearest_mode,
+    prefilter,
+    dtype,
+    antialias=False,
+    cubic_coeff_a=-0.75,
+):
     """The (m, n) matrix that resizes one axis of data of this dtype."""
     wide = dtype != torch.float32 and dtype.itemsize >= 4 and mode != "nearest"
     p = resize_positions(n, m, coordinate_mode, torch.float64 if wide else torch.float32)
+    if mode == "area":
+        return area_matrix(n, m)
+    if antialias:
+        weights = profile(mode, (torch.arange(n) - p[:, None]) / max(n / m, 1), cubic_coeff_a)
+        return weights / weights.sum(1, keepdim=True)
     coefficients = torch.eye(n, dtype=torch.float64)
     if prefilter and mode in SPLINES:
         coefficients = spline_filter(coefficients[None], mode, "border")[0].T
@@ -296,8 +328,11 @@ def resize_matrix(n, m, mode, coordinate_mode, nearest_mode, prefilter, dtype):
         taps = [(whole + up, torch.ones_like(t))]
     elif mode == "bilinear":
         taps = [(whole, 1 - t), (whole + 1, t)]
+    elif mode == "lanczos":
+        weights = {k: profile(mode, k - t, 0) for k in range(-2, 4)}
+        taps = [(whole + k, weight / sum(weights.values())) for k, weight in weights.items()]
     else:
-        taps = wide_taps(mode, p, -0.75)
+        taps = wide_taps(mode, p, cubic_coeff_a)
     matrix = torch.zeros(m, n, dtype=torch.float64)
     for index, weight in taps:
         matrix.scatter_add_(1, index.clamp(0, n - 1).long()[:, None], weight[:, None])
@@ -317,13 +352,21 @@ def resize_labels(input, size, coordinate_mode):
 
 
 def resize(
-    input, size, mode="nearest", coordinate_mode="asymmetric", nearest_mode="floor", prefilter=True
+    input,
+    size,
+    mode="nearest",
+    coordinate_mode="asymmetric",
+    nearest_mode="floor",
+    prefilter=True,
+    **options,
 ):
     if mode == "label":
         return resize_labels(input, size, coordinate_mode)
     result = input.double()
     for n, m in zip(input.shape[2:], size, strict=True):
-        matrix = resize_matrix(n, m, mode, coordinate_mode, nearest_mode, prefilter, input.dtype)
+        matrix = resize_matrix(
+            n, m, mode, coordinate_mode, nearest_mode, prefilter, input.dtype, **options
+        )
         result = torch.tensordot(result, matrix, ([2], [1]))
     return result
 

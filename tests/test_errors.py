@@ -94,8 +94,8 @@ def test_bad_options(error, message, options):
         ),
         (
             TypeError,
-            "mode='linear' does not resize .* torch.uint8",
-            lambda: resize(IMAGE.byte(), [2, 2], "linear"),
+            "a bool input cannot be interpolated",
+            lambda: resize(IMAGE.bool(), [2, 2], "linear"),
         ),
         (
             ValueError,

@@ -62,7 +62,9 @@ def test_a_fill_that_becomes_another_label_warns():
 @given(st.integers(0, 2**31), st.integers(1, 3))
 def test_resize_argmax_is_the_argmax_of_resize(kernels, seed, threads):
     torch.set_num_threads(threads)
-    input, (*arguments, _) = random_resize(seed, [*MODES, "bilinear", "bilinear", "bicubic"])
+    input, (*arguments, _) = random_resize(
+        seed, [*MODES, "bilinear", "bilinear", "bicubic", "area"]
+    )
     if input.is_floating_point() and seed % 2:
         input = input.round().masked_fill(input > 2.5, math.nan)
     note(f"{input.shape} {input.stride()} {input.dtype} {arguments}")

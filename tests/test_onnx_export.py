@@ -87,6 +87,16 @@ CASES = {
         IMAGE,
     ),
     "linear": ("Resize", partial(resize, size=[7, 3, 9], mode="linear"), VOLUME),
+    "antialias": (
+        "Resize",
+        partial(gridwarp.interpolate, size=[3, 2], mode="bicubic", antialias=True),
+        IMAGE,
+    ),
+    "scale_factor": (
+        "Resize",
+        partial(gridwarp.interpolate, scale_factor=1.7, mode="linear"),
+        IMAGE,
+    ),
     "argmax": ("ArgMax", partial(gridwarp.resize_argmax, size=[7, 9]), IMAGE),
     "attention": (
         "GridSample",
@@ -158,6 +168,11 @@ def test_patched_code_exports():
         ("mode='bspline3'", partial(grid_sample, mode="bspline3", prefilter=False)),
         ("mode='bspline3'", lambda x, _: resize(x, [3, 3], "bspline3", prefilter=False)),
         ("mode='label'", lambda x, g: grid_sample(x.int(), g, "label")),
+        ("mode='lanczos'", lambda x, _: resize(x, [3, 3], "lanczos")),
+        (
+            "antialias with",
+            lambda x, _: gridwarp.interpolate(x, 3, None, "bilinear", True, None, True),
+        ),
         ("mode='label'", lambda x, _: resize(x.int(), [3, 3], "label")),
         ("extent='edges'", partial(grid_sample, extent="edges")),
         (

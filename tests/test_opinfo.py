@@ -38,9 +38,34 @@ def check_samples(device):
     return count
 
 
+def check_interpolate(device):
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    count = 0
+    for info in (op for op in op_db if op.name == "nn.functional.interpolate"):
+        for dtype in {torch.float32, torch.float64, torch.uint8} & info.supported_dtypes("cpu"):
+            for sample in info.reference_inputs("cpu", dtype):
+                # Stock rounds uint8 between its passes.
+                data = sample.input if dtype.is_floating_point else sample.input.float()
+                expected = info.op(data.requires_grad_(), *sample.args, **sample.kwargs)
+                leaf = sample.input.to(device)
+                actual = gridwarp.interpolate(leaf, *sample.args, **sample.kwargs)
+                assert_matches(actual, expected, slack=16 * max(data.shape[2:]))
+                if dtype == torch.float64:
+                    grad = torch.randn_like(expected)
+                    torch.testing.assert_close(
+                        torch.autograd.grad(actual, data, grad.to(device)),
+                        torch.autograd.grad(expected, data, grad),
+                    )
+                count += 1
+    return count
+
+
 def test_opinfo_samples(device):
-    assert int(subprocess.check_output([sys.executable, __file__, device], text=True)) >= 60
+    counts = subprocess.check_output([sys.executable, __file__, device], text=True).split()
+    assert int(counts[0]) >= 60
+    assert int(counts[1]) >= 300
 
 
 if __name__ == "__main__":
-    print(check_samples(sys.argv[1]))
+    print(check_samples(sys.argv[1]), check_interpolate(sys.argv[1]))

@@ -19,6 +19,7 @@ from cases import (
     in_layout,
     prefilter_gain,
     random_resize,
+    random_wide_resize,
     resize_adjoint,
     to_device,
 )
@@ -41,6 +42,31 @@ def test_values_and_gradients_match_the_reference(kernels, seed, threads):
         terms = grad.numel() / input.numel() * max(input.shape[2:])
         expected = resize_adjoint(input, arguments, grad.cpu(), prefilter)
         assert_matches(actual, expected, slack=(16 + 4 * terms**0.5) * gain)
+
+
+@given(st.integers(0, 2**31), st.integers(1, 3))
+def test_filters_of_any_width_match_the_reference(kernels, seed, threads):
+    torch.set_num_threads(threads)
+    input, arguments, options = random_wide_resize(seed)
+    note(f"{input.shape} {input.stride()} {input.dtype} {arguments} {options}")
+    leaf = to_device(input, kernels).requires_grad_(input.is_floating_point())
+    output = gridwarp.resize(leaf, *arguments, **options)
+    assert_matches(output, reference.resize(input, *arguments, **options))
+    if leaf.requires_grad:
+        grad = torch.randn_like(output)
+        (actual,) = torch.autograd.grad(output, leaf, grad)
+        expected = resize_adjoint(input, arguments, grad.cpu(), **options)
+        assert_matches(actual, expected, slack=16 + 4 * output[0, 0].numel() ** 0.5)
+
+
+@given(st.integers(0, 2**31), st.integers(2, 4))
+def test_layout_and_threads_change_no_bit(kernels, seed, threads):
+    input, arguments, options = random_wide_resize(seed)
+    results = []
+    for layout, count in zip(LAYOUTS, (1, threads), strict=False):
+        torch.set_num_threads(count)
+        results.append(gridwarp.resize(in_layout(input.to(kernels), layout), *arguments, **options))
+    assert torch.equal(*results)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,7 @@ def operator_samples(device):
         "splat": (values, grid, [4, 5]),
         "affine_grid": (theta, [2, 1, 4, 5]),
         "resize": (last, [7, 3]),
+        "interpolate": (last, None, [0.6, 1.5], "bilinear"),
         "resize_argmax": (last, [7, 3]),
         "spline_filter": (last,),
         "_resize_argmax": (last, [7, 3], [2, 1, 0, 0]),
@@ -154,6 +155,11 @@ def test_autocast_gives_stocks_dtype(device, low, image_type, grid_type):
             == F.grid_sample(image, grid, align_corners=False).dtype
         )
         assert gridwarp.resize(image, [2, 2]).dtype == F.interpolate(image, [2, 2]).dtype
+        for data, mode in ((image, "bilinear"), (image, "area"), (image[None], "area")):
+            actual, expected = (
+                f(data, 2, mode=mode) for f in (gridwarp.interpolate, F.interpolate)
+            )
+            assert actual.dtype == expected.dtype
 
 
 @each_call

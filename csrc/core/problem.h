@@ -17,14 +17,16 @@ constexpr int64_t kMaxAxisLength = INT32_MAX;
 
 enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64, u16, u32, u64 };
 
-// Exported programs store the numbers of these four: append, never reorder.
+// Exported programs store the numbers of these five: append, never reorder.
 enum class Source : uint8_t { grid, flow, affine, projective };
 enum class CoordinateMode : uint8_t {
   asymmetric,
   half_pixel,
   align_corners_float32,
-  align_corners
+  align_corners,
+  half_pixel_at_corner_scale  // what F.interpolate makes of antialias with align_corners
 };
+enum class ResizeKernel : uint8_t { of_filter, lanczos, area };
 enum class NearestMode : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
 enum class Extent : uint8_t { all, edges, centers };
 
@@ -74,6 +76,9 @@ struct Interpolation {
   // An integer result is summed in double and rounded half away from zero, and nearest has
   // SciPy's tie beyond a mirror.
   bool as_scipy = false;
+  // Only for a matrix, linear or cubic, and a result of the input's dtype. The orders add up to at
+  // most 1, and `backward` gives only the input's gradient.
+  bool antialias = false;
 };
 
 struct Sampling : Interpolation {
@@ -101,6 +106,9 @@ struct ResizeOptions {
   NearestMode nearest_mode = NearestMode::floor;
   bool adjoint = false;  // from the output's size back to the input's
   bool votes = false;
+  bool antialias = false;
+  // The others belong to resize alone. Their `filter` is linear, which only says that they blend.
+  ResizeKernel kernel = ResizeKernel::of_filter;
 };
 
 // Dense data of shape (outer, *spatial, inner), which covers planar and channels-last tensors.
@@ -111,6 +119,8 @@ struct Resizing : ResizeOptions {
   int rank;
   int64_t outer, inner;
   int64_t input_size[kMaxRank], output_size[kMaxRank];  // 1 past the rank
+  double cubic_a;
+  double scale_factor[kMaxRank];  // stands in for output_size / input_size, unless it is 0
 };
 
 // A tensor has at most this many axes that are longer than 1.
@@ -202,7 +212,7 @@ struct Backend {
                               Runtime&);
   void (*resize)(const Resizing&, Runtime&);
   // Reads `input` in place of `from`, and only its lines need be dense. The channels are `inner`,
-  // or the faster part of `outer`. `to` is int64.
+  // or the faster part of `outer`. `to` is int64. It takes only plain filters and floats.
   void (*resize_argmax)(const Resizing&, const Image& input, int64_t channels, Runtime&);
   void (*line_pass)(const LinePass&, Runtime&);
   // `output` is contiguous.

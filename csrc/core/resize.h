@@ -1,4 +1,4 @@
-// The index tables of resize, one entry at a time.
+// Where each output of resize lies in its input.
 #pragma once
 
 #include "core/axis.h"
@@ -7,21 +7,15 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// Consecutive elements of an axis.
-struct Run {
-  int32_t first, count;
-};
-
-constexpr float kResizeCubicA = -0.75F;
-
-// Splines are resized by line passes instead.
-constexpr int kMostResizeTaps = 4;
+GRIDWARP_INLINE bool is_half_pixel(CoordinateMode mode) {
+  return mode == CoordinateMode::half_pixel || mode == CoordinateMode::half_pixel_at_corner_scale;
+}
 
 // Positions are computed in P, which is float32 for nearest whatever the data.
 template <class P>
 struct ResizeAxis {
   int64_t input_size, output_size;
-  P scale;
+  P scale, cubic_a;
   Filter filter;
   CoordinateMode coordinate_mode;
   NearestMode nearest_mode;
@@ -30,8 +24,7 @@ struct ResizeAxis {
 
   template <class V>
   GRIDWARP_INLINE V position_at(V j) const {
-    return coordinate_mode == CoordinateMode::half_pixel ? (j + P(0.5)) * scale - P(0.5)
-                                                         : j * scale;
+    return is_half_pixel(coordinate_mode) ? (j + P(0.5)) * scale - P(0.5) : j * scale;
   }
 
   // Nearest's choice for a position that lies `fraction` / `unit` past `index`.
@@ -45,7 +38,7 @@ struct ResizeAxis {
     }
   }
 
-  // This and the next are not yet clamped.
+  // Not yet clamped.
   GRIDWARP_INLINE int64_t nearest(int64_t output) const {
     if (input_size == output_size) return output;
     if (coordinate_mode == CoordinateMode::align_corners && output_size > 1) {
@@ -57,66 +50,51 @@ struct ResizeAxis {
     return rounded(static_cast<int64_t>(whole), p - whole, P{1});
   }
 
-  GRIDWARP_INLINE int64_t first_tap(int64_t output) const {
-    if (filter.taps == 1) return nearest(output);
-    return static_cast<int64_t>(anchor(filter.taps, position(output))) + filter.first_tap;
-  }
-
   GRIDWARP_INLINE int32_t clamped(int64_t index) const {
     return static_cast<int32_t>(clamp<int64_t>(index, 0, input_size - 1));
   }
-
-  // The inputs that one output reads.
-  GRIDWARP_INLINE Run inputs_of(int64_t output) const {
-    const int64_t first = first_tap(output);
-    return {clamped(first), clamped(first + filter.taps - 1) - clamped(first) + 1};
-  }
-
-  // Taps clamped onto the same input add up.
-  GRIDWARP_INLINE P weight(int64_t output, int64_t input) const {
-    const P p = position(output);
-    const P t = p - anchor(filter.taps, p);
-    P sum = 0;
-    for (int k = 0; k < filter.taps; ++k) {
-      if (clamped(first_tap(output) + k) == input)
-        sum += filter_weight(filter.code, k, t, P{kResizeCubicA});
-    }
-    return sum;
-  }
-
-  // The first output whose tap `k` is at or past `input`. Taps never move backwards.
-  GRIDWARP_INLINE int32_t first_reaching(int64_t input, int k) const {
-    int64_t low = 0;
-    int64_t high = output_size;
-    while (low < high) {
-      const int64_t middle = (low + high) / 2;
-      if (clamped(first_tap(middle) + k) >= input) {
-        high = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    return static_cast<int32_t>(low);
-  }
-
-  // The outputs that read one input.
-  GRIDWARP_INLINE Run outputs_of(int64_t input) const {
-    const int32_t first = first_reaching(input, filter.taps - 1);
-    return {first, first_reaching(input + 1, 0) - first};
-  }
 };
 
-// Taps of weight zero would spread NaN along an axis that does not change.
-inline bool copies_axis(const Resizing& r, int axis) {
-  return axis >= r.rank || r.input_size[axis] == r.output_size[axis];
+// Whether a call only reads a fixed number of taps, with the samplers' weights.
+inline bool is_plain(const ResizeOptions& options) {
+  return !options.antialias && options.kernel == ResizeKernel::of_filter;
 }
 
+// Taps of weight zero would spread NaN along an axis that does not change. F.interpolate's plain
+// cubic alone follows a scale factor that leaves the length as it is.
+inline bool copies_axis(const Resizing& r, int axis) {
+  if (axis >= r.rank) return true;
+  const bool is_scaled = r.scale_factor[axis] != 0 && r.scale_factor[axis] != 1;
+  return r.input_size[axis] == r.output_size[axis] &&
+         !(is_scaled && r.filter.code == filter_named("cubic").code && !r.antialias);
+}
+
+inline int resized_axes(const Resizing& r) {
+  int count = 0;
+  for (int a = 0; a < kMaxRank; ++a) count += copies_axis(r, a) ? 0 : 1;
+  return count;
+}
+
+// The same work as lines along `axis`. It leaves every other axis at its size in `sizes`.
+inline Resizing along_axis(const Resizing& r, int axis, const int64_t* sizes) {
+  Resizing lines = r;
+  lines.rank = 1;
+  for (int a = 0; a < kMaxRank; ++a) {
+    if (a != axis) (a < axis ? lines.inner : lines.outer) *= sizes[a];
+    lines.input_size[a] = a == 0 ? r.input_size[axis] : 1;
+    lines.output_size[a] = a == 0 ? r.output_size[axis] : 1;
+    lines.scale_factor[a] = a == 0 ? r.scale_factor[axis] : 0;
+  }
+  return lines;
+}
+
+// How many inputs lie between two outputs.
 template <class P>
-P resize_scale(CoordinateMode mode, int64_t in, int64_t out) {
-  const bool corners =
-      mode == CoordinateMode::align_corners || mode == CoordinateMode::align_corners_float32;
-  const int64_t ends = corners && out > 1 ? 1 : 0;
-  return static_cast<P>(in - ends) / static_cast<P>(out - ends);
+P resize_scale(CoordinateMode mode, int64_t in, int64_t out, double factor = 0) {
+  if (mode == CoordinateMode::asymmetric || mode == CoordinateMode::half_pixel) {
+    return factor != 0 ? static_cast<P>(1 / factor) : static_cast<P>(in) / static_cast<P>(out);
+  }
+  return out > 1 ? static_cast<P>(in - 1) / static_cast<P>(out - 1) : 0;
 }
 
 template <class P>
@@ -125,58 +103,11 @@ ResizeAxis<P> resize_axis_of(const Resizing& r, int axis) {
   const int64_t out = r.output_size[axis];
   return {in,
           out,
-          resize_scale<P>(r.coordinate_mode, in, out),
+          resize_scale<P>(r.coordinate_mode, in, out, r.scale_factor[axis]),
+          static_cast<P>(r.cubic_a),
           copies_axis(r, axis) ? filter_named("nearest") : r.filter,
           r.coordinate_mode,
           r.nearest_mode};
-}
-
-// What each element of the result gathers along one axis, in either direction.
-template <class F>
-struct ResizeTable {
-  Run* runs;   // per element of the result
-  Run* reads;  // per output of the forward direction
-  F* weights;  // kMostResizeTaps per entry of `reads`; null for nearest
-  bool adjoint;
-
-  GRIDWARP_INLINE F weight(int64_t element, int k) const {
-    if (weights == nullptr) return 1;
-    if (!adjoint) return weights[element * kMostResizeTaps + k];
-    const int64_t output = runs[element].first + k;
-    return weights[output * kMostResizeTaps + (element - reads[output].first)];
-  }
-
-  // Fills entry `i`, for any i below the longer of the two sizes.
-  template <class P>
-  GRIDWARP_INLINE void fill(const ResizeAxis<P>& axis, int64_t i) const {
-    if (adjoint && i < axis.input_size) runs[i] = axis.outputs_of(i);
-    if (i >= axis.output_size) return;
-    const Run run = reads[i] = axis.inputs_of(i);
-    if (weights == nullptr) return;
-    for (int k = 0; k < run.count; ++k) {
-      weights[i * kMostResizeTaps + k] = static_cast<F>(axis.weight(i, run.first + k));
-    }
-  }
-};
-
-// Allocates the table of one axis, and has for_entries(table, axis, count) fill it.
-template <class F, class ForEntries>
-ResizeTable<F> resize_table_of(const Resizing& r, int axis, Runtime& runtime,
-                               const ForEntries& for_entries) {
-  const int64_t in = r.input_size[axis];
-  const int64_t out = r.output_size[axis];
-  const int64_t runs = r.adjoint ? out + in : out;
-  const int64_t weights = r.filter.taps > 1 ? out * kMostResizeTaps : 0;
-  auto* reads = static_cast<Run*>(runtime.scratch(runs * sizeof(Run) + weights * sizeof(F)));
-  const ResizeTable<F> table{r.adjoint ? reads + out : reads, reads,
-                             weights > 0 ? reinterpret_cast<F*>(reads + runs) : nullptr, r.adjoint};
-  const int64_t entries = r.adjoint ? larger(in, out) : out;
-  if (r.filter.taps == 1) {
-    for_entries(table, resize_axis_of<float>(r, axis), entries);
-  } else {
-    for_entries(table, resize_axis_of<F>(r, axis), entries);
-  }
-  return table;
 }
 
 // Whether `value` replaces the best so far. As in torch.argmax, the first NaN beats everything.

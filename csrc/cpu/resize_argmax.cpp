@@ -4,6 +4,8 @@
 
 #include "cpu/operators.h"
 #include "cpu/resize/line_blender.h"
+#include "cpu/simd/memory.h"
+#include "cpu/tile/block.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -12,61 +14,72 @@ namespace {
 // So many running maxima stay in cache while the channels pass by.
 constexpr int64_t kBlockValues = 8192;
 
-template <class S>
+// How many lines are blended at once.
+template <class F>
+int64_t block_of_lines(const Blending<F>& job) {
+  const int64_t fitting = kBlockValues / (job.segments.longest.results.count * job.resizing.inner);
+  return smaller(larger<int64_t>(fitting, job.group),
+                 job.resizing.output_size[1] * job.resizing.output_size[2]);
+}
+
+template <class S, class F = SumOf<S>>
 class ArgmaxWorker {
-  using F = SumOf<S>;
   using V = Lanes<F>;
   using Channels = MaskOf<V>;
 
  public:
-  // `memory` has a line for the blender, one to transpose that into, and two for each of a block.
-  ArgmaxWorker(const Blending<F>& job, const LineBuffers<F>& memory, int64_t worker)
-      : plan_(job.plan),
-        memory_(memory),
-        worker_(worker),
-        width_(job.plan.resizing.output_size[0]),
-        blender_(job, worker) {}
+  ArgmaxWorker(const Blending<F>& job, int64_t channels, Runtime& runtime)
+      : blender_(job, runtime),
+        r_(job.resizing),
+        channels_(channels),
+        block_(block_of_lines(job)),
+        stride_(ceil_div(job.segments.longest.results.count, kLanes<F>) * kLanes<F>),
+        values_(scratch_array<S>(runtime, block_ * stride_ * r_.inner)),
+        best_(scratch_array<F>(runtime, (2 * block_ + r_.inner) * stride_)),
+        planes_(best_ + 2 * block_ * stride_) {}
 
   // Lines are numbered as those of the result, and lie in one item.
-  void run_planar(Range lines, int64_t channels) {
-    GRIDWARP_PATH("argmax: plane by plane");
-    const int64_t per_plane = plan_.resizing.output_size[1] * plan_.resizing.output_size[2];
-    const int64_t to_first_channel = lines.begin / per_plane * (channels - 1) * per_plane;
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t line = lines.begin; line < lines.end; ++line) {
-        blender_.blend(line + to_first_channel + c * per_plane, values());
-        compare(values(), c, line - lines.begin);
-      }
-    }
-    for (int64_t line = lines.begin; line < lines.end; ++line) write(line, line - lines.begin);
-  }
-
-  void run_channels_last(Range lines, int64_t channels) {
-    GRIDWARP_PATH("argmax: channels last");
+  void run(int64_t segment, Range lines, const void* from) {
+    columns_ = blender_.start(segment, from);
+    r_.inner > 1 ? compare_channels_last(lines) : compare_planes(lines);
     for (int64_t line = lines.begin; line < lines.end; ++line) {
-      blender_.blend(line, values());
-      const Block<F> planes{memory_.at(worker_, 1), width_, 1};
-      read_block({values(), plan_.resizing.dtype, 0, 1, channels}, planes, channels, width_);
-      for (int64_t c = 0; c < channels; ++c) compare(planes.at(c, 0), c, 0);
-      write(line, 0);
+      std::copy_n(reinterpret_cast<const LaneOf<Channels>*>(best(line - lines.begin, 1)),
+                  columns_.count,
+                  static_cast<int64_t*>(r_.to) + line * r_.output_size[0] + columns_.first);
     }
   }
 
  private:
-  S* values() const { return reinterpret_cast<S*>(memory_.at(worker_)); }
-  // Part 0 has the values, and part 1 their channels.
-  F* best(int64_t slot, int part) const { return memory_.at(worker_, 2 + 2 * slot + part); }
-
-  void write(int64_t line, int64_t slot) const {
-    std::copy_n(reinterpret_cast<const LaneOf<Channels>*>(best(slot, 1)), width_,
-                static_cast<int64_t*>(plan_.resizing.to) + line * width_);
+  void compare_planes(Range lines) {
+    GRIDWARP_PATH("argmax: plane by plane");
+    const int64_t per_plane = r_.output_size[1] * r_.output_size[2];
+    int64_t first = lines.begin + lines.begin / per_plane * (channels_ - 1) * per_plane;
+    for (int64_t c = 0; c < channels_; ++c, first += per_plane) {
+      blender_.blend({first, first + length_of(lines)}, values_, stride_);
+      for (int64_t slot = 0; slot < length_of(lines); ++slot)
+        compare(values_ + slot * stride_, c, slot);
+    }
   }
+
+  void compare_channels_last(Range lines) {
+    GRIDWARP_PATH("argmax: channels last");
+    blender_.blend(lines, values_, stride_ * channels_);
+    const Block<F> planes{planes_, stride_, 1};
+    for (int64_t slot = 0; slot < length_of(lines); ++slot) {
+      read_block({values_ + slot * stride_ * channels_, r_.dtype, 0, 1, channels_}, planes,
+                 channels_, columns_.count);
+      for (int64_t c = 0; c < channels_; ++c) compare(planes.at(c, 0), c, slot);
+    }
+  }
+
+  // Part 0 has the values, and part 1 their channels.
+  F* best(int64_t slot, int part) const { return best_ + (2 * slot + part) * stride_; }
 
   void compare(const auto* from, int64_t channel, int64_t slot) const {
     F* most = best(slot, 0);
     F* chosen = best(slot, 1);
     const Channels own = Channels{} + static_cast<LaneOf<Channels>>(channel);
-    for (int64_t i = 0, count = width_; i < count; i += kLanes<F>) {
+    for (int64_t i = 0, count = columns_.count; i < count; i += kLanes<F>) {
       const V value = load<V>(from + i);
       const V before = channel == 0 ? value : load<V>(most + i);
       const Channels earlier = channel == 0 ? own : load_bytes<Channels>(chosen + i);
@@ -76,36 +89,36 @@ class ArgmaxWorker {
     }
   }
 
-  const ResizePlan<F>& plan_;
-  const LineBuffers<F>& memory_;
-  int64_t worker_, width_;
-  LineBlender<S> blender_;
+  LineBlender<F> blender_;
+  const Resizing& r_;
+  int64_t channels_, block_, stride_;
+  S* values_;
+  F* best_;
+  F* planes_;  // one line of channels-last values, transposed
+  Run columns_{};
 };
 
 }  // namespace
 
 void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runtime& runtime) {
-  assert(is_valid(r) && !r.adjoint && channels <= INT32_MAX);
+  assert(is_valid(r) && is_plain(r) && !r.adjoint && channels <= INT32_MAX);
   with_float(r.dtype, [&]<class S>(S) {
-    using F = SumOf<S>;
-    Blending<F> job(r, runtime);
-    job.plan.image = &input;
-    job.plan.planes_per_item = channels / r.inner;
+    Blending<SumOf<S>> job(r, runtime);
+    job.image = &input;
+    job.planes_per_item = channels / r.inner;
     const int64_t per_item = r.output_size[1] * r.output_size[2];
-    const int64_t block = clamp<int64_t>(kBlockValues / r.output_size[0], 1, per_item);
+    const int64_t block = block_of_lines(job);
     const int64_t blocks = ceil_div(per_item, block);
-    const LineBuffers<F> memory(job.plan, job.plan.to_line, r.inner > 1 ? 4 : 2 + 2 * block,
-                                runtime);
-    const int64_t tasks = r.outer / job.plan.planes_per_item * blocks;
-    parallel_ranges_by_worker(runtime, job.plan.workers, tasks, [&](Range range, int64_t number) {
-      ArgmaxWorker<S> worker(job, memory, number);
-      for (int64_t task = range.begin; task < range.end; ++task) {
-        const int64_t first = task / blocks * per_item + task % blocks * block;
-        const Range lines{first, smaller(first + block, (task / blocks + 1) * per_item)};
-        r.inner > 1 ? worker.run_channels_last(lines, channels)
-                    : worker.run_planar(lines, channels);
-      }
-    });
+    Workers<ArgmaxWorker<S>>(r, runtime, job, channels)
+        .share_lines(job.segments.count, r.outer / job.planes_per_item * blocks, 1,
+                     [&](ArgmaxWorker<S>& worker, int64_t segment, Range tasks) {
+                       for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+                         const int64_t first = task / blocks * per_item + task % blocks * block;
+                         worker.run(segment,
+                                    {first, smaller(first + block, (task / blocks + 1) * per_item)},
+                                    input.data);
+                       }
+                     });
   });
 }
 

@@ -1,5 +1,5 @@
-// The forward pass of resize, in one launch: each thread finds the taps of its own output pixel,
-// and then runs the samplers' loops.
+// The forward pass of a plain resize, in one launch: each thread finds the taps of its own output
+// pixel, and then runs the samplers' loops.
 #include "cuda/operators.h"
 #include "cuda/resize.h"
 
@@ -40,8 +40,10 @@ GRIDWARP_KERNEL resize_nearest_kernel(const __grid_constant__ ResizeJob<float, I
 }  // namespace
 
 void resize(const Resizing& r, Runtime& runtime) {
-  if (r.adjoint) return resize_adjoint(r, runtime);
   if (r.votes) return resize_labels(r, runtime);
+  if (r.adjoint || !is_plain(r) || (r.filter.taps > 1 && !is_floating(r.dtype))) {
+    return resize_by_tables(r, runtime);
+  }
   const auto [s, input, output] = operands_of(r);
   if (r.filter.taps == 1) {
     return with_copy_job(
@@ -55,7 +57,7 @@ void resize(const Resizing& r, Runtime& runtime) {
     const Mapping m = map_threads(s, output, {A::kWidth}, runtime);
     const auto job = resize_job<typename A::Sum>(r, gather_job<typename A::I>(s, m, input, output));
     with_rank(r.rank, [&]<int R>(Constant<R>) {
-      with_constant<2, kMostResizeTaps>("tap count", r.filter.taps, [&]<int T>(Constant<T>) {
+      with_constant<2, 4>("tap count", r.filter.taps, [&]<int T>(Constant<T>) {
         launch(resize_kernel<A, R, T>, job, m.blocks(), m.chunks, runtime);
       });
     });

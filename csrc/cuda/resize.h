@@ -22,13 +22,13 @@ ResizeJob<P, I> resize_job(const Resizing& r, const GatherJob<I>& gather) {
           {resize_axis_of<P>(r, 0), resize_axis_of<P>(r, 1), resize_axis_of<P>(r, 2)}};
 }
 
-// As in ResizeAxis::weight(), taps that are clamped onto one input count as one.
+// As in AxisWeights, taps that are clamped onto one input count as one.
 template <int T, class F, class P, class I>
 GRIDWARP_DEVICE AxisStencil<T, F> resize_stencil(const ResizeAxis<P>& axis, I output) {
   using Signed = std::make_signed_t<I>;
   const P p = axis.position(output);
   const P whole = anchor(T, p);
-  auto weights = filter_weights<T>(axis.filter.code, p - whole, 0, P{kResizeCubicA});
+  auto weights = filter_weights<T>(axis.filter.code, p - whole, 0, axis.cubic_a);
   const bool copies = axis.filter.taps == 1;
   AxisStencil<T, F> stencil{};
   GRIDWARP_UNROLL

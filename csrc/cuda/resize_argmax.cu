@@ -51,7 +51,7 @@ void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runt
       const auto gather = gather_job<typename A::I>(s, m, input, output);
       // A line is an image of one row.
       with_constant<2, 3>("rank", larger(r.rank, 2), [&]<int R>(Constant<R>) {
-        with_constant<1, 2, kMostResizeTaps>("tap count", r.filter.taps, [&]<int T>(Constant<T>) {
+        with_constant<1, 2, 4>("tap count", r.filter.taps, [&]<int T>(Constant<T>) {
           launch(argmax_kernel<A, R, T>, resize_job<PositionOf<A, T>>(r, gather), m.blocks(), 1,
                  runtime);
         });

@@ -35,8 +35,9 @@ std::tuple<Tensor, Tensor> sample_backward(const Tensor& grad, const Tensor& inp
 Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners);
 Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
 
-// `options` is a packed ResizeChoices, and `size` the result's spatial size.
-Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options);
+// `options` is a packed ResizeChoices, and `size` the result's spatial size. `constants` is empty,
+// or the cubic coefficient, which a scale factor for each axis may follow.
+Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options, Constants constants);
 Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 
 // Prefilters or resamples any number of spatial axes, one at a time. `options` is a packed

@@ -2,6 +2,7 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/where.h>
 
+#include "core/resize.h"
 #include "ops/common/autograd.h"
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
@@ -13,7 +14,7 @@ namespace {
 
 Tensor allocate_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options) {
   const ResizeChoices choices = unpack_resize_options(options);
-  check_resize(input, size, choices);
+  check_resize(input, size, choices, {});
   TORCH_CHECK_VALUE(!choices.adjoint, "gridwarp: resize_argmax has no adjoint");
   const c10::SymInt channels = input.sym_size(1);
   TORCH_CHECK(channels > 0 && channels.maybe_as_int().value_or(1) <= kMaxAxisLength,
@@ -22,11 +23,12 @@ Tensor allocate_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef o
   return allocate_dense(joined({input.sym_size(0)}, size), input.options().dtype(at::kLong), false);
 }
 
-// For splines, which need a whole channel at once, and for integers.
+// For splines, which need a whole channel at once, and for the filters and integers that have no
+// fused kernel.
 void argmax_by_channels(const Tensor& input, Sizes size, at::IntArrayRef options,
                         const Tensor& result) {
   const auto channel = [&](int64_t c) {
-    const Tensor values = resize(input.narrow(1, c, 1), size, options).squeeze(1);
+    const Tensor values = resize(input.narrow(1, c, 1), size, options, {}).squeeze(1);
     // torch cannot compare the wider unsigned types, so they become keys as in key_of().
     if (values.dtype() == at::kUInt64) return values.view(at::kLong).bitwise_xor(INT64_MIN);
     return at::isBarebonesUnsignedType(values.scalar_type()) ? values.to(at::kLong) : values;
@@ -49,8 +51,8 @@ bool has_dense_lines(const Tensor& input, int64_t inner) {
 Tensor run_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options) {
   Tensor result = allocate_resize_argmax(input, size, options);
   if (!prepare_result(result)) return result;
-  Resizing r = resizing_of(input, result.sizes().slice(1), unpack_resize_options(options));
-  if (r.filter.is_spline() || !is_float(input.scalar_type())) {
+  Resizing r = resizing_of(input, result.sizes().slice(1), unpack_resize_options(options), {});
+  if (r.filter.is_spline() || !is_plain(r) || !is_float(input.scalar_type())) {
     argmax_by_channels(input, size, options, result);
     return result;
   }

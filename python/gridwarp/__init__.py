@@ -3,17 +3,9 @@
 from . import _vmap, compat, nn
 from ._attention import deformable_attention
 from ._build import available_instruction_sets, build_info, set_instruction_set
-from ._functional import (
-    affine_grid,
-    grid_sample,
-    resize,
-    resize_argmax,
-    splat,
-    spline_filter,
-    warp_affine,
-    warp_flow,
-)
+from ._functional import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
 from ._patch import patch
+from ._resizing import interpolate, resize, resize_argmax
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,6 +15,7 @@ __all__ = [
     "compat",
     "deformable_attention",
     "grid_sample",
+    "interpolate",
     "nn",
     "patch",
     "resize",

@@ -8,6 +8,11 @@ from torch import Tensor
 
 Padding = Union[str, list[str]]
 Fill = Union[float, int, list[float]]
+# TorchScript knows only tuples of a fixed length.
+Lengths = Union[int, list[int], tuple[int], tuple[int, int], tuple[int, int, int], None]
+Factors = Union[
+    float, int, list[float], tuple[float], tuple[float, float], tuple[float, float, float], None
+]
 
 _NUMBER = (float, int, torch.SymFloat, torch.SymInt, Real)
 # A tracer passes sizes as tensors.
@@ -45,6 +50,11 @@ def check_flag(name: str, value: Any) -> None:
         _refuse(name, "a bool", value)
 
 
+def check_number(name: str, value: Any) -> None:
+    if not isinstance(value, _NUMBER):
+        _refuse(name, "a real number", value)
+
+
 def check_padding(padding_mode: Any) -> None:
     _check_items("padding_mode", "a str or a list of str", padding_mode, str)
 
@@ -70,6 +80,56 @@ def checked_size(size: Any, name: str = "size") -> Any:
         if isinstance(length, Tensor) and (length.is_floating_point() or length.is_complex()):
             raise TypeError(f"gridwarp: {name} must be {accepted}, but got {length.dtype}")
     return size
+
+
+def _per_axis(value: Any, input: Tensor) -> Any:
+    """One number stands for all spatial axes."""
+    is_number = isinstance(value, _NUMBER) or (_is_array(value) and value.ndim == 0)
+    return [value] * (input.dim() - 2) if is_number else value
+
+
+def listed_lengths(size: Lengths, input: Tensor) -> Optional[list[int]]:
+    if size is None:
+        return None
+    if not torch.jit.is_scripting():
+        lengths: list[int] = checked_size(_per_axis(size, input))
+        return lengths
+    if isinstance(size, int):
+        return [size] * (input.dim() - 2)
+    if isinstance(size, list):
+        return size
+    if torch.jit.isinstance(size, tuple[int]):
+        return list(size)
+    if torch.jit.isinstance(size, tuple[int, int]):
+        return list(size)
+    return list(size)
+
+
+def _checked_factors(factors: Any) -> Any:
+    factors = factors.tolist() if _is_array(factors) else factors
+    if isinstance(factors, torch.fx.Proxy):
+        return factors
+    _check_items("scale_factor", "a real number or a list of them", factors, (*_NUMBER, Tensor))
+    return [float(factor) for factor in factors]
+
+
+def listed_factors(scale_factor: Factors, input: Tensor) -> Optional[list[float]]:
+    if scale_factor is None:
+        return None
+    if not torch.jit.is_scripting():
+        factors: list[float] = _checked_factors(_per_axis(scale_factor, input))
+        return factors
+    if isinstance(scale_factor, float):
+        return [scale_factor] * (input.dim() - 2)
+    if isinstance(scale_factor, int):
+        return [float(scale_factor)] * (input.dim() - 2)
+    if isinstance(scale_factor, list):
+        return scale_factor
+    if torch.jit.isinstance(scale_factor, tuple[float]):
+        return list(scale_factor)
+    if torch.jit.isinstance(scale_factor, tuple[float, float]):
+        return list(scale_factor)
+    return list(scale_factor)
 
 
 def _plain_fill(fill: Any) -> Any:
@@ -146,8 +206,7 @@ def checked_options(
             check_name("indexing", indexing)
             fill = _plain_fill(fill)
             _check_items("fill", "a real number or a list of them", fill, _NUMBER)
-            if not isinstance(cubic_coeff_a, _NUMBER):
-                _refuse("cubic_coeff_a", "a real number", cubic_coeff_a)
+            check_number("cubic_coeff_a", cubic_coeff_a)
             check_flag("channels_last", channels_last)
             check_flag("prefilter", prefilter)
             check_name("nearest_mode", nearest_mode)

@@ -1,4 +1,4 @@
-"""The public functions. Each is scriptable, so its eager-only part sits under is_scripting()."""
+"""The public samplers. Each is scriptable, so its eager-only part sits under is_scripting()."""
 
 from typing import Optional
 
@@ -196,59 +196,6 @@ def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = 
         if torch.jit.is_tracing():
             return _tracing.record("affine_grid", theta, size, align_corners)
     result: Tensor = torch.ops.gridwarp.affine_grid(theta, size, align_corners)
-    return result
-
-
-def resize(
-    input: Tensor,
-    size: list[int],
-    mode: str = "nearest",
-    coordinate_mode: str = "asymmetric",
-    nearest_mode: str = "floor",
-    prefilter: bool = True,
-) -> Tensor:
-    """Resizes the spatial axes of `input` to `size`, without antialiasing.
-
-    Args:
-        input: (N, C, *spatial) with one to three spatial axes. The result keeps its memory format.
-        size: the result's spatial size.
-        mode: one of grid_sample's, at every rank. Linear and cubic need floats.
-        coordinate_mode: "asymmetric", "half_pixel" or "align_corners". The last two are
-            F.interpolate's linear and cubic with align_corners False and True.
-            "align_corners_float32" rounds nearest's positions as TensorFlow does.
-        nearest_mode: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil".
-        prefilter: as in grid_sample.
-    """
-    options = (mode, coordinate_mode, nearest_mode, prefilter)
-    if not torch.jit.is_scripting():
-        check_tensor("input", input)
-        size = checked_size(size)
-        check_name("mode", mode)
-        check_name("coordinate_mode", coordinate_mode)
-        check_name("nearest_mode", nearest_mode)
-        check_flag("prefilter", prefilter)
-        if is_exporting_to_onnx():
-            return _onnx.resize(input, size, *options)
-        if torch.jit.is_tracing():
-            return _tracing.record("resize", input, size, *options)
-    result: Tensor = torch.ops.gridwarp.resize(input, size, *options)
-    return result
-
-
-def resize_argmax(
-    input: Tensor, size: list[int], mode: str = "bilinear", coordinate_mode: str = "half_pixel"
-) -> Tensor:
-    """resize(input, size, mode, coordinate_mode).argmax(1), without storing the channels."""
-    if not torch.jit.is_scripting():
-        check_tensor("input", input)
-        size = checked_size(size)
-        check_name("mode", mode)
-        check_name("coordinate_mode", coordinate_mode)
-        if is_exporting_to_onnx():
-            return _onnx.resize(input, size, mode, coordinate_mode, "floor", True).argmax(1)
-        if torch.jit.is_tracing():
-            return _tracing.record("resize_argmax", input, size, mode, coordinate_mode)
-    result: Tensor = torch.ops.gridwarp.resize_argmax(input, size, mode, coordinate_mode)
     return result
 
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn, Optional
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ._arguments import Options
@@ -19,6 +21,8 @@ _STOCK_MODES = {"linear": 0, "nearest": 1, "cubic": 2}
 _STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
 # float32 holds these exactly.
 _SMALL_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.uint16)
+# Wrapped, so that a patch does not find and replace it.
+stock_interpolate = partial(F.interpolate)
 
 
 def refuse(what: str) -> NoReturn:
@@ -84,9 +88,13 @@ def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
         result = result + (1 - inside) * data.new_tensor(fill).view(-1, *[1] * (data.dim() - 2))
     if reshapes or rank == 1:
         result = result.reshape(*result.shape[:2], *points)
-    if input.dtype in _SMALL_INTEGERS:
-        result = result.round().clamp(torch.iinfo(input.dtype).min, torch.iinfo(input.dtype).max)
-    return result.to(input.dtype)
+    return _stored_as(result, input.dtype)
+
+
+def _stored_as(result: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype in _SMALL_INTEGERS:
+        result = result.round().clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    return result.to(dtype)
 
 
 def _normalised(pixels: Tensor, spatial: Sequence[int], align: bool) -> Tensor:
@@ -149,23 +157,32 @@ class _TracedResize(torch.autograd.Function):
     """The Resize node for the TorchScript-based exporter."""
 
     @staticmethod
-    def forward(context: Any, input: Tensor, shape: Tensor, *names: str) -> Tensor:
-        result: Tensor = torch.ops.gridwarp.resize(input, shape.tolist()[2:], *names)
+    def forward(context: Any, input: Tensor, shape: Tensor, *options: Any) -> Tensor:
+        result: Tensor = torch.ops.gridwarp.resize(input, shape.tolist()[2:], *options)
         return result
 
     @staticmethod
-    def symbolic(graph: Any, input: Any, shape: Any, *names: str) -> Any:
+    def symbolic(graph: Any, input: Any, shape: Any, *options: Any) -> Any:
         absent = graph.op("prim::Constant")
         absent.setType(torch._C.OptionalType.ofTensor())
-        attributes = {f"{key}_s": value for key, value in _resize_attributes(*names).items()}
+        # A suffix tells the type: s, i or f.
+        attributes = {
+            f"{key}_{type(value).__name__[0]}": value
+            for key, value in _resize_attributes(*options).items()
+        }
         return graph.op("Resize", input, absent, absent, shape, **attributes)
 
 
-def _resize_attributes(mode: str, coordinate_mode: str, nearest_mode: str) -> dict[str, Any]:
+def _resize_attributes(
+    mode: str, coordinate_mode: str, nearest_mode: str, prefilter: bool, antialias: bool, a: float
+) -> dict[str, Any]:
+    """None of ONNX's modes has a prefilter."""
     return {
         "mode": _MODES[mode],
         "coordinate_transformation_mode": coordinate_mode.removesuffix("_float32"),
         "nearest_mode": nearest_mode,
+        "cubic_coeff_a": float(a),
+        **({"antialias": 1, "exclude_outside": 1} if antialias else {}),
     }
 
 
@@ -174,27 +191,59 @@ def resize(
     size: Sequence[int],
     mode: str,
     coordinate_mode: str,
-    nearest_mode: str,
-    prefilter: bool,
+    nearest_mode: str = "floor",
+    prefilter: bool = True,
+    antialias: bool = False,
+    cubic_coeff_a: float = -0.75,
 ) -> Tensor:
     if mode not in _MODES:
         refuse(f"mode={mode!r}")
-    # None of ONNX's modes has a prefilter.
-    names = (mode, coordinate_mode, nearest_mode)
+    options = (mode, coordinate_mode, nearest_mode, prefilter, antialias, cubic_coeff_a)
+    if mode != "nearest" and not input.is_floating_point():
+        return _stored_as(resize(_blendable(input), size, *options), input.dtype)
     lengths = [*input.shape[:2], *size]
     shape = size_tensor(lengths)
     if torch.jit.is_tracing():
-        traced: Tensor = _TracedResize.apply(input, shape, *names)
+        traced: Tensor = _TracedResize.apply(input, shape, *options)
         return traced
     # The operator itself checks the arguments; nothing uses its result.
-    torch.ops.gridwarp.resize(input, size, *names)
+    torch.ops.gridwarp.resize(input, size, *options)
     return torch.onnx.ops.symbolic(
         "Resize",
         (input, None, None, shape),
-        _resize_attributes(*names),
+        _resize_attributes(*options),
         dtype=input.dtype,
         shape=lengths,
     )
+
+
+def _blendable(input: Tensor) -> Tensor:
+    if not (input.is_floating_point() or input.dtype in _SMALL_INTEGERS):
+        refuse(f"blending an input of dtype {input.dtype}")
+    return input if input.is_floating_point() else input.float()
+
+
+def interpolate(
+    input: Tensor,
+    size: Optional[Sequence[int]],
+    factors: Optional[Sequence[float]],
+    mode: str,
+    align_corners: Optional[bool],
+    recompute: Optional[bool],
+    antialias: bool,
+) -> Tensor:
+    if antialias:
+        if size is None or factors is not None or align_corners:
+            refuse("antialias with a scale_factor, or with align_corners")
+        return resize(input, size, mode, "half_pixel", antialias=True, cubic_coeff_a=-0.5)
+    rank = input.dim() - 2
+    if _MODES.get(mode) == "linear":
+        mode = {1: "linear", 2: "bilinear"}.get(rank, "trilinear")
+    elif _MODES.get(mode) == "cubic":
+        mode = "bicubic" if rank == 2 else refuse(f"mode={mode!r} with {rank} spatial axes")
+    data = input if mode.startswith("nearest") else _blendable(input)
+    result = stock_interpolate(data, size, factors, mode, align_corners, recompute)
+    return result if data is input else _stored_as(result, input.dtype)
 
 
 def deformable_attention(

@@ -8,10 +8,13 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, Optional
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from . import _functional, _transformers
+from . import _functional, _resizing, _transformers
+from ._arguments import Factors, Lengths
+from ._onnx import stock_interpolate
 
 Function = Callable[..., Any]
 
@@ -30,6 +33,28 @@ def grid_sample(
 
 def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = None) -> Tensor:
     return _functional.affine_grid(theta, size, align_corners)
+
+
+def _interpolate(
+    input: Tensor,
+    size: Lengths = None,
+    scale_factor: Factors = None,
+    mode: str = "nearest",
+    align_corners: Optional[bool] = None,
+    recompute_scale_factor: Optional[bool] = None,
+    antialias: bool = False,
+) -> Tensor:
+    options = (mode, align_corners, recompute_scale_factor, antialias)
+    if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
+        if _is_for_stock(input):
+            return stock_interpolate(input, size, scale_factor, *options)
+    return _resizing.interpolate(input, size, scale_factor, *options)
+
+
+def _is_for_stock(input: Any) -> bool:
+    return isinstance(input, Tensor) and (
+        input.is_quantized or input.device.type not in ("cpu", "cuda", "meta")
+    )
 
 
 def _replace_in_modules(old: Function, new: Function) -> None:
@@ -67,12 +92,14 @@ def _scipy_stand_ins() -> list[Function]:
     return [_scipy_stand_in(getattr(ndimage, name), getattr(ours, name)) for name in ours.__all__]
 
 
-def patch(*, scipy: bool = False, transformers: bool = False) -> ExitStack:
+def patch(
+    *, interpolate: bool = False, scipy: bool = False, transformers: bool = False
+) -> ExitStack:
     """Makes F.grid_sample and F.affine_grid call gridwarp, in the whole process.
 
-    With `scipy`, so do the functions of scipy.ndimage that gridwarp.compat.scipy has. With
-    `transformers`, so does the deformable attention of that library's models, whenever they are
-    imported or built.
+    With `interpolate`, so does F.interpolate. With `scipy`, so do the functions of scipy.ndimage
+    that gridwarp.compat.scipy has. With `transformers`, so does the deformable attention of that
+    library's models, whenever they are imported or built.
 
     Called plainly, it stays on. In a `with` block it is undone at the end, as it is by calling
     `close()` on the result.
@@ -83,6 +110,8 @@ def patch(*, scipy: bool = False, transformers: bool = False) -> ExitStack:
         (F.grid_sample, grid_sample),
         (F.affine_grid, affine_grid),
     ]
+    if interpolate:
+        pairs.append((F.interpolate, _interpolate))
     if scipy:
         ndimage = import_module("scipy.ndimage")
         pairs += [(getattr(ndimage, ours.__name__), ours) for ours in _scipy_stand_ins()]

@@ -132,8 +132,9 @@ class Harness final : public Runtime {
   }
 
   Resizing read_resizing() {
-    const ResizeOptions options{next_row(kFilters), next<CoordinateMode>(), next<NearestMode>(),
-                                next<bool>(), next<bool>()};
+    const ResizeOptions options{next_row(kFilters),  next<CoordinateMode>(), next<NearestMode>(),
+                                next<bool>(),        next<bool>(),           next<bool>(),
+                                next<ResizeKernel>()};
     return {options,
             read_memory(),
             read_memory(),
@@ -142,7 +143,9 @@ class Harness final : public Runtime {
             next(),
             next(),
             {next(), next(), next()},
-            {next(), next(), next()}};
+            {next(), next(), next()},
+            next<double>(),
+            {next<double>(), next<double>(), next<double>()}};
   }
 
   LinePass read_line_pass() {

@@ -21,6 +21,7 @@ from cases import COORDINATE_MODES, EXTENTS, FLOATS, INTEGERS, NEAREST_MODES, PA
 
 FILTER_CODES = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4}
 FILTER_CODES |= {"bspline2": 6, "bspline3": 5, "bspline4": 7, "bspline5": 8}
+RESIZE_KERNELS = {"lanczos": 1, "area": 2}
 
 EVERY_INSTRUCTION_SET = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
 
@@ -181,16 +182,28 @@ def attention(case):
     ]
 
 
-def resizing(tensor, dense, result, size, arguments, channels_last, adjoint=False):
+def resizing(
+    tensor,
+    dense,
+    result,
+    size,
+    arguments,
+    channels_last,
+    adjoint=False,
+    antialias=False,
+    cubic_coeff_a=-0.75,
+):
     mode, coordinate_mode, nearest_mode = arguments
     inner = tensor.shape[1] if channels_last else 1
     small, large = (size, tensor.shape[2:]) if adjoint else (tensor.shape[2:], size)
     return [
-        FILTER_CODES[mode],
+        FILTER_CODES["bilinear" if mode in RESIZE_KERNELS else mode],
         COORDINATE_MODES.index(coordinate_mode),
         NEAREST_MODES.index(nearest_mode),
         adjoint,
         mode == "label",
+        antialias,
+        RESIZE_KERNELS.get(mode, 0),
         dense,
         result,
         header(tensor)[1],
@@ -199,6 +212,8 @@ def resizing(tensor, dense, result, size, arguments, channels_last, adjoint=Fals
         inner,
         *innermost_first(small),
         *innermost_first(large),
+        cubic_coeff_a,
+        *[0.0] * 3,
     ]
 
 
@@ -334,13 +349,22 @@ class Driver:
         self.call("affine_grid" + "_adjoint" * adjoint, [*fields, *view(grid.movedim(-1, 1))])
 
     def resize(
-        self, tensor, size, mode, coordinate_mode, nearest_mode, channels_last, adjoint=False
+        self,
+        tensor,
+        size,
+        mode,
+        coordinate_mode,
+        nearest_mode,
+        channels_last,
+        adjoint=False,
+        **options,
     ):
         dense = poisoned(tensor.shape, tensor.dtype, channels_last).copy_(tensor)
         result = poisoned([*tensor.shape[:2], *size], tensor.dtype, channels_last)
         arguments = mode, coordinate_mode, nearest_mode
         self.call(
-            "resize", resizing(tensor, dense, result, size, arguments, channels_last, adjoint)
+            "resize",
+            resizing(tensor, dense, result, size, arguments, channels_last, adjoint, **options),
         )
         return result
 

@@ -26,6 +26,7 @@ from cases import (
     random_case,
     random_data,
     random_resize,
+    random_wide_resize,
     resize_adjoint,
 )
 
@@ -166,6 +167,11 @@ def resize(driver, seed):
     check_resize(driver, input, arguments, channels_last=seed % 2 == 1)
 
 
+def wide_resize(driver, seed):
+    input, arguments, options = random_wide_resize(seed)
+    check_resize(driver, input, arguments, seed % 2 == 1, **options)
+
+
 def check_resize_argmax(driver, input, arguments, channels_last):
     """Small whole numbers tie, and a crop has dense lines with gaps between them."""
     input = (2 * input.double()).round().masked_fill(input > 2.5, torch.nan).to(input.dtype)
@@ -183,13 +189,13 @@ def resize_argmax(driver, seed):
     check_resize_argmax(driver, input, arguments, seed % 2 == 1)
 
 
-def check_resize(driver, input, arguments, channels_last):
-    output = driver.resize(input, *arguments, channels_last)
-    assert_matches(output, reference.resize(input, *arguments))
-    if arguments[1] == "label":
+def check_resize(driver, input, arguments, channels_last, **options):
+    output = driver.resize(input, *arguments, channels_last, **options)
+    assert_matches(output, reference.resize(input, *arguments, **options))
+    if not (input.is_floating_point() or arguments[1] == "nearest"):
         return
-    adjoint = driver.resize(output, input.shape[2:], *arguments[1:], channels_last, adjoint=True)
-    expected = resize_adjoint(input, arguments, output)
+    adjoint = driver.resize(output, input.shape[2:], *arguments[1:], channels_last, True, **options)
+    expected = resize_adjoint(input, arguments, output, **options)
     if input.is_floating_point():
         assert_matches(adjoint, expected, slack=16 + 4 * output[0, 0].numel() ** 0.5)
     else:

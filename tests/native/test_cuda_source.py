@@ -3,7 +3,7 @@
 import pytest
 import torch
 from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
-from properties import check_seeds, crowded_case, line_pass, resize_argmax
+from properties import check_seeds, crowded_case, line_pass, resize_argmax, wide_resize
 
 from attention_cases import random_attention
 from cases import FLOATS, STOCK_MODES, random_case, random_resize
@@ -25,13 +25,14 @@ def call_every_operator(driver, seed):
     if seed % 3 == 0:
         input, arguments = random_resize(seed, [*STOCK_MODES, "label"])
         output = driver.resize(input, *arguments, channels_last=seed % 2 == 1)
-        if arguments[1] != "label":
+        if input.is_floating_point() or arguments[1] == "nearest":
             driver.resize(output, input.shape[2:], *arguments[1:], seed % 2 == 1, adjoint=True)
     if seed % 4 == 0:
         driver.attention(random_attention(seed, 20_000))
     if seed % 5 == 0:
         line_pass(driver, seed)
         resize_argmax(driver, seed)
+        wide_resize(driver, seed)
     if seed % 7 == 0:
         size, dtype = [(23, 29), (3, 7, 13)][seed % 2], FLOATS[seed // 2 % 4]
         theta = torch.randn(2, len(size), len(size) + 1).to(dtype)

@@ -99,6 +99,16 @@ def resize_instance(driver, seed):
 ATTENTION_INSTANCES = list(itertools.product(FLOATS, ["scalar", "vector"], [2, 3]))
 
 
+def resize_by_tables(driver, seed):
+    dtypes = FLOATS + INTEGERS
+    driver.variant = ("scalar", "wide")[seed // len(dtypes) % 2]
+    torch.manual_seed(seed)
+    input = random_data((1, 2, 9, 11), dtypes[seed % len(dtypes)])
+    for mode in ("bicubic", "nearest"):
+        arguments = ([3, 4], mode, "half_pixel", "floor")
+        check_resize(driver, input, arguments, seed % 2 == 1, antialias=mode != "nearest")
+
+
 def attention_instance(driver, seed):
     dtype, driver.variant, rank = ATTENTION_INSTANCES[seed % len(ATTENTION_INSTANCES)]
     choices = {"dtypes": [dtype], "ranks": [rank], "widths": [8, 24], "layouts": ["contiguous"]}
@@ -121,6 +131,8 @@ PROPERTIES = {
     "as_scipy": (partial(properties.as_scipy, draw=partial(random_case, budget=4_000)), 40),
     "line_pass": (properties.line_pass, 60),
     "resize": (properties.resize, 100),
+    "wide_resize": (properties.wide_resize, 40),
+    "resize_by_tables": (resize_by_tables, 2 * len(FLOATS + INTEGERS)),
     "resize_instances": (resize_instance, len(INSTANCES)),
     "attention": (partial(properties.attention, budget=20_000, widths=[1, 3, 8, 12, 32, 136]), 60),
     "attention_instances": (attention_instance, len(ATTENTION_INSTANCES)),

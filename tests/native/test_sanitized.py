@@ -38,6 +38,7 @@ PROPERTIES = {
     "fortran_array": (partial(properties.as_scipy, draw=fortran_volume, flips=True), 30),
     "line_pass": (properties.line_pass, 100),
     "resize": (properties.resize, 120),
+    "wide_resize": (properties.wide_resize, 160),
     "resize_argmax": (properties.resize_argmax, 30),
     "attention": (properties.attention, 100),
     "affine_grid": (properties.affine_grid, 16),

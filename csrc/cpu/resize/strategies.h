@@ -8,7 +8,7 @@ inline namespace GRIDWARP_TARGET {
 
 // Nearest, for any dtype.
 void resize_by_copying(const Resizing& r, Runtime& runtime);
-// Every other filter, and every adjoint, for floats.
+// Every other filter, and every adjoint for floats.
 void resize_by_blending(const Resizing& r, Runtime& runtime);
 // The adjoint of nearest for integers, which wrap around.
 void resize_by_summing(const Resizing& r, Runtime& runtime);

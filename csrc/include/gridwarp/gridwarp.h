@@ -46,7 +46,16 @@ GRIDWARP_API at::Tensor affine_grid(const at::Tensor& theta, c10::SymIntArrayRef
 GRIDWARP_API at::Tensor resize(const at::Tensor& input, c10::SymIntArrayRef size,
                                std::string_view mode = "nearest",
                                std::string_view coordinate_mode = "asymmetric",
-                               std::string_view nearest_mode = "floor", bool prefilter = true);
+                               std::string_view nearest_mode = "floor", bool prefilter = true,
+                               bool antialias = false, double cubic_coeff_a = -0.75);
+
+GRIDWARP_API at::Tensor interpolate(const at::Tensor& input,
+                                    at::OptionalSymIntArrayRef size = std::nullopt,
+                                    std::optional<at::ArrayRef<double>> scale_factor = std::nullopt,
+                                    std::string_view mode = "nearest",
+                                    std::optional<bool> align_corners = std::nullopt,
+                                    std::optional<bool> recompute_scale_factor = std::nullopt,
+                                    bool antialias = false);
 
 GRIDWARP_API at::Tensor resize_argmax(const at::Tensor& input, c10::SymIntArrayRef size,
                                       std::string_view mode = "bilinear",

@@ -19,7 +19,8 @@ void for_entries(Options& o, const Visit& visit) {
 
 template <class Visit>
 void for_entries(ResizeChoices& o, const Visit& visit) {
-  visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters);
+  visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters, o.antialias,
+        o.kernel);
 }
 
 template <class Visit>
@@ -42,6 +43,9 @@ constexpr const char* kCoordinateModes[] = {"asymmetric", "half_pixel", "align_c
                                             "align_corners"};
 constexpr const char* kNearestModes[] = {"floor", "ceil", "round_prefer_floor",
                                          "round_prefer_ceil"};
+
+// The modes of resize alone, from the second ResizeKernel on.
+constexpr const char* kResizeKernels[] = {"lanczos", "area"};
 
 // Labels vote with linear's weights.
 constexpr std::string_view kLabelMode = "label";
@@ -79,6 +83,15 @@ size_t parse_name(const char* argument, std::string_view given, const auto& rows
   TORCH_CHECK_VALUE(found != nullptr, "gridwarp: ", argument, " must be one of ", listed(rows),
                     ", but got '", given, "'");
   return found - std::data(rows);
+}
+
+// `others` lists the names that the caller has besides.
+Filter filter_of_mode(std::string_view mode, const std::string& others) {
+  const Alias* alias = find_name(kAliases, mode);
+  const Filter* filter = find_name(kFilters, alias == nullptr ? mode : alias->filter);
+  TORCH_CHECK_VALUE(filter != nullptr, "gridwarp: mode must be one of ", listed(kFilters), ", ",
+                    listed(kAliases), others, ", but got '", mode, "'");
+  return *filter;
 }
 
 void parse_padding(std::string_view names, int64_t rank, Padding (&padding)[kMaxRank]) {
@@ -134,7 +147,10 @@ void read_entry(int64_t entry, Source& to) {
   to = value_below<Source>(to_entry(Source::projective), entry);
 }
 void read_entry(int64_t entry, CoordinateMode& to) {
-  to = value_below<CoordinateMode>(std::ssize(kCoordinateModes), entry);
+  to = value_below<CoordinateMode>(to_entry(CoordinateMode::half_pixel_at_corner_scale) + 1, entry);
+}
+void read_entry(int64_t entry, ResizeKernel& to) {
+  to = value_below<ResizeKernel>(std::ssize(kResizeKernels) + 1, entry);
 }
 void read_entry(int64_t entry, NearestMode& to) {
   to = value_below<NearestMode>(std::ssize(kNearestModes), entry);
@@ -185,8 +201,11 @@ Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
 
 ResizeChoices parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
                                    std::string_view nearest_mode, bool prefilter) {
+  static const std::string own_modes = ", " + listed(kResizeKernels);
   ResizeChoices options;
-  options.filter = parse_filter(mode);
+  const auto* kernel = find_name(kResizeKernels, mode);
+  if (kernel != nullptr) options.kernel = static_cast<ResizeKernel>(kernel - kResizeKernels + 1);
+  options.filter = filter_of_mode(kernel != nullptr ? "linear" : mode, own_modes);
   options.coordinate_mode =
       static_cast<CoordinateMode>(parse_name("coordinate_mode", coordinate_mode, kCoordinateModes));
   options.nearest_mode =
@@ -196,13 +215,7 @@ ResizeChoices parse_resize_options(std::string_view mode, std::string_view coord
   return options;
 }
 
-Filter parse_filter(std::string_view mode) {
-  const Alias* alias = find_name(kAliases, mode);
-  const Filter* filter = find_name(kFilters, alias == nullptr ? mode : alias->filter);
-  TORCH_CHECK_VALUE(filter != nullptr, "gridwarp: mode must be one of ", listed(kFilters), ", ",
-                    listed(kAliases), ", but got '", mode, "'");
-  return *filter;
-}
+Filter parse_filter(std::string_view mode) { return filter_of_mode(mode, ""); }
 
 Padding padding_with_code(int64_t code) { return row_with_code(kPaddings, code); }
 

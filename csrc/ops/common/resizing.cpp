@@ -1,24 +1,50 @@
 // Checks the operands of resizing, and describes them to a back end.
 #include "ops/common/resizing.h"
 
+#include <cmath>
+
+#include "core/resize.h"
 #include "ops/common/checks.h"
 #include "ops/common/passes.h"
 #include "ops/common/public.h"
 #include "ops/common/tensors.h"
 
 namespace gridwarp::ops {
+namespace {
 
-void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options) {
+void check_resize_choices(const ResizeChoices& options, Constants constants, int64_t rank) {
+  const bool blends = options.filter.taps > 1 && !options.votes && !options.filter.is_spline();
+  const bool is_area = options.kernel == ResizeKernel::area;
+  TORCH_CHECK_VALUE((blends && !is_area) || !options.antialias,
+                    "gridwarp: antialias needs a linear, cubic or Lanczos mode, but got '",
+                    is_area         ? "area"
+                    : options.votes ? "label"
+                                    : options.filter.name,
+                    "'");
+  TORCH_CHECK_VALUE(
+      options.kernel == ResizeKernel::of_filter || (blends && options.filter.taps == 2),
+      "gridwarp: options asks for Lanczos or area with ", options.filter.name, " taps");
+  TORCH_CHECK_VALUE(
+      constants.size() <= 1 || (std::ssize(constants) == rank + 1 && !options.filter.is_spline()),
+      "gridwarp: constants must hold the cubic coefficient and, unless the mode is a spline, a "
+      "scale "
+      "factor for each axis or none, but got ",
+      constants);
+  TORCH_CHECK_VALUE(constants.empty() || std::isfinite(constants[0]),
+                    "gridwarp: cubic_coeff_a must be finite, but got ", constants[0]);
+}
+
+}  // namespace
+
+void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
+                  Constants constants) {
   const int64_t rank = check_image(input, "input");
   check_no_axis_missing(input, std::ssize(size), "size");
   check_size(size, rank, 1);
   check_axes(input.sym_sizes().slice(2), "input", 1);
   const auto type = input.scalar_type();
-  const bool has_integer_kernel = options.votes || options.filter.is_spline();
-  if (has_integer_kernel) check_data_type(type, options.filter, options.votes);
-  TORCH_CHECK_TYPE(is_float(type) || options.filter.taps == 1 || has_integer_kernel,
-                   "gridwarp: mode='", options.filter.name, "' does not resize an input of dtype ",
-                   dtype_name(input), "; it needs float16, bfloat16, float32, float64 or complex");
+  check_resize_choices(options, constants, rank);
+  if (options.filter.taps > 1) check_data_type(type, options.filter, options.votes);
   const bool summable = is_float(type) || (at::isIntegralType(type, /*includeBool=*/false) &&
                                            options.filter.taps == 1);
   TORCH_CHECK_TYPE(options.adjoint ? summable : !input.is_complex(), "gridwarp: resize",
@@ -30,7 +56,8 @@ void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options)
   }
 }
 
-Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options) {
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options,
+                     Constants constants) {
   Resizing r{};
   static_cast<ResizeOptions&>(r) = options;
   r.dtype = dtype_of(input);
@@ -39,6 +66,14 @@ Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOpti
   r.outer = input.size(0) * input.size(1) / r.inner;
   set_innermost_first(r.adjoint ? r.output_size : r.input_size, input.sizes().slice(2));
   set_innermost_first(r.adjoint ? r.input_size : r.output_size, size);
+  r.cubic_a = constants.empty() ? SampleOptions{}.cubic_coeff_a : constants[0];
+  for (int a = 0; constants.size() > 1 && a < r.rank; ++a) {
+    const double factor = r.scale_factor[a] = constants[r.rank - a];
+    TORCH_CHECK_VALUE(std::floor(static_cast<double>(r.input_size[a]) * factor) ==
+                          static_cast<double>(r.output_size[a]),
+                      "gridwarp: a scale factor of ", factor, " does not take ", r.input_size[a],
+                      " to ", r.output_size[a]);
+  }
   return r;
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .. import _functional, _primitives
+from .. import _functional, _primitives, _resizing
 from .._arguments import Padding
 from ._checks import check_dims, check_grid, positive_ints
 
@@ -45,7 +45,7 @@ def resize_nearest_neighbor(
     """Resizes (N, H, W, C) to `size`. `legacy_floor` gives align_corners as it was in 2015."""
     check_dims("images", images, [4])
     modes = _modes(align_corners, half_pixel_centers, legacy_floor)
-    return _functional.resize(
+    return _resizing.resize(
         images.permute(0, 3, 1, 2), positive_ints("size", size, [2]), "nearest", *modes
     ).permute(0, 2, 3, 1)
 

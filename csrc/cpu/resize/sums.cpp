@@ -1,0 +1,157 @@
+// Weighted sums of rows and of pixels, several vectors at a time.
+#include "cpu/resize/sums.h"
+
+#include "core/paths.h"
+#include "cpu/simd/prefetch.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+// N vectors or scalars, from value `at` of each row.
+template <class V, int N, class S, class F>
+GRIDWARP_INLINE void blend_rows_at(const Rows<F>& rows, int64_t at, F* to, bool adds) {
+  Pack<V, N> sums;
+  GRIDWARP_UNROLL
+  for (int v = 0; v < N; ++v) sums[v] = adds ? load<V>(to + v * kCountIn<V>) : V{};
+  for (int k = 0; k < rows.count; ++k) {
+    const S* from = static_cast<const S*>(rows.line[k]) + at;
+    const V weight = broadcast<V>(rows.weight[k]);
+    GRIDWARP_UNROLL
+    for (int v = 0; v < N; ++v) sums[v] = mul_add(weight, load<V>(from + v * kCountIn<V>), sums[v]);
+  }
+  GRIDWARP_UNROLL
+  for (int v = 0; v < N; ++v) store(to + v * kCountIn<V>, sums[v]);
+}
+
+template <class S, class F>
+void blend_rows(const Rows<F>& rows, std::span<const Part> parts, F* to, bool adds) {
+  using V = Lanes<F>;
+  constexpr int N = kLanes<F>;
+  constexpr int kVectors = 8;
+  for (const auto [first, count] : parts) {
+    int64_t i = 0;
+    for (; i + kVectors * N <= count; i += kVectors * N) {
+      blend_rows_at<V, kVectors, S>(rows, first + i, to + i, adds);
+    }
+    // The last vector may overlap the one before it, or the next part.
+    const bool may_pass_end = parts.size() > 1 && first + count + N <= rows.length;
+    const bool may_step_back = count >= N && !adds;
+    for (; i < count && (i + N <= count || may_pass_end || may_step_back); i += N) {
+      const int64_t at = may_pass_end ? i : smaller(i, count - N);
+      blend_rows_at<V, 1, S>(rows, first + at, to + at, adds);
+    }
+    for (; i < count; ++i) blend_rows_at<F, 1, S>(rows, first + i, to + i, adds);
+    to += count;
+  }
+}
+
+// N vectors of one pixel.
+template <int N, class F>
+GRIDWARP_INLINE void blend_pixel(const Terms<F>& terms, const F* from, int64_t width,
+                                 const F* before, int64_t at, F* to) {
+  using V = Lanes<F>;
+  Pack<V, N> sums;
+  GRIDWARP_UNROLL
+  for (int v = 0; v < N; ++v)
+    sums[v] = before != nullptr ? load<V>(before + at + v * kLanes<F>) : V{};
+  from += terms.first * width;
+  for (int k = 0; k < terms.count; ++k, from += width) {
+    const V weight = broadcast<V>(terms.weights[k]);
+    GRIDWARP_UNROLL
+    for (int v = 0; v < N; ++v) sums[v] = mul_add(weight, load<V>(from + v * kLanes<F>), sums[v]);
+  }
+  GRIDWARP_UNROLL
+  for (int v = 0; v < N; ++v) store(to + at + v * kLanes<F>, sums[v]);
+}
+
+}  // namespace
+
+template <class F>
+RowBlender<F> row_blender(DType dtype) {
+  return with_element(dtype, [&]<class S>(S) -> RowBlender<F> {
+    if constexpr (std::is_same_v<SumOf<S>, F>) return blend_rows<S, F>;
+    no_instance("dtype", static_cast<int>(dtype));
+  });
+}
+
+template <class F>
+void blend_pixels(const Table<F>& table, const F* from, int64_t width, const F* before, F* to) {
+  constexpr int kStep = kLanes<F>;
+  // The last step may overlap the one before it.
+  const auto in_steps_of = [&]<int N>(Constant<N>) {
+    int64_t at = 0;
+    if (width == N * kStep) {
+      for (const Terms<F>& terms : table) {
+        blend_pixel<N>(terms, from, N * kStep, before, at, to);
+        at += N * kStep;
+      }
+      return;
+    }
+    for (const Terms<F>& terms : table) {
+      for (int64_t next = 0; next < width; next += N * kStep) {
+        const int64_t c = smaller(next, width - N * kStep);
+        blend_pixel<N>(terms, from + c, width, before, at + c, to);
+      }
+      at += width;
+    }
+  };
+  const int64_t vectors = width / kStep;
+  const int64_t most = width % (8 * kStep) == 0 || vectors > 32 ? 8 : 4;
+  with_constant<1, 2, 3, 4, 8>("vectors", static_cast<int>(smaller(vectors, most)), in_steps_of);
+}
+
+template <class F>
+void interleave_lines(const F* const* lines, int count, int64_t length, F* to) {
+  using V = Lanes<F>;
+  for (int k = 0; k < count; k += 4) {
+    const Pack<const F*, 4> own{lines[k], lines[k + 1], lines[k + 2], lines[k + 3]};
+    if (length < kLanes<F>) {
+      for (int64_t i = 0; i < 4 * length; ++i) to[i / 4 * count + k + i % 4] = own[i % 4][i / 4];
+      continue;
+    }
+    for (int64_t next = 0; next < length; next += kLanes<F>) {
+      const int64_t i = smaller(next, length - kLanes<F>);
+      const auto quads = interleave_quads(Pack<V, 4>{load<V>(own[0] + i), load<V>(own[1] + i),
+                                                     load<V>(own[2] + i), load<V>(own[3] + i)});
+      GRIDWARP_UNROLL
+      for (int j = 0; j < 4; ++j) store_quads(to + (i + j) * count + k, 4 * count, quads[j]);
+    }
+  }
+}
+
+template <class F>
+void separate_lines(const F* from, int count, int64_t length, F* const* lines, int wanted) {
+  using V = Lanes<F>;
+  for (int k = 0; k < wanted; k += 4) {
+    const auto line = [&](int j) { return lines[smaller(k + j, wanted - 1)]; };
+    const Pack<F*, 4> own{line(0), line(1), line(2), line(3)};
+    if (length < kLanes<F>) {
+      for (int64_t i = 0; i < 4 * length; ++i) own[i % 4][i / 4] = from[i / 4 * count + k + i % 4];
+      continue;
+    }
+    for (int64_t next = 0; next < length; next += kLanes<F>) {
+      const int64_t i = smaller(next, length - kLanes<F>);
+      Pack<V, 4> values;
+      GRIDWARP_UNROLL
+      for (int j = 0; j < 4; ++j) {
+        values[j] = load_pieces<V, 4 * sizeof(F)>(
+            [&](int quad) GRIDWARP_LAMBDA { return from + (i + j + 4 * quad) * count + k; });
+      }
+      values = deinterleave_quads(values);
+      GRIDWARP_UNROLL
+      for (int j = 0; j < 4; ++j) store(own[j] + i, values[j]);
+    }
+  }
+}
+
+#define GRIDWARP_INSTANTIATE(F)                                                                    \
+  template RowBlender<F> row_blender(DType);                                                       \
+  template void blend_pixels(const Table<F>&, const F*, int64_t, const F*, std::add_pointer_t<F>); \
+  template void interleave_lines(const F* const*, int, int64_t, std::add_pointer_t<F>);            \
+  template void separate_lines(const F*, int, int64_t, std::add_pointer_t<F> const*, int);
+GRIDWARP_INSTANTIATE(float)
+GRIDWARP_INSTANTIATE(double)
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

@@ -1,0 +1,113 @@
+// interpolate: F.interpolate's arguments, turned into those of the primitive _resize.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/common/checks.h"
+#include "ops/common/public.h"
+#include "ops/common/registration.h"
+#include "ops/common/resizing.h"
+#include "ops/common/tensors.h"
+
+namespace gridwarp::ops {
+namespace {
+
+ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> align_corners,
+                                  bool antialias) {
+  constexpr std::string_view kModes[] = {"nearest",  "nearest-exact", "area",  "linear",
+                                         "bilinear", "trilinear",     "cubic", "bicubic",
+                                         "tricubic", "lanczos"};
+  TORCH_CHECK_VALUE(std::ranges::count(kModes, mode) == 1, "gridwarp: mode must be one of '",
+                    c10::Join("', '", c10::ArrayRef(kModes)), "', but got '", mode, "'");
+  const bool is_exact = mode == "nearest-exact";
+  ResizeChoices options = parse_resize_options(is_exact ? "nearest" : mode,
+                                               mode == "nearest" ? "asymmetric" : "half_pixel",
+                                               is_exact ? "round_prefer_ceil" : "floor", false);
+  const bool has_corners = options.filter.taps > 1 && options.kernel != ResizeKernel::area;
+  TORCH_CHECK_VALUE(
+      has_corners || !align_corners.has_value(),
+      "gridwarp: align_corners can only be set with a linear or cubic mode, but got '", mode, "'");
+  TORCH_CHECK_VALUE(
+      options.kernel != ResizeKernel::lanczos || (antialias && align_corners != true),
+      "gridwarp: mode='lanczos' needs antialias=True, and does not take align_corners=True");
+  options.antialias = antialias;
+  if (align_corners == true) {
+    options.coordinate_mode =
+        antialias ? CoordinateMode::half_pixel_at_corner_scale : CoordinateMode::align_corners;
+  }
+  return options;
+}
+
+void check_one_per_axis(const Tensor& input, const char* name, size_t count) {
+  TORCH_CHECK_VALUE(
+      static_cast<int64_t>(count) == input.dim() - 2, "gridwarp: ", name,
+      " must have an entry for each spatial axis of an input (N, C, *spatial), but got ", count,
+      " for shape ", input.sym_sizes());
+}
+
+Shape scaled_size(const Tensor& input, Constants factors) {
+  Shape size;
+  for (const double factor : factors) {
+    const c10::SymFloat length = c10::SymFloat(input.sym_size(std::ssize(size) + 2)) * factor;
+    TORCH_CHECK_VALUE(std::isfinite(factor) && factor > 0,
+                      "gridwarp: scale_factor must be positive and finite, but got ", factors);
+    if (length.is_symbolic()) {
+      size.emplace_back(length.toSymNodeImpl()->floor());
+    } else {
+      // Anything past the limit on lengths is refused later.
+      size.emplace_back(static_cast<int64_t>(std::min(length.expect_float(), 0x1p60)));
+    }
+  }
+  return size;
+}
+
+// Stock's area is adaptive average pooling, which autocast raises only for volumes on the CPU.
+Tensor autocast_interpolated(const Tensor& input, const ResizeChoices& options) {
+  if (options.kernel != ResizeKernel::area) return autocast_resized(input);
+  return raised_if(input.is_cpu() && input.dim() == 5 && autocasts(input), input);
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
+  define_public<gridwarp::interpolate>(
+      m,
+      R"(interpolate(Tensor input, SymInt[]? size=None, float[]? scale_factor=None, str mode="nearest", )"
+      "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> "
+      "Tensor");
+}
+
+}  // namespace gridwarp::ops
+
+at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArrayRef size,
+                                 std::optional<at::ArrayRef<double>> scale_factor,
+                                 std::string_view mode, std::optional<bool> align_corners,
+                                 std::optional<bool> recompute_scale_factor, bool antialias) {
+  ops::require_kernels(input, "interpolate");
+  ops::check_image(input, "input");
+  const ops::ResizeChoices options = ops::interpolate_choices(mode, align_corners, antialias);
+  TORCH_CHECK_VALUE(size.has_value() != scale_factor.has_value(),
+                    "gridwarp: interpolate needs either size or scale_factor, but got ",
+                    size.has_value() ? "both" : "neither");
+  TORCH_CHECK_VALUE(!size.has_value() || recompute_scale_factor != true,
+                    "gridwarp: recompute_scale_factor means nothing with a size");
+  c10::SmallVector<double, 4> constants{antialias ? -0.5 : -0.75};
+  ops::Shape lengths;
+  if (scale_factor.has_value()) {
+    ops::check_one_per_axis(input, "scale_factor", scale_factor->size());
+    lengths = ops::scaled_size(input, *scale_factor);
+    if (recompute_scale_factor != true && align_corners != true &&
+        options.kernel != ResizeKernel::area) {
+      constants.append(scale_factor->begin(), scale_factor->end());
+    }
+  } else {
+    ops::check_one_per_axis(input, "size", size->size());
+    lengths.append(size->begin(), size->end());
+  }
+  const auto resized = [&](const at::Tensor& part, bool = true) {
+    return ops::resize(part, lengths, ops::pack(options), constants);
+  };
+  if (input.scalar_type() == at::kBool && options.filter.taps > 1) {
+    return resized(input.to(at::kByte)).to(at::kBool);
+  }
+  return ops::by_parts(ops::autocast_interpolated(input, options), resized);
+}
