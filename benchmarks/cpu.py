@@ -3,6 +3,7 @@
 import argparse
 import importlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -44,18 +45,20 @@ def main() -> None:
         "stock": main_table,
         "gradients": lambda: stock.single_gradients(WORKLOADS),
         "half": lambda: stock.half_precision(WORKLOADS),
-        # Only these five need the other libraries.
+        # Only these six need the other libraries.
         "peers": lambda: importlib.import_module("peers").libraries(WORKLOADS),
         "opencv": lambda: importlib.import_module("peers").opencv(),
         "medical": lambda: importlib.import_module("medical").tables(),
         "attention": lambda: importlib.import_module("attention").alone(),
         "detectors": lambda: importlib.import_module("attention").whole_models(),
+        "photos": lambda: importlib.import_module("photos").tables(),
         "warps": glue.warps,
         "interpolate": resizing.interpolate,
         "tiny": limits.tiny_call,
         "growth": limits.growth,
         "memory": lambda: limits.scratch(WORKLOADS),
-        "sweep": sweep.sweep,
+        "sweep": partial(sweep.sweep, sweep.sampler_calls),
+        "interpolate-sweep": partial(sweep.sweep, sweep.interpolate_calls),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

@@ -1,4 +1,4 @@
-"""interpolate and the antialiased warp, against F.interpolate, Pillow and torchvision."""
+"""interpolate against F.interpolate."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

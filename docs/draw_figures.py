@@ -1,5 +1,6 @@
-"""Draws the pictures of porting.md with gridwarp."""
+"""Draws the pictures of porting.md and semantics.md with gridwarp."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -40,6 +41,31 @@ def draw_alignment() -> None:
     figure.savefig(HERE / "align_corners.png", dpi=80)
 
 
+def draw_antialiasing() -> None:
+    x = torch.linspace(-1, 1, 512)
+    # Its rings are two pixels apart in the corners.
+    zone_plate = torch.cos(math.pi * 128 / math.sqrt(2) * (x**2 + x[:, None] ** 2))
+    images = {
+        "brick": torch.from_numpy(data.brick()),
+        "zone plate": (127.5 * (1 + zone_plate)).byte(),
+    }
+    cos, sin = (1.3 * f(math.radians(25)) for f in (math.cos, math.sin))
+    theta = torch.tensor([[[cos, -sin, 0], [sin, cos, 0]]])
+    figure = Figure(figsize=(10, 2.8), layout="constrained")
+    panels = iter(figure.subplots(1, 4))
+    for name, image in images.items():
+        for antialias in (False, True):
+            result = gridwarp.warp_affine(
+                image[None, None], theta, [120, 120], "bicubic", antialias=antialias
+            )
+            axes = next(panels)
+            axes.imshow(result[0, 0], cmap="gray", vmin=0, vmax=255, interpolation="nearest")
+            axes.set_title(f"{name}, {'antialiased' if antialias else 'plain'}")
+            axes.set_axis_off()
+    figure.savefig(HERE / "antialias.png", dpi=100)
+
+
 if __name__ == "__main__":
     draw_paddings()
     draw_alignment()
+    draw_antialiasing()

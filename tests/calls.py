@@ -53,6 +53,11 @@ def interpolate(image):
     return gridwarp.interpolate(image, scale_factor=(0.7, 1.5), mode="bicubic", antialias=True)
 
 
+def antialiased_warp(image):
+    theta = image.new_tensor([[[0.9, 0.4, 0.1], [-0.3, 1.2, 0.0]]])
+    return gridwarp.warp_affine(image, theta, [3, 2], padding_mode="reflection", antialias=True)
+
+
 def spline_warp(image, theta):
     return gridwarp.warp_affine(image, theta, None, "bspline3", "border", fill=0.5, extent="edges")
 
@@ -82,6 +87,7 @@ CALLS = [
     Call(affine_grid, lambda n: [(n, 2, 3)]),
     Call(resize, lambda n: [(2, 3, n, n + 1)]),
     Call(interpolate, lambda n: [(2, 3, n, n + 1)]),
+    Call(antialiased_warp, lambda n: [(2, 3, n, n + 1)]),
     Call(spline_warp, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
     Call(spline_splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(spline_resize, lambda n: [(2, 3, n, n + 1)]),

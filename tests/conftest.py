@@ -1,4 +1,6 @@
 import os
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -71,3 +73,12 @@ def deterministic():
     torch.use_deterministic_algorithms(True)
     yield
     torch.use_deterministic_algorithms(False)
+
+
+def porting_table(section):
+    """The rows of two pieces of code in a section of docs/porting.md, without the table's head."""
+    text = (Path(__file__).parents[1] / "docs/porting.md").read_text()
+    text = text.partition(f"## {section}\n")[2].partition("\n## ")[0].partition("|---")[2]
+    rows = re.findall(r"^\| `([^`]*)` \| `([^`]*)` \|$", text, re.M)
+    assert rows
+    return rows

@@ -179,6 +179,24 @@ def vote(labels, axis_weights):
     return torch.where(tied.gather(0, nearest)[0], labels.gather(0, nearest)[0], lowest)
 
 
+def in_pixels(grid, spatial, pixel_coords, align_corners, indexing):
+    """With its components in the tensor's order."""
+    grid = grid if indexing == "ij" else grid.flip(-1)
+    n = torch.tensor(spatial, dtype=torch.float64)
+    if pixel_coords:
+        return grid
+    if align_corners:
+        return (grid + 1) * ((n - 1) / 2).to(grid.dtype)
+    return (grid + 1) * (n / 2).to(grid.dtype) - 0.5
+
+
+def within_extent(position, spatial, extent):
+    rim = 0.5 * (extent == "edges")
+    last = torch.tensor(spatial) - 1 + rim
+    exists = (position >= -rim) & ((position < last) if rim else (position <= last))
+    return exists.all(-1) | (extent == "all")
+
+
 def sample(
     input,
     coords,
@@ -200,23 +218,13 @@ def sample(
     paddings = [padding_mode] * len(spatial) if isinstance(padding_mode, str) else padding_mode
 
     def pixels(coords):
-        grid = make_grid(coords)
-        grid = grid if indexing == "ij" else grid.flip(-1)
-        n = torch.tensor(spatial, dtype=torch.float64)
-        if pixel_coords:
-            return grid
-        if align_corners:
-            return (grid + 1) * ((n - 1) / 2).to(grid.dtype)
-        return (grid + 1) * (n / 2).to(grid.dtype) - 0.5
+        return in_pixels(make_grid(coords), spatial, pixel_coords, align_corners, indexing)
 
     position = rounded(pixels, coords)
     batch = position.shape[0] if input.shape[0] == 1 else input.shape[0]
     points = position.shape[1:-1]
     position = position.flatten(1, -2).unsqueeze(1).expand(batch, input.shape[1], -1, -1)
-    rim = 0.5 * (extent == "edges")
-    last = torch.tensor(spatial) - 1 + rim
-    exists = (position >= -rim) & ((position < last) if rim else (position <= last))
-    exists = exists.all(-1) | (extent == "all")
+    exists = within_extent(position, spatial, extent)
     position = torch.where(exists[..., None], position, 0)
     if mode == "label":
         info = torch.iinfo(input.dtype)
@@ -279,11 +287,11 @@ def resize_positions(n, m, coordinate_mode, precision):
 
 def profile(mode, x, a):
     """The filter's weight at a distance."""
+    if mode == "bilinear":
+        return torch.where((x > -1) & (x <= 1), torch.where(x > 0, 1 - x, 1 + x), 0)
     x = x.abs()
     if mode == "lanczos":
         return torch.where(x < 3, x.sinc() * (x / 3).sinc(), 0)
-    if mode == "bilinear":
-        return torch.where(x < 1, 1 - x, 0)
     far, near = cubic_weights(x - 1, a)[0], cubic_weights(x, a)[1]
     return torch.where(x < 1, near, torch.where(x < 2, far, 0))
 

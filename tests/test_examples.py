@@ -25,7 +25,7 @@ def test_example_writes_a_picture(name, tmp_path, monkeypatch):
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(("page", "count"), [("recipes", 14), ("medical", 8)])
+@pytest.mark.parametrize(("page", "count"), [("recipes", 15), ("medical", 8)])
 def test_each_recipe_gives_the_same_before_and_after(page, count):
     text = (ROOT / f"docs/{page}.md").read_text().partition("# Recipes")[2]
     setup, *recipes = re.findall(r"```python\n(.*?)```", text, re.S)

@@ -15,7 +15,7 @@ from torch.testing import assert_close
 
 import gridwarp
 from cases import FLOATS, INTEGERS, LAYOUTS, assert_matches, in_layout, random_data
-from conftest import needs_torchscript
+from conftest import needs_torchscript, porting_table
 from limits import scratch_bytes
 
 LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
@@ -49,8 +49,9 @@ def random_call(seed):
         factors = [f if n * f >= 1 else 2.5 for n, f in zip(spatial, factors, strict=True)]
         options["scale_factor"] = rng.choice([factors, tuple(factors), max(factors)])
         options["recompute_scale_factor"] = rng.choice([None, None, False, True])
-    dtype = torch.float32 if mode in modes[:2] else rng.choice(FLOATS[:2])
-    input = torch.randn(rng.randint(1, 3), rng.choice([1, 3, 4, 9]), *spatial, dtype=dtype)
+    input = torch.randn(
+        rng.randint(1, 3), rng.choice([1, 3, 4, 9]), *spatial, dtype=rng.choice(FLOATS[:2])
+    )
     return in_layout(input, rng.choice(LAYOUTS[:2] * 2 + LAYOUTS)), options
 
 
@@ -58,7 +59,11 @@ def assert_like_stock(input, options, device):
     leaf = input.to(device).requires_grad_()
     actual, expected = gridwarp.interpolate(leaf, **options), F.interpolate(input, **options)
     tolerance = 1e-12 if input.dtype == torch.float64 else 4e-7 * max(*input.shape[2:], 16)
-    assert_close(actual.cpu(), expected.detach(), rtol=tolerance, atol=tolerance)
+    # Stock's antialiasing reads the wrong rows for a result that is one pixel wide.
+    if not (options.get("antialias") and actual.shape[-1] == 1):
+        # Which pixel stock's nearest picks can depend on the layout.
+        clean = F.interpolate(input.contiguous(), **options)
+        assert_close(actual.cpu(), clean, rtol=tolerance, atol=tolerance)
     for memory_format in (torch.contiguous_format, torch.channels_last, torch.channels_last_3d):
         if device == "cpu" and expected.is_contiguous(memory_format=memory_format):
             assert actual.is_contiguous(memory_format=memory_format)
@@ -83,7 +88,7 @@ def test_the_gradient_is_the_exact_adjoint(kernels, seed):
     assert_close((adjoint * probe).sum(), (forward * grad).sum(), rtol=1e-11, atol=1e-11)
 
 
-@pytest.mark.parametrize("mode", ["nearest-exact", "bilinear", "bicubic"])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 def test_halving_an_odd_size_by_factor_is_not_by_size(device, mode):
     image = torch.randn(1, 3, 375, 501)
     calls = [{"scale_factor": 0.5, "mode": mode}, {"size": (187, 250), "mode": mode}]
@@ -258,3 +263,13 @@ def test_patch_leaves_quantized_tensors_to_stock():
     expected = F.interpolate(image, 5)
     with gridwarp.patch(interpolate=True):
         assert torch.equal(F.interpolate(image, 5), expected)
+
+
+@pytest.mark.parametrize(("stock", "ours"), porting_table("`F.interpolate`"))
+def test_the_porting_table(stock, ours):
+    if "lanczos" in stock and "lanczos" not in STOCK_WIDE_MODES:
+        pytest.skip("this torch has no Lanczos")
+    names = {"F": F, "resize": gridwarp.resize, "x": torch.randn(1, 2, 13, 9), "size": [5, 14]}
+    assert_close(
+        eval(f"resize(x, size, {ours})", names), eval(f"F.interpolate(x, size, {stock})", names)
+    )

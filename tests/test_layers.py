@@ -5,7 +5,18 @@ from pathlib import Path
 
 CPU = Path(__file__).parents[1] / "csrc" / "cpu"
 # From the bottom. The operators at the top have no folder.
-LAYERS = ["simd", "tile", "locate", "loops", "plan", "resize", "labels", "attention", "."]
+LAYERS = [
+    "simd",
+    "tile",
+    "locate",
+    "loops",
+    "plan",
+    "resize",
+    "labels",
+    "attention",
+    "antialias",
+    ".",
+]
 
 
 def test_includes_point_downwards():

@@ -77,7 +77,7 @@ struct Interpolation {
   // SciPy's tie beyond a mirror.
   bool as_scipy = false;
   // Only for a matrix, linear or cubic, and a result of the input's dtype. The orders add up to at
-  // most 1, and `backward` gives only the input's gradient.
+  // most 1, and `backward` gives only the input's gradient, in float32 or float64.
   bool antialias = false;
 };
 
@@ -121,6 +121,7 @@ struct Resizing : ResizeOptions {
   int64_t input_size[kMaxRank], output_size[kMaxRank];  // 1 past the rank
   double cubic_a;
   double scale_factor[kMaxRank];  // stands in for output_size / input_size, unless it is 0
+  bool double_positions;          // nearest computes them so, and then rounds them to float32
 };
 
 // A tensor has at most this many axes that are longer than 1.

@@ -21,6 +21,20 @@ GRIDWARP_INLINE V keys(V x, V a) {
                           : a * to_end * to_end);
 }
 
+// At its corners this is the slope on the left, which is the side that plain linear takes.
+template <class V>
+GRIDWARP_INLINE V tent_slope(V x) {
+  const V slope = x > 0 ? broadcast<V>(-1) : broadcast<V>(1);
+  return ((x > -1) & (x <= 1)) ? slope : V{};
+}
+
+template <class V>
+GRIDWARP_INLINE V keys_slope(V x, V a) {
+  const V d = smaller(Math<V>::abs(x), broadcast<V>(2));
+  const V outwards = d < 1 ? d * (3 * (a + 2) * d - 2 * (a + 3)) : a * (d - 2) * (3 * d - 4);
+  return x < 0 ? -outwards : outwards;
+}
+
 constexpr int kLanczosLobes = 3;
 
 // sinc(x) sinc(x / 3). The formula for the sine of a triple angle leaves one sinc, of an angle

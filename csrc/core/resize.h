@@ -19,6 +19,7 @@ struct ResizeAxis {
   Filter filter;
   CoordinateMode coordinate_mode;
   NearestMode nearest_mode;
+  double double_scale;  // 0 without Resizing::double_positions
 
   GRIDWARP_INLINE P position(int64_t output) const { return position_at(static_cast<P>(output)); }
 
@@ -40,12 +41,15 @@ struct ResizeAxis {
 
   // Not yet clamped.
   GRIDWARP_INLINE int64_t nearest(int64_t output) const {
-    if (input_size == output_size) return output;
+    if (input_size == output_size && scale == 1) return output;
     if (coordinate_mode == CoordinateMode::align_corners && output_size > 1) {
       const int64_t steps = output * (input_size - 1);
       return rounded(steps / (output_size - 1), steps % (output_size - 1), output_size - 1);
     }
-    const P p = position(output);
+    const double half = is_half_pixel(coordinate_mode) ? 0.5 : 0;
+    const P p = double_scale == 0
+                    ? position(output)
+                    : static_cast<P>((static_cast<double>(output) + half) * double_scale - half);
     const P whole = Math<P>::floor(p);
     return rounded(static_cast<int64_t>(whole), p - whole, P{1});
   }
@@ -60,13 +64,13 @@ inline bool is_plain(const ResizeOptions& options) {
   return !options.antialias && options.kernel == ResizeKernel::of_filter;
 }
 
-// Taps of weight zero would spread NaN along an axis that does not change. F.interpolate's plain
-// cubic alone follows a scale factor that leaves the length as it is.
+// Taps of weight zero would spread NaN along an axis that does not change. But F.interpolate's
+// nearest and plain cubic follow a scale factor even where it leaves the length as it is.
 inline bool copies_axis(const Resizing& r, int axis) {
   if (axis >= r.rank) return true;
   const bool is_scaled = r.scale_factor[axis] != 0 && r.scale_factor[axis] != 1;
   return r.input_size[axis] == r.output_size[axis] &&
-         !(is_scaled && r.filter.code == filter_named("cubic").code && !r.antialias);
+         !(is_scaled && r.filter.taps != 2 && !r.antialias);
 }
 
 inline int resized_axes(const Resizing& r) {
@@ -101,13 +105,15 @@ template <class P>
 ResizeAxis<P> resize_axis_of(const Resizing& r, int axis) {
   const int64_t in = r.input_size[axis];
   const int64_t out = r.output_size[axis];
+  const double factor = copies_axis(r, axis) ? 0 : r.scale_factor[axis];
   return {in,
           out,
-          resize_scale<P>(r.coordinate_mode, in, out, r.scale_factor[axis]),
+          resize_scale<P>(r.coordinate_mode, in, out, factor),
           static_cast<P>(r.cubic_a),
           copies_axis(r, axis) ? filter_named("nearest") : r.filter,
           r.coordinate_mode,
-          r.nearest_mode};
+          r.nearest_mode,
+          r.double_positions ? resize_scale<double>(r.coordinate_mode, in, out, factor) : 0};
 }
 
 // Whether `value` replaces the best so far. As in torch.argmax, the first NaN beats everything.

@@ -57,6 +57,7 @@ void backward_in(const Sampling& s, Backward b, Runtime& runtime) {
 void backward(const Sampling& s, const Backward& b, Runtime& runtime) {
   assert(is_valid(s) && is_floating(b.grad_output.dtype));
   assert(b.grad_coords.data != nullptr ? s.filter.taps > 1 : b.grad_input.data != nullptr);
+  if (s.antialias) return scatter_antialiased(s, b, runtime);
   if (sums_in_double(b.grad_output.dtype)) return backward_in<double>(s, b, runtime);
   backward_in<float>(s, b, runtime);
 }

@@ -19,6 +19,10 @@ void line_pass(const LinePass& pass, Runtime& runtime);
 void attend(const Attention& a, const HeadView& output, Runtime& runtime);
 void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& runtime);
 
+void sample_antialiased(const Sampling& s, const Image& input, const View& output,
+                        Runtime& runtime);
+void scatter_antialiased(const Sampling& s, const Backward& b, Runtime& runtime);
+
 extern const Backend kBackend;
 
 }  // namespace GRIDWARP_TARGET

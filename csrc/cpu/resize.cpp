@@ -28,6 +28,7 @@ void resize(const Resizing& given, Runtime& runtime) {
   const Resizing r = with_long_lines(given);
   if (r.filter.taps == 1 && !r.adjoint) return resize_by_copying(r, runtime);
   if (r.filter.taps == 1 && !is_floating(r.dtype)) return resize_by_summing(r, runtime);
+  if (has_few_lines(r)) return resize_few_lines(r, runtime);
   resize_by_blending(r, runtime);
 }
 

@@ -163,6 +163,7 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
 
 void sample(const Sampling& s, const Image& given, const View& output, Runtime& runtime) {
   assert(is_valid(s) && (given.dtype == output.dtype || (s.filter.taps > 1 && !s.votes)));
+  if (s.antialias) return sample_antialiased(s, given, output, runtime);
   const Image input = in_fast_order(s, given, runtime);
   if (s.votes) return sample_labels(s, input, output, runtime);
   if (s.filter.taps == 1 && input.dtype != DType::f32)

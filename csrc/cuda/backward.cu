@@ -97,6 +97,7 @@ void backward_with_atomics(const Sampling& s, const Backward& b, Runtime& runtim
 }  // namespace
 
 void backward(const Sampling& s, const Backward& b, Runtime& runtime) {
+  if (s.antialias) return scatter_antialiased(s, b, runtime);
   if (!runtime.deterministic || b.grad_input.data == nullptr)
     return backward_with_atomics(s, b, runtime);
   scatter_deterministically(s, b.grad_output, b.grad_input, runtime);

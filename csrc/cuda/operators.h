@@ -19,6 +19,9 @@ void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& ru
 void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
 void resize_labels(const Resizing& r, Runtime& runtime);
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void sample_antialiased(const Sampling& s, const Image& input, const View& output,
+                        Runtime& runtime);
+void scatter_antialiased(const Sampling& s, const Backward& b, Runtime& runtime);
 void resize_by_tables(const Resizing& r, Runtime& runtime);
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
                                Runtime& runtime);

@@ -35,6 +35,7 @@ void launch_sample(const Sampling& s, const Image& input, const View& output, Ru
 }  // namespace
 
 void sample(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
+  if (s.antialias) return sample_antialiased(s, input, output, runtime);
   if (s.votes) return sample_labels(s, input, output, runtime);
   if (s.filter.taps == 1) return sample_nearest(s, input, output, runtime);
   if (input.dtype != output.dtype || rounds_half_away(s, output.dtype)) {

@@ -30,6 +30,7 @@ ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> ali
       options.kernel != ResizeKernel::lanczos || (antialias && align_corners != true),
       "gridwarp: mode='lanczos' needs antialias=True, and does not take align_corners=True");
   options.antialias = antialias;
+  options.as_torch = true;
   if (align_corners == true) {
     options.coordinate_mode =
         antialias ? CoordinateMode::half_pixel_at_corner_scale : CoordinateMode::align_corners;
@@ -104,7 +105,10 @@ at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArra
     lengths.append(size->begin(), size->end());
   }
   const auto resized = [&](const at::Tensor& part, bool = true) {
-    return ops::resize(part, lengths, ops::pack(options), constants);
+    // Stock's area gives a contiguous volume whatever its input.
+    const bool is_pooled_volume = options.kernel == ResizeKernel::area && part.dim() == 5;
+    return ops::resize(is_pooled_volume ? part.contiguous() : part, lengths, ops::pack(options),
+                       constants);
   };
   if (input.scalar_type() == at::kBool && options.filter.taps > 1) {
     return resized(input.to(at::kByte)).to(at::kBool);

@@ -60,6 +60,7 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Cons
   if (resized_axes(r) == 0) {
     // Forward nearest copies bits, where even a sum of one term would turn -0 into 0.
     static_cast<ResizeOptions&>(r) = {filter_named("nearest")};
+    std::ranges::fill(r.scale_factor, 0);
   }
   DeviceCall device(input.device());
   device.backend().resize(r, device);

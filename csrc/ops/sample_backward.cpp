@@ -44,28 +44,6 @@ Gradients allocate_sample_backward(const Tensor& grad, const Tensor& input, cons
   return gradient_results(checked_forward_call(grad, input, coords, options, constants), wanted);
 }
 
-Gradients run_sample_backward(const Tensor& grad, const Tensor& input, const Tensor& coords,
-                              at::IntArrayRef options, Constants constants,
-                              std::array<bool, 2> wanted) {
-  const Operands call = checked_forward_call(grad, input, coords, options, constants);
-  Gradients results = gradient_results(call, wanted);
-  const auto& [grad_input, grad_coords] = results;
-  Backward b{};
-  const bool has_terms = grad.numel() > 0 && !call.is_zero();
-  const bool has_slopes = call.options.filter.taps > 1 && !call.has_zero_slopes();
-  if (prepare_result(grad_input, has_terms)) b.grad_input = image_of(grad_input);
-  if (prepare_result(grad_coords, has_terms && has_slopes)) {
-    b.grad_coords = points_of_coords(grad_coords, call.options.source).view();
-  }
-  if (b.grad_input.data == nullptr && b.grad_coords.data == nullptr) return results;
-  SamplingCall job(call, input, grad);
-  const Points held(grad, 1);
-  b.grad_output = held.view();
-  b.input = image_of(input);
-  job.device.backend().backward(job.sampling, b, job.device);
-  return results;
-}
-
 Tensor composed_input_gradient(const Operands& call, const Tensor& grad) {
   Options options = call.options;
   options.channels_last = has_channels_innermost(call.data);
@@ -89,6 +67,35 @@ Tensor composed_coords_gradient(const Operands& call, const Tensor& grad) {
   return coords_cotangent(call, at::stack(components, 1)).to(coords.scalar_type()).contiguous();
 }
 
+Gradients composed_gradients(const Operands& call, const Tensor& grad, std::array<bool, 2> wanted) {
+  return {wanted[0] ? composed_input_gradient(call, grad) : call.data.new_empty({0}),
+          wanted[1] ? composed_coords_gradient(call, grad) : call.coords.new_empty({0})};
+}
+
+Gradients run_sample_backward(const Tensor& grad, const Tensor& input, const Tensor& coords,
+                              at::IntArrayRef options, Constants constants,
+                              std::array<bool, 2> wanted) {
+  const Operands call = checked_forward_call(grad, input, coords, options, constants);
+  // The antialiased warp has no fused kernel.
+  if (call.options.antialias) return composed_gradients(call, grad, wanted);
+  Gradients results = gradient_results(call, wanted);
+  const auto& [grad_input, grad_coords] = results;
+  Backward b{};
+  const bool has_terms = grad.numel() > 0 && !call.is_zero();
+  const bool has_slopes = call.options.filter.taps > 1 && !call.has_zero_slopes();
+  if (prepare_result(grad_input, has_terms)) b.grad_input = image_of(grad_input);
+  if (prepare_result(grad_coords, has_terms && has_slopes)) {
+    b.grad_coords = points_of_coords(grad_coords, call.options.source).view();
+  }
+  if (b.grad_input.data == nullptr && b.grad_coords.data == nullptr) return results;
+  SamplingCall job(call, input, grad);
+  const Points held(grad, 1);
+  b.grad_output = held.view();
+  b.input = image_of(input);
+  job.device.backend().backward(job.sampling, b, job.device);
+  return results;
+}
+
 // The fused kernel serves first-order training. To be differentiated itself, it is taken apart.
 Gradients sample_backward_autograd(const Tensor& grad, const Tensor& input, const Tensor& coords,
                                    at::IntArrayRef options, Constants constants,
@@ -96,9 +103,8 @@ Gradients sample_backward_autograd(const Tensor& grad, const Tensor& input, cons
   if (!needs_history(grad, input, coords) && !has_tangent(grad, input, coords)) {
     return below_autograd(sample_backward, grad, input, coords, options, constants, wanted);
   }
-  const Operands call = checked_forward_call(grad, input, coords, options, constants);
-  return {wanted[0] ? composed_input_gradient(call, grad) : input.new_empty({0}),
-          wanted[1] ? composed_coords_gradient(call, grad) : coords.new_empty({0})};
+  return composed_gradients(checked_forward_call(grad, input, coords, options, constants), grad,
+                            wanted);
 }
 
 }  // namespace

@@ -51,6 +51,9 @@ Tensor run_splat(const Tensor& values, const Tensor& coords, Sizes size, at::Int
   Tensor image = splat_result(call);
   const bool has_terms = values.numel() > 0 && coords.numel() > 0 && !call.is_zero();
   if (!prepare_result(image, has_terms)) return image;
+  if (call.options.antialias && values.element_size() == 2) {
+    return image.copy_(run_splat(widened(values), coords, size, options, constants));
+  }
   SamplingCall job(call, image, values);
   const Points held(values, 1);
   job.device.backend().backward(job.sampling, {held.view(), {}, image_of(image), {}}, job.device);

@@ -20,9 +20,10 @@ struct WarpAffineOperator {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
-  define_public<WithLastOptions<WarpAffineOperator>::call>(
+  define_public<WithLastOptions<WarpAffineOperator, bool>::call>(
       m, "warp_affine(Tensor input, Tensor theta, SymInt[]? size=None, " +
-             sampler_options(/*has_pixel_coords=*/true, /*has_fill=*/true) + ") -> Tensor");
+             sampler_options(/*has_pixel_coords=*/true, /*has_fill=*/true) +
+             ", bool antialias=False) -> Tensor");
 }
 
 }  // namespace gridwarp::ops

@@ -98,11 +98,17 @@ def warp_affine(
     prefilter: bool = True,
     nearest_mode: str = "round_half_even",
     extent: str = "all",
+    antialias: bool = False,
 ) -> Tensor:
     """Samples `input` through a matrix, without storing a grid.
 
     `theta` maps output to input coordinates, and is (N, R, R+1), or (N, R+1, R+1) for a projective
-    map. `size` is the result's spatial size, by default the input's. The rest is as in grid_sample.
+    map. `size` is the result's spatial size, by default the input's.
+
+    `antialias` widens a linear or cubic filter where the map shrinks the image, by up to 64 times.
+    The gradient in `theta` then holds that width fixed, and has no derivative in `theta` itself.
+
+    The rest is as in grid_sample.
     """
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
@@ -112,11 +118,14 @@ def warp_affine(
         check_tensor("input", input)
         check_tensor("theta", theta)
         size = None if size is None else checked_size(size)
+        check_flag("antialias", antialias)
         if is_exporting_to_onnx():
+            if antialias:
+                _onnx.refuse("an antialiased warp")
             return _onnx.warp_affine(input, theta, size, options)
         if torch.jit.is_tracing() and size is not None:
-            return _tracing.record("warp_affine", input, theta, size, *options)
-    result: Tensor = torch.ops.gridwarp.warp_affine(input, theta, size, *options)
+            return _tracing.record("warp_affine", input, theta, size, *options, antialias)
+    result: Tensor = torch.ops.gridwarp.warp_affine(input, theta, size, *options, antialias)
     return result
 
 

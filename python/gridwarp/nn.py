@@ -5,7 +5,7 @@ from typing import Any, Optional
 import torch
 from torch import Tensor
 
-from ._arguments import Fill, Padding, checked_options, checked_size
+from ._arguments import Fill, Padding, check_flag, checked_options, checked_size
 from ._functional import grid_sample, warp_affine, warp_flow
 
 __all__ = ["GridSample", "WarpAffine", "WarpFlow"]
@@ -79,18 +79,24 @@ class WarpAffine(_Sampler):
         prefilter: bool = True,
         nearest_mode: str = "round_half_even",
         extent: str = "all",
+        antialias: bool = False,
     ) -> None:
         super().__init__(
             mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
             channels_last, prefilter, nearest_mode, extent,
         )  # fmt: skip
         self.size = None if size is None else [int(length) for length in checked_size(size)]
+        check_flag("antialias", antialias)
+        self.antialias = bool(antialias)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"antialias": False, **state})
 
     def forward(self, input: Tensor, theta: Tensor) -> Tensor:
         return warp_affine(
             input, theta, self.size, self.mode, self.padding_mode, self.align_corners,
             self.pixel_coords, self.indexing, self.fill, self.cubic_coeff_a, self.channels_last,
-            self.prefilter, self.nearest_mode, self.extent,
+            self.prefilter, self.nearest_mode, self.extent, self.antialias,
         )  # fmt: skip
 
 

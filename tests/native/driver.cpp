@@ -124,6 +124,7 @@ class Harness final : public Runtime {
     s.extent = next<Extent>();
     s.votes = next<bool>();
     s.as_scipy = next<bool>();
+    s.antialias = next<bool>();
     read_array(s.margin);
     s.cubic_a = next<double>();
     s.fill = static_cast<const double*>(read_memory(false));
@@ -145,7 +146,8 @@ class Harness final : public Runtime {
             {next(), next(), next()},
             {next(), next(), next()},
             next<double>(),
-            {next<double>(), next<double>(), next<double>()}};
+            {next<double>(), next<double>(), next<double>()},
+            false};
   }
 
   LinePass read_line_pass() {

@@ -139,6 +139,7 @@ def interpolation(options, batches, spatial, prefilters, order=(0, 0, 0), as_sci
         EXTENTS.index(options.get("extent", "all")),
         options["mode"] == "label",
         as_scipy,
+        options.get("antialias", False),
         *innermost_first(margins, 0),
         options.get("cubic_coeff_a", -0.75),
         fill if fill.any() else 0,

@@ -9,9 +9,11 @@ from driver import poisoned, sum_type
 from hypothesis import settings
 
 import reference
+from antialias_cases import random_antialiased_case
 from attention_cases import random_attention
 from cases import (
     FLOATS,
+    HOSTILE,
     INTEGERS,
     LAYOUTS,
     MODES,
@@ -89,6 +91,41 @@ def check_derivative(driver, case):
         along_x,
         slack=16 * case.gain * max(case.input.shape) * max(case.input.abs().max().item(), 1),
     )
+
+
+def antialiased(driver, seed, budget=100_000):
+    """The glue makes the gradient in theta, and sums half precision in float32."""
+    case = random_antialiased_case(seed, budget)
+    case.wanted = (case.input.dtype in FLOATS[:2], False)
+    if seed % 8 == 0 and case.input.is_floating_point():
+        case.input = case.input.masked_fill(torch.rand(case.input.shape) < 0.01, torch.nan)
+        case.wanted = (False, False)
+    check_case(driver, case)
+
+
+def antialiased_slope(driver, seed, budget=30_000):
+    """Moving all points along x changes the result by its slope."""
+    case = random_antialiased_case(seed, budget, [torch.float64])
+    rank = case.input.dim() - 2
+    case.coords, case.wanted = case.coords[:, :rank].double(), (False, True)
+    shift = case.run(reference)[1][:, -(case.options["indexing"] == "ij"), rank]
+    slopes = driver.sample(case, (1, 0, 0))
+    torch.testing.assert_close((slopes * case.grad).sum(), shift.sum())
+
+
+def antialiased_hostile(driver, seed):
+    """No matrix makes it leave its tensors, and the padding keeps a flat image flat."""
+    case, rng = random_antialiased_case(seed, 200, FLOATS[:2]), random.Random(seed)
+    rank = case.input.dim() - 2
+    # In a volume, a window at the cap has millions of taps.
+    case.coords[0, rng.randrange(rank), rng.randrange(3) if rank == 2 else rank] = rng.choice(
+        HOSTILE
+    )
+    case.input, case.wanted = torch.ones_like(case.input), (True, False)
+    case.options.update(padding_mode=rng.choice(PADDINGS[1:4]), extent="all", fill=0.0)
+    output = driver.sample(case)
+    torch.testing.assert_close(output, torch.ones_like(output))
+    assert driver.gradients(case)[0].isfinite().all()
 
 
 def assert_rounds_half_away(actual, expected):

@@ -3,7 +3,15 @@
 import pytest
 import torch
 from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
-from properties import check_seeds, crowded_case, line_pass, resize_argmax, wide_resize
+from properties import (
+    antialiased,
+    antialiased_hostile,
+    check_seeds,
+    crowded_case,
+    line_pass,
+    resize_argmax,
+    wide_resize,
+)
 
 from attention_cases import random_attention
 from cases import FLOATS, STOCK_MODES, random_case, random_resize
@@ -33,6 +41,8 @@ def call_every_operator(driver, seed):
         line_pass(driver, seed)
         resize_argmax(driver, seed)
         wide_resize(driver, seed)
+        antialiased(driver, seed, 10_000)
+        antialiased_hostile(driver, seed)
     if seed % 7 == 0:
         size, dtype = [(23, 29), (3, 7, 13)][seed % 2], FLOATS[seed // 2 % 4]
         theta = torch.randn(2, len(size), len(size) + 1).to(dtype)

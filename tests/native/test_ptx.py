@@ -134,6 +134,8 @@ PROPERTIES = {
     "wide_resize": (properties.wide_resize, 40),
     "resize_by_tables": (resize_by_tables, 2 * len(FLOATS + INTEGERS)),
     "resize_instances": (resize_instance, len(INSTANCES)),
+    "antialiased": (partial(properties.antialiased, budget=3_000), 60),
+    "antialiased_slope": (partial(properties.antialiased_slope, budget=3_000), 10),
     "attention": (partial(properties.attention, budget=20_000, widths=[1, 3, 8, 12, 32, 136]), 60),
     "attention_instances": (attention_instance, len(ATTENTION_INSTANCES)),
     "affine_grid": (properties.affine_grid, 16),

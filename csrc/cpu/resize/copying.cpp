@@ -1,7 +1,9 @@
 // Nearest: each line of the result is picked from one source line, or repeats the line before it.
+#include <span>
+
 #include "cpu/resize/lines.h"
 #include "cpu/resize/strategies.h"
-#include "cpu/simd/memory.h"
+#include "cpu/simd/prefetch.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -46,6 +48,22 @@ GRIDWARP_INLINE void pick_all(const Bits* from, int64_t readable, const int32_t*
   for (int64_t i = 0; i < count; ++i) to[i] = from[index[i]];
 }
 
+void copy_pixels(const char* from, std::span<const int32_t> index, int64_t bytes, char* to) {
+  for (const int64_t source : index) {
+    const char* pixel = from + source * bytes;
+    int64_t i = 0;
+    for (; i + kCacheLine <= bytes; i += kCacheLine) {
+      prefetch(to + i, 8 * kStreamAhead);
+      GRIDWARP_UNROLL
+      for (int v = 0; v < kCacheLine; v += kRegisterBytes) {
+        store_lanes(to + i + v, load_bytes<Register<int32_t>>(pixel + i + v));
+      }
+    }
+    if (i < bytes) memcpy(to + i, pixel + i, bytes - i);
+    to += bytes;
+  }
+}
+
 // Pixels of this many elements are copied whole.
 constexpr int64_t kWidePixel = 8;
 
@@ -79,17 +97,17 @@ class alignas(kCacheLine) LineCopier {
       const Bits* from = static_cast<const Bits*>(r_.from) +
                          sources_.first_source(line) * from_line +
                          segment_.sources.first * r_.inner;
-      if (from == previous || copies_axis(r_, 0)) {
+      const bool repeats = from == previous && r_.inner < kWidePixel;
+      if (repeats || copies_axis(r_, 0)) {
         GRIDWARP_PATH("resize: repeat a line");
-        memcpy(to, from == previous ? to - to_line : from, length * sizeof(Bits));
+        memcpy(to, repeats ? to - to_line : from, length * sizeof(Bits));
       } else if (per_pixel_ == r_.inner) {
         GRIDWARP_PATH("resize: pick elements");
         pick_all(from, end - from, index_, length, to);
       } else {
         GRIDWARP_PATH("resize: copy whole pixels");
-        for (int64_t x = 0; x < segment_.results.count; ++x) {
-          memcpy(to + x * r_.inner, from + index_[x] * r_.inner, r_.inner * sizeof(Bits));
-        }
+        copy_pixels(reinterpret_cast<const char*>(from), {index_, index_ + segment_.results.count},
+                    r_.inner * sizeof(Bits), reinterpret_cast<char*>(to));
       }
       previous = from;
     }
@@ -158,8 +176,9 @@ template <class Bits>
 void copy_lines(const Resizing& r, Runtime& runtime) {
   const LineSources<float> sources(r, runtime);
   if (has_small_items(r)) return copy_items<Bits>(r, sources, runtime);
-  constexpr int64_t kSegmentBytes = 32768;
-  const Segments<float> segments(r, kSegmentBytes / sizeof(Bits));
+  // This bounds the index.
+  constexpr int64_t kEntries = 8192;
+  const Segments<float> segments(r, r.inner < kWidePixel ? kEntries : kEntries * r.inner);
   Workers<LineCopier<Bits>>(r, runtime, r, sources, segments)
       .share_lines(segments.count, result_lines(r), 1,
                    [](LineCopier<Bits>& copier, int64_t segment, Range lines) {

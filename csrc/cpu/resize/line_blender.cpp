@@ -10,16 +10,20 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// Per line, and per group of lines.
-constexpr int64_t kSegmentValues = 8192;
-constexpr int64_t kGroupValues = 32768;
-
 template <class F>
 Order order_of(const Resizing& r, const LineSources<F>& sources) {
   if (copies_axis(r, 0)) return Order::lines_only;
   if (r.filter.taps == 1 && larger(sources.rows.depth(), sources.planes.depth()) > 1)
     return Order::memory;
   return result_lines(r) > source_lines(r) ? Order::cached : Order::lines_first;
+}
+
+// With so few terms, repeating a sum costs less than storing it.
+template <class F>
+bool fits_registers(const Resizing& r, const LineSources<F>& sources, Order order) {
+  const int64_t lines = int64_t{sources.rows.depth()} * sources.planes.depth();
+  return (order == Order::cached || order == Order::lines_first) && r.dtype == kDTypeOf<F> &&
+         r.inner >= kVectorsInRegisters * kLanes<F> && lines <= 2 && r.filter.taps <= 2;
 }
 
 template <class F>
@@ -31,11 +35,20 @@ int group_of(const Resizing& r, Order order) {
 // The source lines of one line of the result must all fit at once.
 template <class F>
 int64_t cache_lines_of(const Blending<F>& job) {
-  if (job.order != Order::cached) return 0;
+  if (job.order != Order::cached || job.in_registers) return 0;
   const int64_t span = larger(job.sources.planes.depth() - 1, 0) * from_size(job.resizing)[1] +
                        job.sources.rows.depth();
   const int64_t groups = ceil_div(span - 1, job.group) + 1;
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(groups)) * job.group;
+}
+
+// How long a segment of a line may be, so that all the lines in use stay in the processor's cache.
+template <class F>
+int64_t segment_values(const Blending<F>& job) {
+  constexpr int64_t kLineValues = 8192;
+  constexpr int64_t kKeptValues = 65536;
+  if (job.in_registers) return kKeptValues;
+  return smaller(kLineValues, kKeptValues / larger<int64_t>(2 * job.group, job.cache_lines));
 }
 
 }  // namespace
@@ -45,9 +58,10 @@ Blending<F>::Blending(const Resizing& r, Runtime& runtime)
     : resizing(r),
       sources(r, runtime),
       order(order_of(r, sources)),
+      in_registers(fits_registers(r, sources, order)),
       group(group_of<F>(r, order)),
-      segments(r, smaller(kSegmentValues, kGroupValues / group)),
-      cache_lines(cache_lines_of(*this)) {}
+      cache_lines(cache_lines_of(*this)),
+      segments(r, segment_values(*this)) {}
 
 template <class F>
 LineBlender<F>::LineBlender(const Blending<F>& job, Runtime& runtime)
@@ -92,7 +106,8 @@ Run LineBlender<F>::start(int64_t segment, const void* from) {
   part_count_ = 1;
   if (job_.order == Order::lines_only) return segment_.results;
   table_.fill(segment_);
-  if (!job_.resizing.adjoint && segment_.sources.count > segment_.results.count) {
+  if (!job_.resizing.adjoint && !job_.in_registers &&
+      segment_.sources.count > segment_.results.count) {
     skip_unread_sources();
   }
   return segment_.results;
@@ -101,7 +116,7 @@ Run LineBlender<F>::start(int64_t segment, const void* from) {
 // Shrinking without antialiasing leaves gaps. They are cut out of the lines, and out of the table.
 template <class F>
 void LineBlender<F>::skip_unread_sources() {
-  constexpr int64_t kLeastGap = 16;
+  constexpr int64_t kLeastGap = 4;
   const int64_t inner = job_.resizing.inner;
   int32_t end = 0;
   int32_t skipped = 0;
@@ -235,6 +250,17 @@ template <class F>
 void LineBlender<F>::blend_group(const LineCursor* lines, int count, F* const* to) {
   const Part whole{0, segment_.results.count * job_.resizing.inner};
   const LineSources<F>& sources = job_.sources;
+  if (job_.in_registers) {
+    GRIDWARP_PATH("resize: both steps in registers");
+    Rows<F> rows;
+    rows.count = 0;
+    sources.for_each(lines[0], [&](int64_t source, F weight) GRIDWARP_LAMBDA {
+      rows.line[rows.count] = stored(source);
+      rows.weight[rows.count++] = weight;
+    });
+    return blend_in_registers(rows, table_, job_.resizing.inner, job_.order == Order::lines_first,
+                              to[0]);
+  }
   switch (job_.order) {
     case Order::lines_only:
       GRIDWARP_PATH("resize: lines only");

@@ -30,9 +30,10 @@ struct Blending {
   Resizing resizing;
   LineSources<F> sources;
   Order order;
-  int group;  // lines that are resized together; a power of two
-  Segments<F> segments;
+  bool in_registers;    // both steps at once, with the same sums
+  int group;            // lines that are resized together; a power of two
   int64_t cache_lines;  // a power of two
+  Segments<F> segments;
   // Takes the place of `from` where the source lines are not evenly spaced.
   const Image* image = nullptr;
   int64_t planes_per_item = 1;

@@ -74,7 +74,7 @@ class Segments {
  public:
   Segments(const Resizing& r, int64_t values) : axis(r, 0), adjoint_(r.adjoint) {
     // Neighbours both read the sources where they meet, so few results would waste much.
-    constexpr int64_t kLeastResults = 16;
+    constexpr int64_t kLeastResults = 8;
     constexpr int64_t kMostValues = 65536;
     const int64_t size = to_size(r)[0];
     const int64_t fitting = values / r.inner * size / larger(size, from_size(r)[0]);

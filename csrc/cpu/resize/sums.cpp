@@ -8,6 +8,14 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
+// A store must wait for its cache line, and few can wait at once.
+template <int Vectors, class F>
+GRIDWARP_INLINE void prefetch_results(const F* to) {
+  GRIDWARP_UNROLL
+  for (int v = 0; v < Vectors; v += kCacheLine / sizeof(Lanes<F>))
+    prefetch(to + v * kLanes<F>, 2 * kStreamAhead);
+}
+
 // N vectors or scalars, from value `at` of each row.
 template <class V, int N, class S, class F>
 GRIDWARP_INLINE void blend_rows_at(const Rows<F>& rows, int64_t at, F* to, bool adds) {
@@ -24,18 +32,39 @@ GRIDWARP_INLINE void blend_rows_at(const Rows<F>& rows, int64_t at, F* to, bool 
   for (int v = 0; v < N; ++v) store(to + v * kCountIn<V>, sums[v]);
 }
 
+// Two rows, for as long as each part fits a vector. Returns the other parts, and advances `to`.
+template <class S, class F>
+GRIDWARP_INLINE std::span<const Part> blend_short_parts(const Rows<F>& rows,
+                                                        std::span<const Part> parts, F*& to) {
+  using V = Lanes<F>;
+  const Pack<const S*, 2> lines{static_cast<const S*>(rows.line[0]),
+                                static_cast<const S*>(rows.line[1])};
+  const Pack<V, 2> weights{broadcast<V>(rows.weight[0]), broadcast<V>(rows.weight[1])};
+  const int64_t last = rows.length - kLanes<F>;
+  auto part = parts.begin();
+  for (; part != parts.end() && part->count <= kLanes<F> && part->first <= last; ++part) {
+    const V sum = mul_add(weights[0], load<V>(lines[0] + part->first), V{});
+    store(to, mul_add(weights[1], load<V>(lines[1] + part->first), sum));
+    to += part->count;
+  }
+  return {part, parts.end()};
+}
+
 template <class S, class F>
 void blend_rows(const Rows<F>& rows, std::span<const Part> parts, F* to, bool adds) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
   constexpr int kVectors = 8;
+  const bool has_gaps = parts.size() > 1;
+  if (has_gaps && rows.count == 2) parts = blend_short_parts<S>(rows, parts, to);
   for (const auto [first, count] : parts) {
+    // The last vector may overlap the next part, or else the vector before it.
+    const bool may_pass_end = has_gaps && first + count + N <= rows.length;
     int64_t i = 0;
     for (; i + kVectors * N <= count; i += kVectors * N) {
+      prefetch_results<kVectors>(to + i);
       blend_rows_at<V, kVectors, S>(rows, first + i, to + i, adds);
     }
-    // The last vector may overlap the one before it, or the next part.
-    const bool may_pass_end = parts.size() > 1 && first + count + N <= rows.length;
     const bool may_step_back = count >= N && !adds;
     for (; i < count && (i + N <= count || may_pass_end || may_step_back); i += N) {
       const int64_t at = may_pass_end ? i : smaller(i, count - N);
@@ -65,7 +94,67 @@ GRIDWARP_INLINE void blend_pixel(const Terms<F>& terms, const F* from, int64_t w
   for (int v = 0; v < N; ++v) store(to + at + v * kLanes<F>, sums[v]);
 }
 
+// The sum over i of outer[i] times the sum over j of inner[j] times the values at pixel(i, j).
+template <class F, class Pixel>
+GRIDWARP_INLINE void blend_twice(const F* outer, int outers, const F* inner, int inners,
+                                 const Pixel& pixel, F* to) {
+  using V = Lanes<F>;
+  constexpr int N = kVectorsInRegisters;
+  Pack<V, N> totals{};
+#pragma GCC unroll 2
+  for (int i = 0; i < outers; ++i) {
+    Pack<V, N> sums{};
+#pragma GCC unroll 2
+    for (int j = 0; j < inners; ++j) {
+      const F* from = pixel(i, j);
+      GRIDWARP_UNROLL
+      for (int v = 0; v < N; ++v)
+        sums[v] = mul_add(broadcast<V>(inner[j]), load<V>(from + v * kLanes<F>), sums[v]);
+    }
+    GRIDWARP_UNROLL
+    for (int v = 0; v < N; ++v) totals[v] = mul_add(broadcast<V>(outer[i]), sums[v], totals[v]);
+  }
+  prefetch_results<N>(to);
+  GRIDWARP_UNROLL
+  for (int v = 0; v < N; ++v) store(to + v * kLanes<F>, totals[v]);
+}
+
+template <bool RowsFirst, class F>
+void blend_wide_pixels(const Rows<F>& rows, const Table<F>& table, int64_t width, F* to) {
+  constexpr int kStep = kVectorsInRegisters * kLanes<F>;
+  for (const Terms<F> terms : table) {
+    const auto blend = [&](const auto& lines, const F* down, int height, const F* across,
+                           int length) GRIDWARP_LAMBDA {
+      for (int64_t next = 0; next < width; next += kStep) {
+        const int64_t c = smaller(next, width - kStep);
+        const auto pixel = [&](int i, int j) GRIDWARP_LAMBDA {
+          return static_cast<const F*>(lines[RowsFirst ? j : i]) +
+                 (terms.first + (RowsFirst ? i : j)) * width + c;
+        };
+        RowsFirst ? blend_twice(across, length, down, height, pixel, to + c)
+                  : blend_twice(down, height, across, length, pixel, to + c);
+      }
+    };
+    if (rows.count == 2 && terms.count == 2) {
+      // Copies can stay in registers.
+      const Pack<F, 2> down{rows.weight[0], rows.weight[1]};
+      const Pack<F, 2> across{terms.weights[0], terms.weights[1]};
+      blend(Pack<const void*, 2>{rows.line[0], rows.line[1]}, down.at, 2, across.at, 2);
+    } else {
+      blend(rows.line, rows.weight, rows.count, terms.weights, terms.count);
+    }
+    to += width;
+  }
+}
+
 }  // namespace
+
+template <class F>
+void blend_in_registers(const Rows<F>& rows, const Table<F>& table, int64_t width, bool rows_first,
+                        F* to) {
+  rows_first ? blend_wide_pixels<true>(rows, table, width, to)
+             : blend_wide_pixels<false>(rows, table, width, to);
+}
 
 template <class F>
 RowBlender<F> row_blender(DType dtype) {
@@ -148,6 +237,8 @@ void separate_lines(const F* from, int count, int64_t length, F* const* lines, i
 #define GRIDWARP_INSTANTIATE(F)                                                                    \
   template RowBlender<F> row_blender(DType);                                                       \
   template void blend_pixels(const Table<F>&, const F*, int64_t, const F*, std::add_pointer_t<F>); \
+  template void blend_in_registers(const Rows<F>&, const Table<F>&, int64_t, bool,                 \
+                                   std::add_pointer_t<F>);                                         \
   template void interleave_lines(const F* const*, int, int64_t, std::add_pointer_t<F>);            \
   template void separate_lines(const F*, int, int64_t, std::add_pointer_t<F> const*, int);
 GRIDWARP_INSTANTIATE(float)

@@ -38,6 +38,13 @@ RowBlender<F> row_blender(DType dtype);
 template <class F>
 void blend_pixels(const Table<F>& table, const F* from, int64_t width, const F* before, F* to);
 
+// Both steps at once, for pixels of at least kVectorsInRegisters vectors. The rows must hold F.
+// Its sums are those of blending the rows first, or else last.
+constexpr int kVectorsInRegisters = 4;
+template <class F>
+void blend_in_registers(const Rows<F>& rows, const Table<F>& table, int64_t width, bool rows_first,
+                        F* to);
+
 // Between `count` lines of `length` values and one line with `count` times as many: its value
 // i * count + k is value i of line k. `count` is a multiple of four. Past the first `wanted`,
 // the lines must repeat the one before, and are not written.

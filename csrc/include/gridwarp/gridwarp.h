@@ -24,6 +24,7 @@ struct SampleOptions {
   bool prefilter = true;
   std::string_view nearest_mode = "round_half_even";
   std::string_view extent = "all";
+  bool antialias = false;  // for warp_affine alone
 };
 
 GRIDWARP_API at::Tensor grid_sample(const at::Tensor& input, const at::Tensor& grid,

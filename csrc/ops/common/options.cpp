@@ -14,13 +14,13 @@ void for_entries(Options& o, const Visit& visit) {
   visit(o.source, o.filter, o.align_corners, o.pixel_units, o.tensor_order, o.channels_last,
         o.padding[0], o.padding[1], o.padding[2], o.order[0], o.order[1], o.order[2], o.sums_batch,
         o.non_finite_fill, o.rounds_up, o.extent, o.votes, o.has_margins, o.as_scipy, o.result_type,
-        o.flips);
+        o.flips, o.antialias);
 }
 
 template <class Visit>
 void for_entries(ResizeChoices& o, const Visit& visit) {
   visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters, o.antialias,
-        o.kernel);
+        o.kernel, o.as_torch);
 }
 
 template <class Visit>
@@ -195,6 +195,7 @@ Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
   options.pixel_units = given.pixel_coords || source == Source::flow;
   options.tensor_order = parse_name("indexing", given.indexing, kIndexings) == 1;
   options.channels_last = given.channels_last;
+  options.antialias = given.antialias;
   parse_padding(given.padding_mode, rank, options.padding);
   return options;
 }

@@ -35,6 +35,7 @@ struct Options : Convention, Interpolation, Conversions {
 
 struct ResizeChoices : ResizeOptions {
   bool prefilters = false;
+  bool as_torch = false;  // nearest finds its pixels as F.interpolate does
 };
 
 struct SeparableOptions : Conversions {

@@ -34,6 +34,18 @@ void check_resize_choices(const ResizeChoices& options, Constants constants, int
                     "gridwarp: cubic_coeff_a must be finite, but got ", constants[0]);
 }
 
+// Stock has two CPU kernels for nearest. The one for small images ignores the scale factor of an
+// axis that keeps or doubles its length, and the other gives float64 data float64 positions.
+void pick_as_torch(Resizing& r) {
+  constexpr int64_t kSmallImage = 128;
+  const bool is_small = r.rank == 2 && r.output_size[0] + r.output_size[1] <= kSmallImage;
+  r.double_positions = !is_small && r.dtype == DType::f64;
+  for (int a = 0; is_small && r.coordinate_mode == CoordinateMode::asymmetric && a < r.rank; ++a) {
+    if (r.output_size[a] == r.input_size[a] || r.output_size[a] == 2 * r.input_size[a])
+      r.scale_factor[a] = 0;
+  }
+}
+
 }  // namespace
 
 void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
@@ -56,7 +68,7 @@ void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
   }
 }
 
-Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options,
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeChoices& options,
                      Constants constants) {
   Resizing r{};
   static_cast<ResizeOptions&>(r) = options;
@@ -74,6 +86,7 @@ Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOpti
                       "gridwarp: a scale factor of ", factor, " does not take ", r.input_size[a],
                       " to ", r.output_size[a]);
   }
+  if (options.as_torch && r.filter.taps == 1) pick_as_torch(r);
   return r;
 }
 

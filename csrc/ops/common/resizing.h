@@ -13,7 +13,7 @@ void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
                   Constants constants);
 
 // The back end's call, without its two pointers. `size` is the result's spatial size.
-Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeOptions& options,
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeChoices& options,
                      Constants constants);
 
 // The input, or a copy of it, without gaps and in the memory format of its result.

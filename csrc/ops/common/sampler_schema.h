@@ -13,10 +13,10 @@ using Name = std::string_view;
 using Flag = std::optional<bool>;
 using Fill = at::ArrayRef<double>;
 
-// The types of the options that follow `fill`, which every sampler takes. A new option goes at the
-// end of this list, and at the end of the schema below.
-template <template <class...> class Operator>
-using WithLastOptions = Operator<double, bool, bool, Name, Name>;
+// The types of the options that follow `fill`, which every sampler takes. A later option must come
+// after those that are an operator's `Own`, here and in its schema.
+template <template <class...> class Operator, class... Own>
+using WithLastOptions = Operator<double, bool, bool, Name, Name, Own...>;
 
 inline std::string sampler_options(bool has_pixel_coords, bool has_fill) {
   return c10::str(R"(str mode="bilinear", str padding_mode="zeros", bool? align_corners=None, )",

@@ -21,6 +21,22 @@ int64_t implied_rank(const Tensor& coords, Source source) {
   return length(0) == coords.dim() - 1 ? length(0) : 0;
 }
 
+void check_antialias(const Operands& call, int64_t rank) {
+  const Options& options = call.options;
+  TORCH_CHECK_VALUE(options.filter.taps > 1 && !options.filter.is_spline() && !options.votes,
+                    "gridwarp: antialias needs a linear or cubic mode, but got '",
+                    options.votes ? "label" : options.filter.name, "'");
+  TORCH_CHECK_VALUE(!options.as_scipy && !options.result_type && options.flips == 0,
+                    "gridwarp: options has a conversion that antialias does not take");
+  TORCH_CHECK_VALUE(
+      rank == 2 || (rank == 3 && call.coords.sym_size(1) == rank),
+      "gridwarp: antialias takes an affine map in 2-D or 3-D, or a projective one in 2-D, "
+      "but got theta of shape ",
+      call.coords.sym_sizes());
+  TORCH_CHECK_NOT_IMPLEMENTED(int64_t{options.order[0]} + options.order[1] + options.order[2] <= 1,
+                              "gridwarp: an antialiased warp has only a first derivative in theta");
+}
+
 }  // namespace
 
 at::ScalarType sum_type(at::ScalarType input, at::ScalarType result, bool as_scipy) {
@@ -78,6 +94,8 @@ Sizes check_coords(const Operands& call, Sizes stored, Sizes size) {
   const int64_t rank = std::ssize(spatial);
   check_float(coords, coords_name(options.source));
   const Sizes shape = coords.sym_sizes();
+  TORCH_CHECK_VALUE(!options.antialias || options.source == Source::affine,
+                    "gridwarp: only warp_affine can antialias");
   if (options.source == Source::grid) {
     TORCH_CHECK(coords.dim() >= 3 && shape.back() == rank,
                 "gridwarp: grid must have shape (N, *points, ", rank,
@@ -97,6 +115,7 @@ Sizes check_coords(const Operands& call, Sizes stored, Sizes size) {
       "gridwarp: theta must have shape (N, ", rank, ", ", rank + 1, ") or (N, ", rank + 1, ", ",
       rank + 1, ") for ", rank, "-D data, but got ", shape, batch_axis_hint(coords.dim() == 2));
   check_size(size, rank, 0);
+  if (options.antialias) check_antialias(call, rank);
   return size;
 }
 

@@ -85,6 +85,7 @@ F float_result(Op op, F a, F b, F c) {
     case Op::mul: return a * b;
     case Op::neg: return -a;
     case Op::rcp: return 1 / a;
+    case Op::sqrt: return std::sqrt(a);
     case Op::sub: return a - b;
     default: unknown();
   }

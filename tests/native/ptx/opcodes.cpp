@@ -11,15 +11,15 @@ template <class T>
 using Names = std::map<std::string_view, T>;
 
 const Names<Op> kOps = {
-    {"abs", Op::abs},     {"add", Op::add},    {"and", Op::bit_and}, {"atom", Op::atom},
-    {"bar", Op::bar},     {"bra", Op::bra},    {"call", Op::call},   {"copysign", Op::copysign},
-    {"cvt", Op::cvt},     {"cvta", Op::mov},   {"div", Op::div},     {"ex2", Op::ex2},
-    {"fma", Op::mad},     {"ld", Op::ld},      {"mad", Op::mad},     {"max", Op::max},
-    {"min", Op::min},     {"mov", Op::mov},    {"mul", Op::mul},     {"neg", Op::neg},
-    {"not", Op::bit_not}, {"or", Op::bit_or},  {"rcp", Op::rcp},     {"rem", Op::rem},
-    {"ret", Op::ret},     {"selp", Op::selp},  {"setp", Op::setp},   {"shfl", Op::shfl},
-    {"shl", Op::shl},     {"shr", Op::shr},    {"st", Op::st},       {"sub", Op::sub},
-    {"vote", Op::vote},   {"xor", Op::bit_xor}};
+    {"abs", Op::abs},     {"add", Op::add},   {"and", Op::bit_and}, {"atom", Op::atom},
+    {"bar", Op::bar},     {"bra", Op::bra},   {"call", Op::call},   {"copysign", Op::copysign},
+    {"cvt", Op::cvt},     {"cvta", Op::mov},  {"div", Op::div},     {"ex2", Op::ex2},
+    {"fma", Op::mad},     {"ld", Op::ld},     {"mad", Op::mad},     {"max", Op::max},
+    {"min", Op::min},     {"mov", Op::mov},   {"mul", Op::mul},     {"neg", Op::neg},
+    {"not", Op::bit_not}, {"or", Op::bit_or}, {"rcp", Op::rcp},     {"rem", Op::rem},
+    {"ret", Op::ret},     {"selp", Op::selp}, {"setp", Op::setp},   {"shfl", Op::shfl},
+    {"shl", Op::shl},     {"shr", Op::shr},   {"st", Op::st},       {"sub", Op::sub},
+    {"sqrt", Op::sqrt},   {"vote", Op::vote}, {"xor", Op::bit_xor}};
 // With a "u" after its name, a comparison also holds if either number is NaN.
 const Names<int> kComparisons = {{"eq", kEqual},      {"ne", kLess | kGreater},
                                  {"lt", kLess},       {"le", kLess | kEqual},

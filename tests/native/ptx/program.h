@@ -28,7 +28,7 @@ struct Fault : std::runtime_error {
 enum class Op : uint8_t {
   // Computed from the sources alone.
   abs, add, bit_and, bit_not, bit_or, bit_xor, copysign, cvt, div, ex2, mad, max, min, mul, neg, rcp,
-  rem, setp, shl, shr, sub,
+  rem, setp, shl, shr, sqrt, sub,
   // These only move values.
   mov, selp, ld, st,
   // These involve other threads, or the order of instructions.

@@ -1,0 +1,203 @@
+// An antialiased warp: where its points lie, what each tap weighs, and which pixel it reads.
+#pragma once
+
+#include "core/axis.h"
+#include "core/footprint.h"
+#include "core/profiles.h"
+#include "core/source.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+
+// In place of an index, for a tap outside the image. The lower one decides what a tap reads.
+constexpr int kReadsZero = -1;
+constexpr int kReadsFill = -2;
+
+// Padding for taps that may lie any distance outside.
+struct PaddedAxis {
+  int64_t size, period;  // the period is 0 unless the padding repeats
+  Padding padding;
+  bool align_corners;
+  double least, most;  // the positions within the extent
+
+  GRIDWARP_INLINE int64_t source(int64_t tap) const {
+    if (tap >= 0 && tap < size) return tap;
+    if (period == 0) {
+      if (padding.clamps) return tap < 0 ? 0 : size - 1;
+      return padding.fills ? kReadsFill : kReadsZero;
+    }
+    const int64_t phase = tap % period + (tap % period < 0 ? period : 0);
+    return phase < size ? phase : period - phase - (align_corners ? 0 : 1);
+  }
+
+  // A whole position near the image that has the same pixels around it. As in the plain warp, one
+  // that is not finite lies at 0 if the padding repeats, and otherwise NaN lies before the image.
+  GRIDWARP_INLINE int64_t brought_near(double whole) const {
+    constexpr double kBeyondReach = 8 * kMostShrink;
+    const double near = clamp(whole, -kBeyondReach, static_cast<double>(size) + kBeyondReach);
+    if (period == 0 || near == whole) return static_cast<int64_t>(near);
+    return is_finite(whole) ? static_cast<int64_t>(std::fmod(whole, static_cast<double>(period)))
+                            : 0;
+  }
+};
+
+// From the index of a point to input pixels, with the roundings of the plain warp.
+template <class P>
+struct PixelMap {
+  Lattice<P> lattice;
+  Units<P> units[kMaxRank];
+
+  template <int R, class V>
+  GRIDWARP_INLINE Pack<V, R> at(const Matrix<P>& matrix, bool projective, V x, P y, P z) const {
+    auto pixel =
+        transform<R>(matrix, projective, lattice.at(0, x), lattice.at(1, y), lattice.at(2, z));
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) pixel[a] = units[a].to_pixel(pixel[a]);
+    return pixel;
+  }
+};
+
+template <class P>
+GRIDWARP_INLINE Matrix<P> in_precision(const Matrix<double>& matrix) {
+  Matrix<P> result;
+  GRIDWARP_UNROLL
+  for (int i = 0; i < kMatrixEntries; ++i) {
+    result.entry[i / kMatrixSide][i % kMatrixSide] =
+        static_cast<P>(matrix.entry[i / kMatrixSide][i % kMatrixSide]);
+  }
+  return result;
+}
+
+// Before they are divided by their sum.
+template <class V>
+struct TapWeight {
+  V value, slope;
+};
+
+using PointIndex = Pack<int64_t, kMaxRank>;
+
+// What all points of a call share.
+template <class F>
+struct AntialiasedWarp {
+  explicit AntialiasedWarp(const Sampling& s)
+      : in_float{lattice_of<float>(s.coords), {}},
+        in_double{lattice_of<double>(s.coords), {}},
+        has_double_positions(has_double_coordinates(s.coords)),
+        is_projective(s.coords.source == Source::projective),
+        has_extent(s.extent != Extent::all),
+        non_finite_fill(s.non_finite_fill),
+        radius(s.filter.taps / 2),
+        cubic_a(static_cast<F>(s.cubic_a)) {
+    const Coordinates& c = s.coords;
+    const int64_t ends = c.align_corners ? 1 : 0;
+    for (int a = 0; a < kMaxRank; ++a) {
+      in_float.units[a] = units_of<float>(s, a);
+      in_double.units[a] = units_of<double>(s, a);
+      step[a] = c.pixel_units ? 1 : 2 / static_cast<double>(larger<int64_t>(c.size[a] - ends, 1));
+      const Axis<double> axis = axis_of<double>(s, a);
+      const bool repeats = axis.padding.mirrors || axis.padding.wraps;
+      axes[a] = {s.size[a],    repeats ? static_cast<int64_t>(axis.period) : 0,
+                 axis.padding, c.align_corners,
+                 axis.least,   axis.most};
+      if (s.order[a] == 0) continue;
+      along = a;
+      gain = static_cast<F>(axis.gain);
+    }
+  }
+
+  template <int R>
+  GRIDWARP_INLINE Pack<double, R> pixel(const Matrix<double>& matrix,
+                                        const PointIndex& index) const {
+    const auto find = [&]<class P>(const PixelMap<P>& map) GRIDWARP_LAMBDA {
+      const auto own =
+          map.template at<R>(in_precision<P>(matrix), is_projective, static_cast<P>(index[0]),
+                             static_cast<P>(index[1]), static_cast<P>(index[2]));
+      Pack<double, R> wide;
+      GRIDWARP_UNROLL
+      for (int a = 0; a < R; ++a) wide[a] = own[a];
+      return wide;
+    };
+    return has_double_positions ? find(in_double) : find(in_float);
+  }
+
+  // Of a row of the matrix, at a point.
+  GRIDWARP_INLINE double product(const Matrix<double>& matrix, int row,
+                                 const PointIndex& index) const {
+    const auto at = [&](int a) GRIDWARP_LAMBDA {
+      return in_double.lattice.at(a, static_cast<double>(index[a]));
+    };
+    return matrix.apply(row, at(0), at(1), at(2));
+  }
+
+  template <int R>
+  GRIDWARP_INLINE Jacobian<R> jacobian(const Matrix<double>& matrix,
+                                       const PointIndex& index) const {
+    const double inverse_depth = is_projective ? 1 / product(matrix, kHomogeneous, index) : 1;
+    Jacobian<R> rows;
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const double position = is_projective ? product(matrix, a, index) * inverse_depth : 0;
+      GRIDWARP_UNROLL
+      for (int b = 0; b < R; ++b) {
+        const double slope =
+            (matrix.entry[a][b] - position * matrix.entry[kHomogeneous][b]) * inverse_depth;
+        rows[a][b] = in_double.units[a].scale * slope * step[b];
+      }
+    }
+    return rows;
+  }
+
+  template <int R>
+  GRIDWARP_INLINE Footprint<F> footprint(const Matrix<double>& matrix,
+                                         const PointIndex& index) const {
+    return footprint_of<F, R>(jacobian<R>(matrix, index), radius);
+  }
+
+  template <class V>
+  GRIDWARP_INLINE V profile(V distance) const {
+    return radius == 1 ? tent(distance) : keys(distance, broadcast<V>(cubic_a));
+  }
+
+  // For a tap that lies `offset` past the position.
+  template <int R, class V>
+  GRIDWARP_INLINE TapWeight<V> weigh(const Footprint<F>& footprint,
+                                     const Pack<V, R>& offset) const {
+    TapWeight<V> weight{broadcast<V>(1), V{}};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      V distance{};
+      GRIDWARP_UNROLL
+      for (int b = R - 1; b >= 0; --b)
+        distance = mul_add(broadcast<V>(footprint.inverse[a][b]), offset[b], distance);
+      const V value = profile(distance);
+      if (along >= 0) {
+        const V slope =
+            radius == 1 ? tent_slope(distance) : keys_slope(distance, broadcast<V>(cubic_a));
+        weight.slope = weight.slope * value -
+                       weight.value * slope * (pick(footprint.inverse[a], along) * gain);
+      }
+      weight.value *= value;
+    }
+    return weight;
+  }
+
+  // A tap's final weight is its value and its slope times these, given the sums of both.
+  GRIDWARP_INLINE TapWeight<F> factors(TapWeight<double> total) const {
+    const double inverse = 1 / total.value;
+    if (along < 0) return {static_cast<F>(inverse), 0};
+    return {static_cast<F>(-total.slope * inverse * inverse), static_cast<F>(inverse)};
+  }
+
+  PixelMap<float> in_float;
+  PixelMap<double> in_double;
+  double step[kMaxRank]{};  // of the lattice, from one point to the next
+  PaddedAxis axes[kMaxRank]{};
+  bool has_double_positions, is_projective, has_extent, non_finite_fill;
+  int radius;
+  F cubic_a;
+  int along = -1;  // the axis of the derivative, if one is asked for
+  F gain = 0;      // pixels per unit of the coordinates along it
+};
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp

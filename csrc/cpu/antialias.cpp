@@ -1,0 +1,165 @@
+// The antialiased warp and its adjoint: shares the tiles among threads, and leaves the items that
+// do not shrink to the plain warp.
+#include <algorithm>
+
+#include "cpu/antialias/tile_worker.h"
+#include "cpu/operators.h"
+#include "cpu/plan/threads.h"
+
+namespace gridwarp {
+inline namespace GRIDWARP_TARGET {
+namespace {
+
+// May say so of a projective map that does not.
+template <int R, class F>
+bool may_shrink(const AntialiasedWarp<F>& warp, const Coordinates& c, int64_t item) {
+  const Matrix<double> matrix = read_matrix<double>(c, item);
+  if (!warp.is_projective) return !warp.template footprint<R>(matrix, {0, 0, 0}).is_identity;
+  // The Jacobian is an affine function of the point, over the square of its depth. Each of the two
+  // is at its worst in a corner.
+  const PointIndex corners[] = {
+      {0, 0, 0}, {c.size[0] - 1, 0, 0}, {0, c.size[1] - 1, 0}, {c.size[0] - 1, c.size[1] - 1, 0}};
+  const auto depth = [&](const PointIndex& at) {
+    return warp.product(matrix, kHomogeneous, at) / warp.product(matrix, kHomogeneous, corners[0]);
+  };
+  double least = 1;
+  for (const PointIndex& corner : corners) least = smaller(least, depth(corner));
+  return least <= 0 || std::ranges::any_of(corners, [&](const PointIndex& corner) {
+           Jacobian<R> rows = warp.template jacobian<R>(matrix, corner);
+           const double ratio = depth(corner) / least;
+           for (int i = 0; i < R * R; ++i) rows[i / R][i % R] *= ratio * ratio;
+           return !footprint_of<F, R>(rows, warp.radius).is_identity;
+         });
+}
+
+template <class F>
+class AntialiasedCall {
+ public:
+  AntialiasedCall(const Sampling& s, Runtime& runtime)
+      : s_(s),
+        warp_(s),
+        runtime_(runtime),
+        width_(
+            smaller(s.coords.size[0], larger<int64_t>(kTileWidth, kTilePoints / s.coords.size[1]))),
+        height_(smaller(s.coords.size[1], kTilePoints / width_)),
+        across_(ceil_div(s.coords.size[0], width_)),
+        down_(ceil_div(s.coords.size[1], height_)),
+        tiles_(across_ * down_ * s.coords.size[2]) {}
+
+  void sample(const Image& input, const View& output) const {
+    for (Range items{0, 0}; items.end < s_.batch;) {
+      items = alike_from(items.end);
+      if (shrinks(items.begin)) {
+        sample_items(items, input, output);
+        continue;
+      }
+      GRIDWARP_PATH("antialias: nothing shrinks");
+      gridwarp::sample(plain(items), starting_at(input, items.begin, 0),
+                       starting_at(output, items.begin, 0, 0), runtime_);
+    }
+  }
+
+  // Each task owns a band of one image. See Note [Ownership].
+  void scatter(const Backward& b) const {
+    if (!shrinks(0) && alike_from(0).end == s_.batch)
+      return backward(plain({0, s_.batch}), b, runtime_);
+    const int workers = workers_of(s_.batch);
+    const int64_t length = s_.size[s_.coords.rank - 1];
+    const int64_t bands =
+        is_balanced(s_.image_batch, workers) ? 1 : smaller<int64_t>(workers, length);
+    parallel_ranges(runtime_, workers, s_.image_batch * bands, [&](Range tasks) {
+      auto& worker = make_for_thread<TileWorker<F>>(s_, warp_);
+      for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+        const Range band = share(length, task % bands, bands);
+        zero(starting_at(b.grad_input, task / bands, 0), band);
+        for (int64_t item = task / bands; item < s_.batch; item += s_.image_batch) {
+          for (int64_t number = 0; number < tiles_; ++number) {
+            worker.scatter(item, tile(number), b.grad_output, b.grad_input, band);
+          }
+        }
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kTileWidth = 32;
+
+  bool shrinks(int64_t item) const {
+    return s_.coords.rank == 2 ? may_shrink<2>(warp_, s_.coords, item)
+                               : may_shrink<3>(warp_, s_.coords, item);
+  }
+
+  // The items from `first` on that all shrink, or all do not.
+  Range alike_from(int64_t first) const {
+    if (s_.coords.batch == 1) return {first, s_.batch};
+    const bool own = shrinks(first);
+    int64_t end = first + 1;
+    while (end < s_.batch && shrinks(end) == own) ++end;
+    return {first, end};
+  }
+
+  Sampling plain(Range items) const {
+    Sampling part = s_;
+    part.antialias = false;
+    part.batch = length_of(items);
+    part.image_batch = smaller(part.image_batch, part.batch);
+    part.coords.batch = smaller(part.coords.batch, part.batch);
+    part.coords.view = starting_at(part.coords.view, items.begin, 0, 0);
+    return part;
+  }
+
+  int workers_of(int64_t items) const {
+    return workers_for(runtime_,
+                       items * s_.channels * (2 * s_.coords.points + pixel_count(s_) / 4));
+  }
+
+  Box tile(int64_t number) const {
+    const int64_t x = number % across_ * width_;
+    const int64_t y = number / across_ % down_ * height_;
+    return {{x, y, number / across_ / down_},
+            {smaller(width_, s_.coords.size[0] - x), smaller(height_, s_.coords.size[1] - y), 1}};
+  }
+
+  void sample_items(Range items, const Image& input, const View& output) const {
+    parallel_ranges(
+        runtime_, workers_of(length_of(items)), length_of(items) * tiles_, [&](Range tasks) {
+          auto& worker = make_for_thread<TileWorker<F>>(s_, warp_);
+          for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+            worker.sample(items.begin + task / tiles_, tile(task % tiles_), input, output);
+          }
+        });
+  }
+
+  // The image is planar or channels-last.
+  void zero(const Image& image, Range band) const {
+    const int64_t planes = image.channel_stride == 1 ? 1 : s_.channels;
+    const int64_t slab = pixel_count(s_) / s_.size[s_.coords.rank - 1] * s_.channels / planes;
+    for (int64_t c = 0; c < planes; ++c) {
+      std::fill_n(static_cast<F*>(image.data) + c * image.channel_stride + band.begin * slab,
+                  length_of(band) * slab, 0);
+    }
+  }
+
+  const Sampling& s_;
+  AntialiasedWarp<F> warp_;
+  Runtime& runtime_;
+  int64_t width_, height_;  // of a tile
+  int64_t across_, down_, tiles_;
+};
+
+}  // namespace
+
+void sample_antialiased(const Sampling& s, const Image& input, const View& output,
+                        Runtime& runtime) {
+  sums_in_double(input.dtype) ? AntialiasedCall<double>(s, runtime).sample(input, output)
+                              : AntialiasedCall<float>(s, runtime).sample(input, output);
+}
+
+void scatter_antialiased(const Sampling& s, const Backward& b, Runtime& runtime) {
+  assert(b.grad_coords.data == nullptr && b.grad_input.dtype <= DType::f64);
+  b.grad_input.dtype == DType::f64 ? AntialiasedCall<double>(s, runtime).scatter(b)
+                                   : AntialiasedCall<float>(s, runtime).scatter(b);
+}
+
+}  // namespace GRIDWARP_TARGET
+}  // namespace gridwarp
