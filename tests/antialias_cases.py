@@ -153,7 +153,7 @@ def random_antialiased_case(
         matrix = torch.eye(rank + 1, dtype=torch.float64)
         linear, shift = (
             random_matrix(rng, rank, longest),
-            torch.randn(rank) * rng.choice([0.1, 0.1, 1, 30]),
+            torch.randn(rank) * rng.choice([0.1, 0.1, 1, 1 if is_projective else 30]),
         )
         if options["pixel_coords"]:
             shift = (1 + shift) * n / 2 - linear @ m.double() / 2
@@ -178,3 +178,28 @@ def random_antialiased_case(
     is_smooth = mode == "bicubic" or dtype == torch.float64
     wanted = (dtype.is_floating_point, dtype.is_floating_point and is_smooth)
     return AntialiasedCase("warp_affine", input, theta, grad, options, wanted)
+
+
+def random_photo_case(seed):
+    """Bytes that are turned and shrunk along their axes, with tiles inside and across the edges."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    mode, angle, size = rng.choice(["bilinear", "bicubic"]), rng.uniform(-0.3, 0.3), [35, 70]
+    scales = torch.tensor([[rng.uniform(1, 9 / reference.TAPS[mode])] for _ in range(2)])
+    turn = torch.tensor(
+        [[math.cos(angle), -math.sin(angle), 8], [math.sin(angle), math.cos(angle), 12]]
+    )
+    spatial = [round(n * scale.item()) for n, scale in zip((70, 80), scales.flip(0), strict=True)]
+    channels = rng.choice([1, 2, 3, 3, 3, 5])
+    photo = in_layout(random_data((1, channels, *spatial), torch.uint8), rng.choice(LAYOUTS[:2]))
+    options = {"size": size, "mode": mode, "padding_mode": "zeros", "align_corners": False}
+    options |= {"pixel_coords": True, "indexing": "xy", "fill": 0.0, "channels_last": False}
+    grad = torch.empty(1, channels, *size)
+    return AntialiasedCase(
+        "warp_affine",
+        photo,
+        (scales * turn)[None],
+        grad,
+        options | {"antialias": True},
+        (False, False),
+    )

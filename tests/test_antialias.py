@@ -14,7 +14,7 @@ from skimage import data
 from torch.testing import assert_close
 
 import gridwarp
-from antialias_cases import antialiased_warp, random_antialiased_case
+from antialias_cases import antialiased_warp, random_antialiased_case, random_photo_case
 from cases import HOSTILE, LAYOUTS, PADDINGS, assert_matches, in_layout
 
 PIXELS = {"pixel_coords": True, "antialias": True}
@@ -41,6 +41,17 @@ def test_layout_and_threads_change_no_bit(seed, threads):
         case.input = in_layout(case.input, layout)
         results.append(gridwarp.warp_affine(case.input, case.coords, **case.options))
     assert torch.equal(*results)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_photo_gives_its_float_result_rounded_once(kernels, seed):
+    case = random_photo_case(seed)
+    photo, theta = case.input.to(kernels), case.coords.to(kernels)
+    actual, in_floats = (
+        gridwarp.warp_affine(x, theta, **case.options) for x in (photo, photo.float())
+    )
+    case.check([actual])
+    assert torch.equal(actual, in_floats.round().clamp(0, 255).byte())
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])

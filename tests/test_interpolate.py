@@ -157,6 +157,13 @@ def test_every_mode_takes_every_dtype_and_rank(device, mode, spatial, dtype):
     assert_matches(actual, gridwarp.interpolate(input.double(), **options))
 
 
+@pytest.mark.parametrize("size", [(4, 5), (30, 40)])
+@pytest.mark.parametrize("columns", [slice(None), slice(2, -1)], ids=str)
+def test_a_view_of_an_array_of_pixels(device, size, columns):
+    view = torch.randn(11, 14, 3).permute(2, 0, 1)[None, :, :, columns]
+    assert_like_stock(view, {"size": size, "mode": "bicubic", "antialias": True}, device)
+
+
 def test_bool_and_complex(device):
     mask = torch.tensor([[[1, 1, 0, 1, 0, 0]]], device=device).bool()
     assert gridwarp.interpolate(mask, 2, mode="area").tolist() == [[[True, False]]]

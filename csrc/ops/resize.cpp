@@ -53,10 +53,21 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Cons
     resize_spline(input, result, choices);
     return result;
   }
-  const Tensor dense = dense_for_resizing(input);
   Resizing r = resizing_of(input, result.sizes().slice(2), choices, constants);
-  r.from = dense.const_data_ptr();
-  r.to = result.mutable_data_ptr();
+  // Some inputs have their channels innermost and yet get a contiguous result, as does a view of an
+  // (H, W, C) array. Of the two tensors, the smaller is then transposed.
+  const bool transposes_result =
+      r.inner == 1 && has_channels_innermost(input) && result.numel() < input.numel();
+  if (transposes_result) {
+    r.inner = input.size(1);
+    r.outer = input.size(0);
+  }
+  const Tensor from =
+      transposes_result ? input.movedim(1, -1).contiguous() : dense_for_resizing(input);
+  const Tensor to =
+      transposes_result ? allocate_dense(result.sym_sizes(), result.options(), true) : result;
+  r.from = from.const_data_ptr();
+  r.to = to.mutable_data_ptr();
   if (resized_axes(r) == 0) {
     // Forward nearest copies bits, where even a sum of one term would turn -0 into 0.
     static_cast<ResizeOptions&>(r) = {filter_named("nearest")};
@@ -64,7 +75,7 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Cons
   }
   DeviceCall device(input.device());
   device.backend().resize(r, device);
-  return result;
+  return transposes_result ? result.copy_(to) : result;
 }
 
 Tensor resize_autograd(const Tensor& input, Sizes size, at::IntArrayRef options,

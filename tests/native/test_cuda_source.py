@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
 from properties import (
     antialiased,
@@ -61,3 +62,16 @@ def test_a_planted_overflow_that_changes_no_result_is_caught(programs):
     Driver(programs / "cuda_driver", "scalar").gradients(case)
     with pytest.raises(AssertionError, match="signed integer overflow"):
         Driver(programs / "overflowing_index", "scalar").gradients(case)
+
+
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_a_line_of_several_segments(programs, adjoint):
+    short, long = (torch.randn(1, 1, n, dtype=torch.float64) for n in (2**20 + 5, 2**21 + 10))
+    expected = F.interpolate(long.requires_grad_(), short.shape[2:], mode="area")
+    tensor, size = (short, long.shape[2:]) if adjoint else (long.detach(), short.shape[2:])
+    actual = Driver(programs / "cuda_driver", "auto").resize(
+        tensor, size, "area", "half_pixel", "floor", False, adjoint
+    )
+    torch.testing.assert_close(
+        actual, torch.autograd.grad(expected, long, short)[0] if adjoint else expected
+    )

@@ -13,6 +13,7 @@ from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
 from properties import check_seeds, crowded_case, drawn_by
 
 import gridwarp
+from antialias_cases import random_photo_case
 from cases import (
     enlargement,
     fortran_volume,
@@ -41,6 +42,7 @@ PROPERTIES = {
     "wide_resize": (properties.wide_resize, 160),
     "resize_argmax": (properties.resize_argmax, 30),
     "antialiased": (properties.antialiased, 120),
+    "antialiased_photo": (drawn_by(random_photo_case), 24),
     "antialiased_slope": (properties.antialiased_slope, 15),
     "antialiased_hostile": (properties.antialiased_hostile, 30),
     "attention": (properties.attention, 100),

@@ -1,4 +1,4 @@
-// Weighs and sums the taps of each window, one axis at a time where its footprint allows that.
+// Weighs and sums the taps of each window, for any footprint.
 #include "cpu/antialias/tap_loops.h"
 
 #include "core/paths.h"
@@ -7,95 +7,6 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
-
-// The numbers of the taps in one vector of a row. Those past the window lie out of any reach.
-template <class F>
-GRIDWARP_INLINE Lanes<F> columns_from(int first, int taps) {
-  const Lanes<F> columns = lane_numbers<Lanes<F>>() + static_cast<F>(first);
-  return columns < static_cast<F>(taps) ? columns : broadcast<Lanes<F>>(16 * kMostShrink);
-}
-
-// The sum of the lanes of each channel.
-template <int C, class V>
-GRIDWARP_INLINE auto channel_sums(const Pack<V, C>& sums) {
-  return sum_lanes(sums[0], sums[smaller(1, C - 1)], sums[smaller(2, C - 1)], sums[C - 1]);
-}
-
-// Calls quads = sum(first) for each vector of points, and stores them by channel.
-template <int C, class F, class Sum>
-GRIDWARP_INLINE void for_point_vectors(int count, PointValues<F>& values, const Sum& sum) {
-  for (int i = 0; i < count; i += kLanes<F>) {
-    Vec<F, 4> quads[kLanes<F>] = {};
-    sum(i, smaller(kLanes<F>, count - i), quads);
-    const auto channels = transposed_quads<Lanes<F>>(quads);
-    GRIDWARP_UNROLL
-    for (int c = 0; c < C; ++c) store(values.channel[c] + i, channels[c]);
-  }
-}
-
-// For a vector of points.
-template <class F>
-struct AxisTaps {
-  static constexpr int kMostTaps = 4 * kMostShrink + 2;
-  Lanes<F> weight[kMaxRank][kMostTaps];
-};
-
-// All points have the same diagonal footprint.
-template <int R, int C, class F>
-void gather_separably(const Windows<F>& windows, const Patch<F>& patch, PointValues<F>& values) {
-  using V = Lanes<F>;
-  GRIDWARP_PATH("antialias: separable");
-  const AntialiasedWarp<F> warp = windows.warp;
-  const Footprint<F> footprint = windows.footprint(0);
-  auto& weight = make_for_thread<AxisTaps<F>>().weight;
-  const int64_t row_stride = patch.row_stride;
-  const int64_t plane_stride = patch.plane_stride;
-  const V first_columns = columns_from<F>(0, footprint.taps[0]);
-  for_point_vectors<C>(
-      windows.count, values, [&](int first, int count, auto& quads) GRIDWARP_LAMBDA {
-        V total = broadcast<V>(1);
-        GRIDWARP_UNROLL
-        for (int a = 0; a < R; ++a) {
-          const V offset = load<V>(windows.offset[a] + first);
-          V tap{};
-          V sum{};
-          for (int k = 0; k < footprint.taps[a]; ++k, tap += 1) {
-            sum += weight[a][k] = warp.profile((offset + tap) * footprint.inverse[a][a]);
-          }
-          total *= sum;
-        }
-        const V inverse = 1 / total;
-        for (int k = 0; k < footprint.taps[1]; ++k) weight[1][k] *= inverse;
-
-        for (int j = 0; j < count; ++j) {
-          const auto strip = [&](int x, V columns) GRIDWARP_LAMBDA {
-            Pack<V, C> sums{};
-            for (int z = 0; z < (R == 3 ? footprint.taps[2] : 1); ++z) {
-              const F* row = patch.plane(0) + windows.start[first + j] + z * patch.slice_stride + x;
-              for (int y = 0; y < footprint.taps[1]; ++y, row += row_stride) {
-                const V across =
-                    broadcast<V>(R == 3 ? weight[1][y][j] * weight[2][z][j] : weight[1][y][j]);
-                GRIDWARP_UNROLL
-                for (int c = 0; c < C; ++c)
-                  sums[c] = mul_add(across, load<V>(row + c * plane_stride), sums[c]);
-              }
-            }
-            const V along =
-                warp.profile((columns + windows.offset[0][first + j]) * footprint.inverse[0][0]);
-            GRIDWARP_UNROLL
-            for (int c = 0; c < C; ++c) sums[c] *= along;
-            return sums;
-          };
-          Pack<V, C> sums = strip(0, first_columns);
-          for (int x = kLanes<F>; x < footprint.taps[0]; x += kLanes<F>) {
-            const Pack<V, C> more = strip(x, columns_from<F>(x, footprint.taps[0]));
-            GRIDWARP_UNROLL
-            for (int c = 0; c < C; ++c) sums[c] += more[c];
-          }
-          quads[j] = channel_sums<C>(sums);
-        }
-      });
-}
 
 // The vectors of one window that have any weight.
 template <class F>
@@ -165,32 +76,28 @@ void gather_by_weights(const Windows<F>& windows, const Patch<F>& patch, PointVa
   using V = Lanes<F>;
   GRIDWARP_PATH("antialias: any footprint");
   auto& weights = make_for_thread<WindowWeights<F>>();
-  for_point_vectors<C>(windows.count, values,
-                       [&](int first, int count, auto& quads) GRIDWARP_LAMBDA {
-                         for (int j = 0; j < count; ++j) {
-                           weights.find(windows, patch, first + j);
-                           Pack<V, C> sums{};
-                           weights.for_each([&](int32_t place, V weight) GRIDWARP_LAMBDA {
-                             GRIDWARP_UNROLL
-                             for (int c = 0; c < C; ++c)
-                               sums[c] = mul_add(weight, load<V>(patch.plane(c) + place), sums[c]);
-                           });
-                           quads[j] = channel_sums<C>(sums) * weights.scale();
-                         }
-                       });
+  for (int first = 0; first < windows.count; first += kLanes<F>) {
+    Vec<F, 4> quads[kLanes<F>] = {};
+    for (int j = 0; j < smaller(kLanes<F>, windows.count - first); ++j) {
+      weights.find(windows, patch, first + j);
+      Pack<V, C> sums{};
+      weights.for_each([&](int32_t place, V weight) GRIDWARP_LAMBDA {
+        GRIDWARP_UNROLL
+        for (int c = 0; c < C; ++c)
+          sums[c] = mul_add(weight, load<V>(patch.plane(c) + place), sums[c]);
+      });
+      quads[j] = channel_sums<C>(sums) * weights.scale();
+    }
+    store_points<C, F>(quads, broadcast<V>(1), first, values);
+  }
 }
 
 }  // namespace
 
 template <class F>
 void gather_windows(const Windows<F>& windows, const Patch<F>& patch, PointValues<F>& values) {
-  const AntialiasedWarp<F>& warp = windows.warp;
   with_constant<1, 2, 3, 4>("channel count", patch.channels, [&]<int C>(Constant<C>) {
-    if (warp.is_projective || warp.along >= 0 || !windows.footprint(0).is_diagonal) {
-      return gather_by_weights<C>(windows, patch, values);
-    }
-    windows.coords.rank == 2 ? gather_separably<2, C>(windows, patch, values)
-                             : gather_separably<3, C>(windows, patch, values);
+    gather_by_weights<C>(windows, patch, values);
   });
 }
 

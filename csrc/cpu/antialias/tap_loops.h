@@ -1,21 +1,23 @@
-// Between a patch and the values at its points. A vector holds neighbouring taps of one point.
+// Between a patch and the values at its points.
 #pragma once
 
-#include "cpu/antialias/patch.h"
+#include "cpu/antialias/lanes.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
-
-// The channels of a patch at the points of a tile.
-template <class F>
-struct PointValues {
-  alignas(kCacheLine) F channel[kChannelsAtOnce][kTileRow];
-};
 
 // Lanes past a window have weight zero, but still read the patch. So inf or NaN may reach points
 // that they do not belong to, which the caller must repair.
 template <class F>
 void gather_windows(const Windows<F>& windows, const Patch<F>& patch, PointValues<F>& values);
+
+// The same, where is_separable(), with fewer weights to compute.
+template <class F>
+void gather_separably(const Windows<F>& windows, const Patch<F>& patch, PointValues<F>& values);
+
+// The same bits again without a patch. Returns false if the windows or the image do not allow that.
+bool gather_in_place(Windows<float>& windows, const Image& planes, int channels,
+                     PointValues<float>& values);
 
 // The values must be finite.
 template <class F>

@@ -60,6 +60,19 @@ void TileWorker<F>::sample_exactly(int point, const Image& planes, int channels,
 }
 
 template <class F>
+void TileWorker<F>::gather(const Image& planes, int channels, Channels fill) {
+  if constexpr (std::is_same_v<F, float>) {
+    if (windows_.is_separable() && gather_in_place(windows_, planes, channels, values_)) return;
+  }
+  // Such a fill takes away the derivatives even of calls that come without it.
+  if (windows_.warp.along >= 0 && s_.non_finite_fill) std::ranges::fill(fill.at, NAN);
+  patch_.read(windows_.patch, planes, channels, fill);
+  windows_.find_starts({1, patch_.row_stride, patch_.slice_stride});
+  windows_.is_separable() ? gather_separably(windows_, patch_, values_)
+                          : gather_windows(windows_, patch_, values_);
+}
+
+template <class F>
 void TileWorker<F>::sample_patch(const Image& planes, int channels, const Channels& fill) {
   const bool is_derivative = windows_.warp.along >= 0;
   if (patch_.is_blank(windows_.patch, s_.fill != nullptr)) {
@@ -67,11 +80,7 @@ void TileWorker<F>::sample_patch(const Image& planes, int channels, const Channe
     for (int c = 0; c < channels; ++c) std::fill_n(values_.channel[c], windows_.count, 0);
     return;
   }
-  // Such a fill takes away the derivatives even of calls that come without it.
-  const F absent = is_derivative && s_.non_finite_fill ? static_cast<F>(NAN) : 0;
-  patch_.read(windows_.patch, planes, channels,
-              {fill[0] + absent, fill[1] + absent, fill[2] + absent, fill[3] + absent});
-  gather_windows(windows_, patch_, values_);
+  gather(planes, channels, fill);
   windows_.beyond_extent.for_each({0, windows_.count}, [&](int point) {
     for (int c = 0; c < channels; ++c) values_.channel[c][point] = is_derivative ? 0 : fill[c];
   });
@@ -132,6 +141,7 @@ void TileWorker<F>::scatter(int64_t item, const Box& tile, const View& values, c
       windows_.beyond_extent.for_each({0, windows_.count}, exactly);
       for_non_finite_points(channels, exactly);
       patch_.clear(windows_.patch, channels);
+      windows_.find_starts({1, patch_.row_stride, patch_.slice_stride});
       scatter_windows(windows_, values_, patch_);
       patch_.add_to(planes, outermost, band);
     });

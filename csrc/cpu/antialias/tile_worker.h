@@ -27,6 +27,7 @@ class TileWorker {
   template <class Body>
   void with_exact_point(int point, const Body& body) const;
   void sample_exactly(int point, const Image& planes, int channels, const Channels& fill);
+  void gather(const Image& planes, int channels, Channels fill);
   void sample_patch(const Image& planes, int channels, const Channels& fill);
   void scatter_exactly(int point, const Image& planes, int channels, Range band);
 

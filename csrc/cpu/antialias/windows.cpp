@@ -33,7 +33,9 @@ bool Windows<F>::find_positions(const PixelMap<P>& map) {
         const V whole = Math<V>::floor(zero_unless(is_near, pixel[a]));
         is_far |= ~is_near;
         store_lanes(first_[a] + i, convert<int32_t>(whole));
-        store_lanes(offset[a] + i, convert<F>(pixel[a] - whole));
+        // The fraction of a small negative position has more digits than the position.
+        using Wider = std::common_type_t<F, P>;
+        store_lanes(offset[a] + i, convert<F>(convert<Wider>(pixel[a]) - convert<Wider>(whole)));
       }
       for (int k = 0; warp.has_extent && k < smaller(kWidth<V>, width - x); ++k) {
         for (int a = 0; a < R; ++a) {
@@ -123,16 +125,20 @@ bool Windows<F>::place(int64_t item, const Box& tile) {
     GRIDWARP_PATH("antialias: split a tile");
     return false;
   }
-  using Indices = Vec<int32_t, kLanes<F>>;
-  for (int i = 0; i < count; i += kLanes<F>) {
-    Indices sum{};
-    for (int a = coords.rank - 1; a >= 0; --a) {
-      sum = sum * static_cast<int32_t>(patch.size[a]) +
-            (load_bytes<Indices>(first_[a] + i) - static_cast<int32_t>(patch.first[a]));
-    }
-    store_lanes(start + i, sum);
-  }
   return true;
+}
+
+template <class F>
+void Windows<F>::find_starts(const int64_t (&stride)[kMaxRank]) {
+  using Indices = Vec<int32_t, kLanes<F>>;
+  for (int a = 0; a < coords.rank; ++a) {
+    const auto step = static_cast<int32_t>(stride[a]);
+    const auto origin = static_cast<int32_t>(patch.first[a]);
+    for (int i = 0, end = count; i < end; i += kLanes<F>) {
+      const Indices before = a > 0 ? load_bytes<Indices>(start + i) : Indices{};
+      store_lanes(start + i, before + (load_bytes<Indices>(first_[a] + i) - origin) * step);
+    }
+  }
 }
 
 template class Windows<float>;

@@ -38,6 +38,13 @@ class Windows {
     cover(item, half, on_patch, on_point);
   }
 
+  // Fills `start`, for memory with these strides.
+  void find_starts(const int64_t (&stride)[kMaxRank]);
+  // Whether the weights are a product over the axes, with one footprint for all points.
+  bool is_separable() const {
+    return !warp.is_projective && warp.along < 0 && footprints_[0].is_diagonal;
+  }
+
   const Footprint<F>& footprint(int point) const {
     return footprints_[warp.is_projective ? point : 0];
   }
@@ -57,7 +64,7 @@ class Windows {
   Box points;
   int count;
   Box patch;                     // holds every window
-  int32_t start[kTileRow];       // of each window in the patch
+  int32_t start[kTileRow];       // of each window, from the patch's first pixel
   F offset[kMaxRank][kTileRow];  // of its first tap from the position
   PointSet beyond_extent;
 

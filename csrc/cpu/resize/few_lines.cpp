@@ -1,5 +1,5 @@
-// One or two long lines, such as sound. No table pays for itself there, and most lanes of
-// interleaved lines would be empty. The sums are the same as through tables.
+// A few long lines, such as sound, or lines that shrink so much that few pixels are read. No table
+// pays for itself there. The sums are the same as through tables.
 #include <algorithm>
 
 #include "cpu/resize/lines.h"
@@ -39,7 +39,7 @@ void resize_lines(const Resizing& r, Runtime& runtime) {
   constexpr int64_t kSegmentLength = 8192;
   const AxisWeights<F> axis(r, 0);
   const int64_t segments = ceil_div(to_size(r)[0], kSegmentLength);
-  const int workers = workers_for(runtime, r.outer * r.output_size[0]);
+  const int workers = workers_for(runtime, r.outer * (r.output_size[0] + to_size(r)[0] / 8));
   parallel_ranges(runtime, workers, r.outer * segments, [&](Range tasks) {
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Segment segment = segment_of(axis, r.adjoint, task % segments, kSegmentLength);
@@ -55,7 +55,9 @@ void resize_lines(const Resizing& r, Runtime& runtime) {
 }  // namespace
 
 bool has_few_lines(const Resizing& r) {
-  return r.rank == 1 && r.inner == 1 && r.outer <= 2 && is_plain(r) &&
+  constexpr int64_t kSparse = 32;
+  const bool is_little_work = r.outer <= 3 || r.input_size[0] >= kSparse * r.output_size[0];
+  return r.rank == 1 && r.inner == 1 && is_little_work && is_plain(r) &&
          (r.dtype == DType::f32 || r.dtype == DType::f64);
 }
 

@@ -193,18 +193,24 @@ void blend_pixels(const Table<F>& table, const F* from, int64_t width, const F* 
 template <class F>
 void interleave_lines(const F* const* lines, int count, int64_t length, F* to) {
   using V = Lanes<F>;
-  for (int k = 0; k < count; k += 4) {
-    const Pack<const F*, 4> own{lines[k], lines[k + 1], lines[k + 2], lines[k + 3]};
-    if (length < kLanes<F>) {
-      for (int64_t i = 0; i < 4 * length; ++i) to[i / 4 * count + k + i % 4] = own[i % 4][i / 4];
-      continue;
-    }
-    for (int64_t next = 0; next < length; next += kLanes<F>) {
-      const int64_t i = smaller(next, length - kLanes<F>);
-      const auto quads = interleave_quads(Pack<V, 4>{load<V>(own[0] + i), load<V>(own[1] + i),
-                                                     load<V>(own[2] + i), load<V>(own[3] + i)});
+  if (length < 4) {
+    for (int64_t i = 0; i < count * length; ++i) to[i] = lines[i % count][i / count];
+    return;
+  }
+  for (int k = 0; k < count; k += kLanes<F>) {
+    // Copies can stay in registers.
+    const auto own = load_bytes<Pack<const F*, kLanes<F>>>(lines + k);
+    for (int64_t next = 0; next < length; next += 4) {
+      const int64_t i = smaller(next, length - 4);
+      Pack<V, 4> quads;
       GRIDWARP_UNROLL
-      for (int j = 0; j < 4; ++j) store_quads(to + (i + j) * count + k, 4 * count, quads[j]);
+      for (int j = 0; j < 4; ++j) {
+        quads[j] = load_pieces<V, 4 * sizeof(F)>(
+            [&](int quad) GRIDWARP_LAMBDA { return own[j + 4 * quad] + i; });
+      }
+      quads = interleave_quads(quads);
+      GRIDWARP_UNROLL
+      for (int j = 0; j < 4; ++j) store(to + (i + j) * count + k, quads[j]);
     }
   }
 }

@@ -46,8 +46,8 @@ void blend_in_registers(const Rows<F>& rows, const Table<F>& table, int64_t widt
                         F* to);
 
 // Between `count` lines of `length` values and one line with `count` times as many: its value
-// i * count + k is value i of line k. `count` is a multiple of four. Past the first `wanted`,
-// the lines must repeat the one before, and are not written.
+// i * count + k is value i of line k. `count` is a whole number of vectors. Past the first
+// `wanted`, the lines must repeat the one before, and are not written.
 template <class F>
 void interleave_lines(const F* const* lines, int count, int64_t length, F* to);
 template <class F>
