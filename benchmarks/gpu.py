@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ import attention_calls
 import gridwarp
 from gpu_timing import Clock, Contender
 from measure import Table, check, speedup, with_backward
+from resizing import INTERPOLATORS
 from stock import random_grad, samplers
 from workloads import WORKLOADS, Workload
 
@@ -105,15 +107,12 @@ def warps(bench: Bench) -> None:
     def cases() -> Iterator[tuple[str, Functions, Sequence[Tensor]]]:
         ours = partial(gridwarp.warp_affine, theta=theta, align_corners=False)
         yield "warp_affine", {"stock": stock_warp, "gridwarp": ours}, [image]
-        for mode in ("bilinear", "bicubic"):
-            for size in ([224, 224], [1024, 1024]):
-                functions = {
-                    "stock": partial(F.interpolate, size=size, mode=mode),
-                    "gridwarp": partial(
-                        gridwarp.resize, size=size, mode=mode, coordinate_mode="half_pixel"
-                    ),
-                }
-                yield f"resize, {mode}, to {size[0]}", functions, [image]
+        for mode, (size, antialias) in product(
+            ("bilinear", "bicubic"), ((224, False), (224, True), (1024, False))
+        ):
+            options = {"size": size, "mode": mode, "antialias": antialias}
+            functions = {key: partial(f, **options) for key, f in INTERPOLATORS.items()}
+            yield f"interpolate, {mode}, to {size}{', antialiased' * antialias}", functions, [image]
 
     against_stock(bench, "8×3×512×512", cases())
 

@@ -119,7 +119,7 @@ def random_antialiased_case(
         rng.choice(dtypes),
     )
     longest = (
-        rng.choice([2, 3, 3, 6, 20 if budget > 100_000 else 3])
+        rng.choice([2, 3, 3, 6, 20 if budget >= 100_000 else 3])
         if rank == 2
         else rng.choice([1.5, 2.5])
     )
@@ -178,6 +178,16 @@ def random_antialiased_case(
     is_smooth = mode == "bicubic" or dtype == torch.float64
     wanted = (dtype.is_floating_point, dtype.is_floating_point and is_smooth)
     return AntialiasedCase("warp_affine", input, theta, grad, options, wanted)
+
+
+def large_shrink_case(seed):
+    """A tile reads more pixels than one patch should hold."""
+    case = random_photo_case(seed)
+    theta = torch.tensor([[[2.5, -9.0, 60], [2.1, 9.5, 3]]]) * (1 + seed / 7)
+    case.input, case.coords, case.wanted = torch.randn(1, 2, 150, 170), theta, (True, False)
+    case.options |= {"size": [11, 33], "mode": "bilinear", "padding_mode": PADDINGS[seed % 5]}
+    case.grad = torch.randn(1, 2, 11, 33)
+    return case
 
 
 def random_photo_case(seed):

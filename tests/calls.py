@@ -54,7 +54,7 @@ def interpolate(image):
 
 
 def antialiased_warp(image):
-    theta = image.new_tensor([[[0.9, 0.4, 0.1], [-0.3, 1.2, 0.0]]])
+    theta = torch.tensor([[[0.9, 0.4, 0.1], [-0.3, 1.2, 0.0]]], device=image.device)
     return gridwarp.warp_affine(image, theta, [3, 2], padding_mode="reflection", antialias=True)
 
 

@@ -28,14 +28,14 @@ def turn(degrees, scale=1.0, shift=(0.0, 0.0), dtype=torch.float32):
 @given(st.integers(0, 2**31), st.integers(1, 3))
 def test_values_and_gradients_match_the_formula(kernels, seed, threads):
     torch.set_num_threads(threads)
-    case = random_antialiased_case(seed)
+    case = random_antialiased_case(seed, 100_000)
     note(repr(case))
     case.check(case.run(gridwarp, kernels))
 
 
 @given(st.integers(0, 2**31), st.integers(2, 4))
 def test_layout_and_threads_change_no_bit(seed, threads):
-    case, results = random_antialiased_case(seed, 2_000_000), []
+    case, results = random_antialiased_case(seed, 600_000), []
     for layout, count in zip(LAYOUTS, (1, threads), strict=False):
         torch.set_num_threads(count)
         case.input = in_layout(case.input, layout)

@@ -297,7 +297,8 @@ def test_a_tensor_that_is_not_dense_is_named(call, kind, convert):
         name, name.removeprefix("spline_")
     )
     sizes = {"splat": [[4, 5]], "affine_grid": [[5, 1, 4, 5]], "resize": [[4, 5]]}.get(name, [])
-    function = attend if name == "deformable_attention" else getattr(gridwarp, name)
+    own = {"deformable_attention": attend, "antialiased_warp": call.function}
+    function = own.get(name) or getattr(gridwarp, name)
     tensors = [tensor.detach() for tensor in call.tensors()]
     for place in range(len(tensors)):
         given = [convert(t) if i == place else t for i, t in enumerate(tensors)]

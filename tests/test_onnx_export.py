@@ -168,7 +168,7 @@ def test_patched_code_exports():
         ("mode='bspline3'", partial(grid_sample, mode="bspline3", prefilter=False)),
         ("mode='bspline3'", lambda x, _: resize(x, [3, 3], "bspline3", prefilter=False)),
         ("mode='label'", lambda x, g: grid_sample(x.int(), g, "label")),
-        ("antialiased warp", lambda x, _: warp_affine(x, torch.eye(2, 3)[None], antialias=True)),
+        ("an antialiased warp", lambda x, _: warp_affine(x, torch.eye(2, 3)[None], antialias=True)),
         ("mode='lanczos'", lambda x, _: resize(x, [3, 3], "lanczos")),
         (
             "antialias with",

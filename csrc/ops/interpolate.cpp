@@ -1,12 +1,10 @@
 // interpolate: F.interpolate's arguments, turned into those of the primitive _resize.
 #include <algorithm>
-#include <cmath>
 
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
 #include "ops/common/resizing.h"
-#include "ops/common/tensors.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -45,22 +43,6 @@ void check_one_per_axis(const Tensor& input, const char* name, size_t count) {
       " for shape ", input.sym_sizes());
 }
 
-Shape scaled_size(const Tensor& input, Constants factors) {
-  Shape size;
-  for (const double factor : factors) {
-    const c10::SymFloat length = c10::SymFloat(input.sym_size(std::ssize(size) + 2)) * factor;
-    TORCH_CHECK_VALUE(std::isfinite(factor) && factor > 0,
-                      "gridwarp: scale_factor must be positive and finite, but got ", factors);
-    if (length.is_symbolic()) {
-      size.emplace_back(length.toSymNodeImpl()->floor());
-    } else {
-      // Anything past the limit on lengths is refused later.
-      size.emplace_back(static_cast<int64_t>(std::min(length.expect_float(), 0x1p60)));
-    }
-  }
-  return size;
-}
-
 // Stock's area is adaptive average pooling, which autocast raises only for volumes on the CPU.
 Tensor autocast_interpolated(const Tensor& input, const ResizeChoices& options) {
   if (options.kernel != ResizeKernel::area) return autocast_resized(input);
@@ -85,30 +67,26 @@ at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArra
                                  std::optional<bool> recompute_scale_factor, bool antialias) {
   ops::require_kernels(input, "interpolate");
   ops::check_image(input, "input");
-  const ops::ResizeChoices options = ops::interpolate_choices(mode, align_corners, antialias);
+  ops::ResizeChoices options = ops::interpolate_choices(mode, align_corners, antialias);
   TORCH_CHECK_VALUE(size.has_value() != scale_factor.has_value(),
                     "gridwarp: interpolate needs either size or scale_factor, but got ",
                     size.has_value() ? "both" : "neither");
   TORCH_CHECK_VALUE(!size.has_value() || recompute_scale_factor != true,
                     "gridwarp: recompute_scale_factor means nothing with a size");
   c10::SmallVector<double, 4> constants{antialias ? -0.5 : -0.75};
-  ops::Shape lengths;
   if (scale_factor.has_value()) {
     ops::check_one_per_axis(input, "scale_factor", scale_factor->size());
-    lengths = ops::scaled_size(input, *scale_factor);
-    if (recompute_scale_factor != true && align_corners != true &&
-        options.kernel != ResizeKernel::area) {
-      constants.append(scale_factor->begin(), scale_factor->end());
-    }
+    constants.append(scale_factor->begin(), scale_factor->end());
+    options.spaces_by_sizes = recompute_scale_factor == true || align_corners == true ||
+                              options.kernel == ResizeKernel::area;
   } else {
     ops::check_one_per_axis(input, "size", size->size());
-    lengths.append(size->begin(), size->end());
   }
   const auto resized = [&](const at::Tensor& part, bool = true) {
     // Stock's area gives a contiguous volume whatever its input.
     const bool is_pooled_volume = options.kernel == ResizeKernel::area && part.dim() == 5;
-    return ops::resize(is_pooled_volume ? part.contiguous() : part, lengths, ops::pack(options),
-                       constants);
+    return ops::resize(is_pooled_volume ? part.contiguous() : part, size.value_or(ops::Sizes()),
+                       ops::pack(options), constants);
   };
   if (input.scalar_type() == at::kBool && options.filter.taps > 1) {
     return resized(input.to(at::kByte)).to(at::kBool);

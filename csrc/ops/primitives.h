@@ -36,7 +36,8 @@ Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners);
 Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
 
 // `options` is a packed ResizeChoices, and `size` the result's spatial size. `constants` is empty,
-// or the cubic coefficient, which a scale factor for each axis may follow.
+// or the cubic coefficient, which a scale factor for each axis may follow. With those, `size` may
+// be empty.
 Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options, Constants constants);
 Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 

@@ -1,6 +1,9 @@
 // resize, and its primitive _resize, which is its own gradient with `adjoint` flipped.
 #include "core/resize.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "ops/common/autograd.h"
 #include "ops/common/checks.h"
 #include "ops/common/passes.h"
@@ -11,8 +14,27 @@
 namespace gridwarp::ops {
 namespace {
 
-Tensor resize_result(const Tensor& input, Sizes size, const ResizeChoices& options,
+// The composite could do this too, but torch.export cannot save the floor of a symbolic size.
+Shape scaled_size(const Tensor& input, Constants factors) {
+  Shape size;
+  for (const double factor : factors) {
+    const c10::SymFloat length = c10::SymFloat(input.sym_size(std::ssize(size) + 2)) * factor;
+    TORCH_CHECK_VALUE(std::isfinite(factor) && factor > 0,
+                      "gridwarp: scale_factor must be positive and finite, but got ", factors);
+    if (length.is_symbolic()) {
+      size.emplace_back(length.toSymNodeImpl()->floor());
+    } else {
+      // Anything past the limit on lengths is refused later.
+      size.emplace_back(static_cast<int64_t>(std::min(length.expect_float(), 0x1p60)));
+    }
+  }
+  return size;
+}
+
+Tensor resize_result(const Tensor& input, Sizes given, const ResizeChoices& options,
                      Constants constants) {
+  const bool is_scaled = given.empty() && std::ssize(constants) == check_image(input, "input") + 1;
+  const Shape size = is_scaled ? scaled_size(input, constants.slice(1)) : Shape(given);
   check_resize(input, size, options, constants);
   return allocate_dense(joined({input.sym_size(0), input.sym_size(1)}, size), input.options(),
                         resizes_channels_last(input));

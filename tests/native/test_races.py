@@ -8,6 +8,7 @@ from driver import Driver, build, poisoned
 from properties import check_case, check_resize, check_resize_argmax
 
 import reference
+from antialias_cases import large_shrink_case
 from attention_cases import attention_case, crowded_attention
 from cases import (
     FLOATS,
@@ -45,6 +46,7 @@ def few_large_items(seed):
         (wide_planes, 6),
         (long_slanted_lines, 2),
         (fortran_volume, 6),
+        (large_shrink_case, 3),
     ],
 )
 def test_sampling(programs, draw, count):

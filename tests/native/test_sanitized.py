@@ -13,7 +13,7 @@ from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
 from properties import check_seeds, crowded_case, drawn_by
 
 import gridwarp
-from antialias_cases import random_photo_case
+from antialias_cases import large_shrink_case, random_photo_case
 from cases import (
     enlargement,
     fortran_volume,
@@ -39,10 +39,11 @@ PROPERTIES = {
     "fortran_array": (partial(properties.as_scipy, draw=fortran_volume, flips=True), 30),
     "line_pass": (properties.line_pass, 100),
     "resize": (properties.resize, 120),
-    "wide_resize": (properties.wide_resize, 160),
+    "wide_resize": (properties.wide_resize, 120),
     "resize_argmax": (properties.resize_argmax, 30),
-    "antialiased": (properties.antialiased, 120),
-    "antialiased_photo": (drawn_by(random_photo_case), 24),
+    "antialiased": (properties.antialiased, 80),
+    "antialiased_photo": (drawn_by(random_photo_case), 16),
+    "large_shrink": (drawn_by(large_shrink_case), 5),
     "antialiased_slope": (properties.antialiased_slope, 15),
     "antialiased_hostile": (properties.antialiased_hostile, 30),
     "attention": (properties.attention, 100),

@@ -77,9 +77,11 @@ class Segments {
     constexpr int64_t kLeastResults = 8;
     constexpr int64_t kMostValues = 65536;
     const int64_t size = to_size(r)[0];
-    const int64_t fitting = values / r.inner * size / larger(size, from_size(r)[0]);
-    const int64_t least = clamp<int64_t>(kMostValues / r.inner, 1, kLeastResults);
-    length_ = ceil_div(size, ceil_div(size, larger(fitting, least)));
+    const auto results_in = [&](int64_t room) {
+      return room / r.inner * size / larger(size, from_size(r)[0]);
+    };
+    const int64_t least = clamp<int64_t>(results_in(kMostValues), 1, kLeastResults);
+    length_ = ceil_div(size, ceil_div(size, larger(results_in(values), least)));
     count = ceil_div(size, length_);
     longest = (*this)[0];
     for (int64_t number = 1; number < count; ++number) {

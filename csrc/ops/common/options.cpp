@@ -20,7 +20,7 @@ void for_entries(Options& o, const Visit& visit) {
 template <class Visit>
 void for_entries(ResizeChoices& o, const Visit& visit) {
   visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters, o.antialias,
-        o.kernel, o.as_torch);
+        o.kernel, o.as_torch, o.spaces_by_sizes);
 }
 
 template <class Visit>

@@ -35,7 +35,8 @@ struct Options : Convention, Interpolation, Conversions {
 
 struct ResizeChoices : ResizeOptions {
   bool prefilters = false;
-  bool as_torch = false;  // nearest finds its pixels as F.interpolate does
+  bool as_torch = false;         // nearest finds its pixels as F.interpolate does
+  bool spaces_by_sizes = false;  // the scale factors give only the size
 };
 
 struct SeparableOptions : Conversions {

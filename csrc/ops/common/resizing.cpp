@@ -79,7 +79,7 @@ Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeChoi
   set_innermost_first(r.adjoint ? r.output_size : r.input_size, input.sizes().slice(2));
   set_innermost_first(r.adjoint ? r.input_size : r.output_size, size);
   r.cubic_a = constants.empty() ? SampleOptions{}.cubic_coeff_a : constants[0];
-  for (int a = 0; constants.size() > 1 && a < r.rank; ++a) {
+  for (int a = 0; constants.size() > 1 && !options.spaces_by_sizes && a < r.rank; ++a) {
     const double factor = r.scale_factor[a] = constants[r.rank - a];
     TORCH_CHECK_VALUE(std::floor(static_cast<double>(r.input_size[a]) * factor) ==
                           static_cast<double>(r.output_size[a]),
