@@ -156,8 +156,8 @@ void scatter_antialiased(const Sampling& s, const Backward& b, Runtime& runtime)
     // Padding can bring a whole window onto one pixel. No call that ends has more terms than the
     // cap.
     const double window = std::pow(s.filter.taps * kMostShrink + 2, R);
-    const double terms =
-        smaller(window * static_cast<double>(s.batch / s.image_batch * s.coords.points), 0x1p44);
+    const int64_t points = s.batch / s.image_batch * s.coords.points;
+    const double terms = smaller(window * static_cast<double>(points), 0x1p44);
     sum_in_fixed_point<F>(image.data, image.dtype, count, static_cast<int64_t>(terms), runtime,
                           scatter);
   });

@@ -204,7 +204,7 @@ void gather_passes(const Resizing& r, Runtime& runtime) {
     return gather_pass<F>(r, r.dtype, runtime);
   // The axis that shrinks most goes first, which keeps the sums between the passes small.
   int order[] = {2, 1, 0};
-  std::ranges::stable_sort(order, {}, [&](int a) {
+  std::ranges::sort(order, {}, [&](int a) {
     return static_cast<double>(to_size(r)[a]) / static_cast<double>(from_size(r)[a]);
   });
   int64_t sizes[] = {from_size(r)[0], from_size(r)[1], from_size(r)[2]};

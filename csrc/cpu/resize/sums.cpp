@@ -199,7 +199,9 @@ void interleave_lines(const F* const* lines, int count, int64_t length, F* to) {
   }
   for (int k = 0; k < count; k += kLanes<F>) {
     // Copies can stay in registers.
-    const auto own = load_bytes<Pack<const F*, kLanes<F>>>(lines + k);
+    Pack<const F*, kLanes<F>> own;
+    GRIDWARP_UNROLL
+    for (int j = 0; j < kLanes<F>; ++j) own[j] = lines[k + j];
     for (int64_t next = 0; next < length; next += 4) {
       const int64_t i = smaller(next, length - 4);
       Pack<V, 4> quads;
