@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(gridwarp VERSION 0.1.0 LANGUAGES CXX)
 
-option(GRIDWARP_PYTHON "Build the Python module" OFF)
-option(GRIDWARP_CUDA "Build the CUDA kernels if torch has CUDA and nvcc is found" ON)
+option(GRIDWARP_PYTHON "Build for the Python package, without torch, and not the C++ library" OFF)
+option(GRIDWARP_CUDA "Build the CUDA kernels if nvcc is found" ON)
 set(TORCH_ROOT "" CACHE PATH "LibTorch, or torch's package folder; by default that of python3")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -24,60 +24,28 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-delete-null-pointer-checks>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fno-delete-null-pointer-checks>")
 include_directories(csrc)
 
-# torch's folders are used directly: find_package(Torch) would want the whole CUDA toolkit.
-if(NOT TORCH_ROOT)
-  find_package(Python REQUIRED COMPONENTS Interpreter)
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import torch; print(torch.__path__[0])"
-    OUTPUT_VARIABLE TORCH_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-endif()
-set(torch_includes ${TORCH_ROOT}/include ${TORCH_ROOT}/include/torch/csrc/api/include)
-set(torch_libraries ${TORCH_ROOT}/lib/libtorch_cpu.so ${TORCH_ROOT}/lib/libc10.so)
-
 include(csrc/cpu/kernels.cmake)
-file(GLOB_RECURSE ops_sources CONFIGURE_DEPENDS csrc/ops/*.cpp)
-add_library(gridwarp SHARED ${ops_sources})
-# Parsing torch's headers takes longer than compiling any of these files, so it is done once.
-set_target_properties(gridwarp PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(GRIDWARP_PYTHON)
+  # The package holds the kernels and the source of the glue, which _compiler.py builds.
+  add_library(gridwarp SHARED)
+  set_target_properties(gridwarp PROPERTIES OUTPUT_NAME gridwarp_kernels)
+  target_link_options(gridwarp PRIVATE LINKER:--no-undefined)
+  install(TARGETS gridwarp DESTINATION .)
+  install(CODE [[file(REMOVE_RECURSE "${CMAKE_INSTALL_PREFIX}/csrc" "${CMAKE_INSTALL_PREFIX}/prebuilt")]])
+  install(DIRECTORY csrc/core csrc/include csrc/ops csrc/python DESTINATION csrc
+          PATTERN *.cmake EXCLUDE)
+  install(FILES csrc/cpu/backend.h DESTINATION csrc/cpu)
+  install(FILES csrc/cuda/backend.h DESTINATION csrc/cuda)
+else()
+  include(csrc/ops/library.cmake)
+endif()
 gridwarp_add_cpu_kernels(gridwarp portable avx2)
-target_include_directories(gridwarp PRIVATE csrc/include)
-target_include_directories(gridwarp SYSTEM PRIVATE ${torch_includes})
-target_link_libraries(gridwarp PRIVATE ${torch_libraries})
 
-if(GRIDWARP_CUDA AND EXISTS ${TORCH_ROOT}/lib/libc10_cuda.so)
+if(GRIDWARP_CUDA AND (GRIDWARP_PYTHON OR EXISTS ${TORCH_ROOT}/lib/libc10_cuda.so))
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS $ENV{CUDA_HOME}/bin PATHS /usr/local/cuda/bin)
 endif()
 if(GRIDWARP_CUDA AND CMAKE_CUDA_COMPILER)
   include(csrc/cuda/kernels.cmake)
-endif()
-
-if(GRIDWARP_PYTHON)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-  Python_add_library(_C MODULE WITH_SOABI csrc/python/module.cpp csrc/python/eager.cpp)
-  target_include_directories(_C SYSTEM PRIVATE ${PYBIND11_INCLUDE} ${torch_includes})
-  target_compile_definitions(_C PRIVATE GRIDWARP_TORCH_VERSION="${TORCH_VERSION}")
-  target_link_libraries(_C PRIVATE gridwarp ${torch_libraries}
-                        ${TORCH_ROOT}/lib/libtorch_python.so)
-  # torch's own libraries are loaded by the time that the module is.
-  set_target_properties(_C PROPERTIES INSTALL_RPATH "$ORIGIN")
-  install(TARGETS gridwarp _C DESTINATION .)
-  file(GENERATE OUTPUT torch_version.txt CONTENT "${TORCH_VERSION}\n")
-  install(FILES ${CMAKE_BINARY_DIR}/torch_version.txt DESTINATION .)
 else()
-  set_property(TARGET gridwarp PROPERTY INSTALL_RPATH ${TORCH_ROOT}/lib)
-  target_compile_features(gridwarp INTERFACE cxx_std_20)
-  target_include_directories(gridwarp INTERFACE $<INSTALL_INTERFACE:include>)
-  # A program that only loads TorchScript names no symbol of ours, and must keep us all the same.
-  target_link_options(gridwarp INTERFACE LINKER:--no-as-needed)
-  target_link_libraries(gridwarp INTERFACE ${TORCH_ROOT}/lib/libtorch.so ${torch_libraries})
-  install(TARGETS gridwarp EXPORT gridwarp LIBRARY DESTINATION lib)
-  install(DIRECTORY csrc/include/ DESTINATION include)
-  install(EXPORT gridwarp NAMESPACE gridwarp:: FILE gridwarpTargets.cmake
-          DESTINATION lib/cmake/gridwarp)
-  # An export refuses torch's include folders if they lie in the source tree, as a .venv's do.
-  file(CONFIGURE OUTPUT gridwarpConfig.cmake @ONLY CONTENT [[
-include("${CMAKE_CURRENT_LIST_DIR}/gridwarpTargets.cmake")
-set_property(TARGET gridwarp::gridwarp APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES "@torch_includes@")
-]])
-  install(FILES ${CMAKE_BINARY_DIR}/gridwarpConfig.cmake DESTINATION lib/cmake/gridwarp)
+  target_sources(gridwarp PRIVATE csrc/cuda/absent.cpp)
 endif()

@@ -2,6 +2,11 @@
 //
 // Spatial axes are numbered from the innermost (0 is x). Strides count elements, and a broadcast
 // batch has stride 0.
+//
+// Note [The boundary]
+// One build of the kernels serves every torch, and the glue may come from another compiler. So the
+// two share only this file, cpu/backend.h and cuda/backend.h, whose types have no layout that
+// depends on torch or on a setting of the standard library, as std::string's does.
 #pragma once
 
 #include <cstddef>

@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <stdexcept>
+#include <string>
+#include <vector>
 
 namespace gridwarp {
 namespace portable {
@@ -51,15 +53,14 @@ bool has_avx512() {
 
 const Backend& cpu_backend() { return *chosen().load()->backend; }
 
-std::vector<std::string> available_instruction_sets() {
-  std::vector<std::string> names;
-  for (const auto& set : available()) names.push_back(set.name);
-  return names;
+const char* available_instruction_set(size_t number) {
+  return number < available().size() ? available()[number].name.c_str() : nullptr;
 }
 
-std::string instruction_set() { return chosen().load()->name; }
+const char* instruction_set() { return chosen().load()->name.c_str(); }
 
-void set_instruction_set(const std::string& name) {
+void set_instruction_set(const char* given) {
+  const std::string name = given;
   // Programs written for the first release may ask for it. There are no 512-bit kernels, which
   // measured slower than these.
   if (name == "avx512" && has_avx512()) return set_instruction_set("avx2");

@@ -1,8 +1,5 @@
-// The run-time choice among the CPU kernels.
+// The run-time choice among the CPU kernels. See Note [The boundary] in core/problem.h.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "core/problem.h"
 
@@ -12,11 +9,11 @@ namespace gridwarp {
 
 const Backend& cpu_backend();
 
-// Those that this build has and this processor runs.
-std::vector<std::string> available_instruction_sets();
-std::string instruction_set();
+// Counts through those that this build has and this processor runs, and is null past the last.
+const char* available_instruction_set(size_t number);
+const char* instruction_set();
 // Throws std::invalid_argument for one that is not available.
-void set_instruction_set(const std::string& name);
+void set_instruction_set(const char* name);
 
 #pragma GCC visibility pop
 

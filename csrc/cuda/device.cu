@@ -35,6 +35,8 @@ void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error("gridwarp: " + explanation(status));
 }
 
+const char* version() { return GRIDWARP_CUDA_VERSION; }
+
 int processor_count(int device) {
   int count = 0;
   check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device));

@@ -23,8 +23,6 @@ set_target_properties(gridwarp PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 # The target is older than the variable, and the Makefile generator refuses one without it.
 set_target_properties(gridwarp PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
 
-add_compile_definitions(GRIDWARP_WITH_CUDA)
-set_source_files_properties(csrc/python/module.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/device.cu PROPERTIES COMPILE_DEFINITIONS
   "GRIDWARP_CUDA_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\"")
-target_include_directories(gridwarp SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(gridwarp PRIVATE gridwarp_cuda ${TORCH_ROOT}/lib/libc10_cuda.so)
+target_link_libraries(gridwarp PRIVATE gridwarp_cuda)

@@ -29,10 +29,14 @@ bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
 
 }  // namespace
 
-const Backend kBackend{sample,        backward,  affine_grid, affine_grid_adjoint, resize,
-                       resize_argmax, line_pass, attend,      attend_backward};
+const Backend& backend() {
+  static constexpr Backend kBackend{sample,         backward,      affine_grid, affine_grid_adjoint,
+                                    resize,         resize_argmax, line_pass,   attend,
+                                    attend_backward};
+  return kBackend;
+}
 
-void force_variant(const std::string& layout, int chunks) {
+void force_variant(const char* layout, int chunks) {
   const std::string names[] = {"auto", "scalar", "vector", "wide"};
   for (int i = 0; i < 4; ++i) {
     if (layout != names[i] || chunks < 0) continue;
@@ -43,7 +47,7 @@ void force_variant(const std::string& layout, int chunks) {
   throw std::invalid_argument(
       "gridwarp: expected layout 'auto', 'scalar', 'vector' or 'wide' and "
       "chunks >= 0, but got '" +
-      layout + "' and " + std::to_string(chunks));
+      std::string(layout) + "' and " + std::to_string(chunks));
 }
 
 // The margin is for the unused threads of the last block.

@@ -51,5 +51,5 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
 at::Tensor gridwarp::grid_sample(const at::Tensor& input, const at::Tensor& grid,
                                  const SampleOptions& options) {
   if (!ops::has_kernels(input)) return ops::stock_grid_sample(input, grid, options);
-  return ops::sample_from(Source::grid, input, grid, {}, options);
+  return ops::sample_from(Source::grid, input, grid, ops::implied_size(), options);
 }

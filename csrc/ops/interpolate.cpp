@@ -85,8 +85,8 @@ at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArra
   const auto resized = [&](const at::Tensor& part, bool = true) {
     // Stock's area gives a contiguous volume whatever its input.
     const bool is_pooled_volume = options.kernel == ResizeKernel::area && part.dim() == 5;
-    return ops::resize(is_pooled_volume ? part.contiguous() : part, size.value_or(ops::Sizes()),
-                       ops::pack(options), constants);
+    return ops::resize(is_pooled_volume ? part.contiguous() : part,
+                       size.value_or(ops::implied_size()), ops::pack(options), constants);
   };
   if (input.scalar_type() == at::kBool && options.filter.taps > 1) {
     return resized(input.to(at::kByte)).to(at::kBool);

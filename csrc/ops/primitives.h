@@ -18,7 +18,14 @@ using at::Tensor;
 using Constants = c10::ArrayRef<double>;
 using Sizes = c10::SymIntArrayRef;
 
-// `size` is the result's spatial size for a matrix, and otherwise empty.
+// In place of a size that follows from other arguments. AOTInductor turns an empty list of integers
+// into None, which the schemas refuse.
+inline Sizes implied_size() {
+  static const c10::SymInt marker = -1;
+  return marker;
+}
+
+// `size` is the result's spatial size for a matrix, and is otherwise not read.
 Tensor sample(const Tensor& input, const Tensor& coords, Sizes size, at::IntArrayRef options,
               Constants constants);
 
@@ -37,7 +44,7 @@ Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
 
 // `options` is a packed ResizeChoices, and `size` the result's spatial size. `constants` is empty,
 // or the cubic coefficient, which a scale factor for each axis may follow. With those, `size` may
-// be empty.
+// be implied.
 Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options, Constants constants);
 Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 

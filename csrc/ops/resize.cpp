@@ -33,7 +33,8 @@ Shape scaled_size(const Tensor& input, Constants factors) {
 
 Tensor resize_result(const Tensor& input, Sizes given, const ResizeChoices& options,
                      Constants constants) {
-  const bool is_scaled = given.empty() && std::ssize(constants) == check_image(input, "input") + 1;
+  const bool is_scaled =
+      given == implied_size() && std::ssize(constants) == check_image(input, "input") + 1;
   const Shape size = is_scaled ? scaled_size(input, constants.slice(1)) : Shape(given);
   check_resize(input, size, options, constants);
   return allocate_dense(joined({input.sym_size(0), input.sym_size(1)}, size), input.options(),

@@ -149,7 +149,7 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
     constants.push_back(order == 0 ? stored_cval(cval, dtype) : cval);
   }
   options.non_finite_fill = has_non_finite_fill(input, constants);
-  const Sizes points = size.value_or(Sizes{});
+  const Sizes points = size.value_or(implied_size());
   if (order < 2) return ops::sample(input, coords, points, pack(options), constants);
   return sample_spline(input, coords, points, options, constants, prefilter, margin_cval);
 }

@@ -28,5 +28,5 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
 at::Tensor gridwarp::warp_flow(const at::Tensor& input, const at::Tensor& flow,
                                const SampleOptions& options) {
   ops::require_kernels(input, "warp_flow");
-  return ops::sample_from(Source::flow, input, flow, {}, options);
+  return ops::sample_from(Source::flow, input, flow, ops::implied_size(), options);
 }

@@ -3,6 +3,7 @@
 from . import _vmap, compat, nn
 from ._attention import deformable_attention
 from ._build import available_instruction_sets, build_info, set_instruction_set
+from ._decompositions import decompositions
 from ._functional import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
 from ._patch import patch
 from ._resizing import interpolate, resize, resize_argmax
@@ -13,6 +14,7 @@ __all__ = [
     "available_instruction_sets",
     "build_info",
     "compat",
+    "decompositions",
     "deformable_attention",
     "grid_sample",
     "interpolate",

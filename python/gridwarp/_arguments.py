@@ -215,17 +215,3 @@ def checked_options(
         mode, joined_padding(padding_mode), align_corners, pixel_coords, indexing,
         _listed_fill(fill), cubic_coeff_a, channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
-
-
-def _in_onnx_export() -> bool:
-    return torch.onnx.is_in_onnx_export()
-
-
-# Dynamo must call this, not assume False, or the exporter's second attempt would hide a refusal.
-# torch.compiler.assume_constant_result sets the same mark, but takes seconds to import.
-_in_onnx_export._dynamo_marked_constant = True  # type: ignore[attr-defined]
-
-
-def is_exporting_to_onnx() -> bool:
-    # The last test is by far the slowest.
-    return (torch.compiler.is_compiling() or torch._C._is_tracing()) and _in_onnx_export()

@@ -5,8 +5,9 @@ from typing import Any, Optional, Union
 import torch
 from torch import Tensor
 
-from . import _onnx, _tracing
-from ._arguments import check_tensor, checked_size, is_exporting_to_onnx
+from . import _standard, _tracing
+from ._arguments import check_tensor, checked_size
+from ._tracing import is_exporting_to_onnx
 
 Shapes = Union[Tensor, list[list[int]], list[tuple[int, int]]]
 
@@ -76,7 +77,7 @@ def deformable_attention(
             points_per_level = checked_size(points_per_level, "points_per_level")
         arguments = (value, lengths, sampling_locations, attention_weights, points_per_level)
         if is_exporting_to_onnx():
-            return _onnx.deformable_attention(*arguments)
+            return _standard.deformable_attention(*arguments)
         if torch.jit.is_tracing():
             return _tracing.record("deformable_attention", *arguments)
     result: Tensor = torch.ops.gridwarp.deformable_attention(

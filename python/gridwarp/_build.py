@@ -1,20 +1,16 @@
-"""Loads the compiled extension, and tells how it was built."""
+"""The compiled extension, and how it was built."""
 
-from importlib.resources import files
-from typing import Optional, TypedDict
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Optional, TypedDict
 
 import torch
 
-# Checked before loading: with another torch, the loader fails on a mangled symbol or crashes.
-_BUILT_FOR = files(__package__).joinpath("torch_version.txt").read_text().strip()
-if str(torch.__version__) != _BUILT_FOR:
-    raise ImportError(
-        f"gridwarp was built for torch {_BUILT_FOR} but torch {torch.__version__} is installed, so "
-        "rebuild it with `pip install --force-reinstall --no-deps --no-cache-dir .` in its source "
-        "folder."
-    )
+from ._glue import load_glue
 
-from . import _C  # noqa: E402
+if TYPE_CHECKING:
+    from . import _C
+else:
+    _C = load_glue()
 
 eager_grid_sample = _C.eager_grid_sample
 
@@ -28,15 +24,15 @@ class BuildInfo(TypedDict):
 def build_info() -> BuildInfo:
     """The versions of torch and CUDA (None for a CPU-only build), and the CPU kernels in use."""
     return {
-        "torch": _C.torch_version,
-        "cuda": _C.cuda_version,
+        "torch": str(torch.__version__),
+        "cuda": _C.cuda_version(),
         "instruction_set": _C.instruction_set(),
     }
 
 
 def available_instruction_sets() -> list[str]:
     """Those of "portable" and "avx2" that this processor runs."""
-    return _C.available_instruction_sets()
+    return [str(name) for name in takewhile(bool, map(_C.available_instruction_set, count()))]
 
 
 def set_instruction_set(name: str) -> None:

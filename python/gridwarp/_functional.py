@@ -5,7 +5,7 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import _onnx, _tracing
+from . import _standard, _tracing
 from ._arguments import (
     Fill,
     Padding,
@@ -15,10 +15,10 @@ from ._arguments import (
     check_tensor,
     checked_options,
     checked_size,
-    is_exporting_to_onnx,
     joined_padding,
 )
 from ._build import eager_grid_sample
+from ._tracing import is_exporting_to_onnx
 
 
 def grid_sample(
@@ -78,7 +78,7 @@ def grid_sample(
         check_tensor("input", input)
         check_tensor("grid", grid)
         if is_exporting_to_onnx():
-            return _onnx.grid_sample(input, grid, options)
+            return _standard.grid_sample(input, grid, options)
     result: Tensor = torch.ops.gridwarp.grid_sample(input, grid, *options)
     return result
 
@@ -120,9 +120,7 @@ def warp_affine(
         size = None if size is None else checked_size(size)
         check_flag("antialias", antialias)
         if is_exporting_to_onnx():
-            if antialias:
-                _onnx.refuse("an antialiased warp")
-            return _onnx.warp_affine(input, theta, size, options)
+            return _standard.warp_affine(input, theta, size, options, antialias)
         if torch.jit.is_tracing() and size is not None:
             return _tracing.record("warp_affine", input, theta, size, *options, antialias)
     result: Tensor = torch.ops.gridwarp.warp_affine(input, theta, size, *options, antialias)
@@ -155,7 +153,7 @@ def warp_flow(
         check_tensor("input", input)
         check_tensor("flow", flow)
         if is_exporting_to_onnx():
-            return _onnx.warp_flow(input, flow, options)
+            return _standard.warp_flow(input, flow, options)
     without_pixel_coords = (*options[:3], *options[4:])
     result: Tensor = torch.ops.gridwarp.warp_flow(input, flow, *without_pixel_coords)
     return result
@@ -187,7 +185,7 @@ def splat(
         check_tensor("grid", grid)
         size = checked_size(size)
         if is_exporting_to_onnx():
-            _onnx.refuse("splat")
+            _standard.refuse("splat")
         if torch.jit.is_tracing():
             return _tracing.record("splat", values, grid, size, *without_fill)
     result: Tensor = torch.ops.gridwarp.splat(values, grid, size, *without_fill)
@@ -201,7 +199,7 @@ def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = 
         size = checked_size(size)
         check_flag("align_corners", align_corners)
         if is_exporting_to_onnx():
-            return _onnx.affine_grid(theta, size, bool(align_corners))
+            return _standard.affine_grid(theta, size, bool(align_corners))
         if torch.jit.is_tracing():
             return _tracing.record("affine_grid", theta, size, align_corners)
     result: Tensor = torch.ops.gridwarp.affine_grid(theta, size, align_corners)
@@ -225,7 +223,7 @@ def spline_filter(
         check_padding(padding_mode)
         check_flag("align_corners", align_corners)
         if is_exporting_to_onnx():
-            _onnx.refuse("spline_filter")
+            _standard.refuse("spline_filter")
     result: Tensor = torch.ops.gridwarp.spline_filter(
         input, mode, joined_padding(padding_mode), align_corners
     )

@@ -5,7 +5,7 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import _onnx, _tracing
+from . import _standard, _tracing
 from ._arguments import (
     Factors,
     Lengths,
@@ -14,10 +14,10 @@ from ._arguments import (
     check_number,
     check_tensor,
     checked_size,
-    is_exporting_to_onnx,
     listed_factors,
     listed_lengths,
 )
+from ._tracing import is_exporting_to_onnx
 
 
 def interpolate(
@@ -53,7 +53,7 @@ def interpolate(
     options = (factors, mode, align_corners, recompute_scale_factor, bool(antialias))
     if not torch.jit.is_scripting():
         if is_exporting_to_onnx():
-            return _onnx.interpolate(input, lengths, *options)
+            return _standard.interpolate(input, lengths, *options)
         if torch.jit.is_tracing() and lengths is not None:
             return _tracing.record("interpolate", input, lengths, *options)
     result: Tensor = torch.ops.gridwarp.interpolate(input, lengths, *options)
@@ -97,7 +97,7 @@ def resize(
         check_flag("antialias", antialias)
         check_number("cubic_coeff_a", cubic_coeff_a)
         if is_exporting_to_onnx():
-            return _onnx.resize(input, size, *options)
+            return _standard.resize(input, size, *options)
         if torch.jit.is_tracing():
             return _tracing.record("resize", input, size, *options)
     result: Tensor = torch.ops.gridwarp.resize(input, size, *options)
@@ -114,7 +114,7 @@ def resize_argmax(
         check_name("mode", mode)
         check_name("coordinate_mode", coordinate_mode)
         if is_exporting_to_onnx():
-            return _onnx.resize(input, size, mode, coordinate_mode).argmax(1)
+            return _standard.resize_argmax(input, size, mode, coordinate_mode)
         if torch.jit.is_tracing():
             return _tracing.record("resize_argmax", input, size, mode, coordinate_mode)
     result: Tensor = torch.ops.gridwarp.resize_argmax(input, size, mode, coordinate_mode)

@@ -9,6 +9,8 @@ from types import FunctionType, ModuleType
 from typing import Any, Optional
 
 from ._attention import deformable_attention
+from ._redirect import redirect
+from ._tracing import is_recording
 
 _MODEL_MODULE = re.compile(r"transformers\.models\.\w+\.modeling_\w+")
 
@@ -30,32 +32,14 @@ def _stand_in(theirs: FunctionType) -> Callable[..., Any]:
     def attend(*arguments: Any, **keywords: Any) -> Any:
         given = {**dict(zip(parameters, arguments, strict=False)), **keywords}
         value, locations = given["value"], given["sampling_locations"]
-        if given.get("method", "default") != "default" or value.device.type not in ("cpu", "cuda"):
+        is_linear = given.get("method", "default") == "default"
+        if not is_linear or value.device.type not in ("cpu", "cuda") or is_recording():
             return theirs(*arguments, **keywords)
         shapes = given.get("value_spatial_shapes_list", given["value_spatial_shapes"])
         weights, points = given["attention_weights"], given.get("num_points_list")
         return deformable_attention(value, shapes, locations, weights, points)
 
     return attend
-
-
-def _forward(*arguments: Any, _gridwarp_stand_in: Callable[..., Any], **keywords: Any) -> Any:
-    return _gridwarp_stand_in(*arguments, **keywords)
-
-
-def _redirect(function: FunctionType, undo: ExitStack) -> None:
-    """Changes the function itself, not its name, as some layers keep it from their construction."""
-    code, defaults = function.__code__, function.__kwdefaults__
-    if code is _forward.__code__:
-        return
-    theirs = FunctionType(code, function.__globals__, argdefs=function.__defaults__)
-    theirs.__kwdefaults__ = defaults
-    for name, value in (
-        ("__kwdefaults__", {"_gridwarp_stand_in": _stand_in(theirs)}),
-        ("__code__", _forward.__code__),
-    ):
-        undo.callback(setattr, function, name, getattr(function, name))
-        setattr(function, name, value)
 
 
 class _ModelImports:
@@ -66,7 +50,7 @@ class _ModelImports:
 
     def patch(self, module: ModuleType) -> None:
         for function in _attention_functions(module):
-            _redirect(function, self.undo)
+            redirect(function, _stand_in, self.undo)
 
     def find_spec(
         self, name: str, path: Optional[Sequence[str]], target: Optional[ModuleType] = None

@@ -65,7 +65,7 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
 add_library(cuda_on_host STATIC ${cuda_sources} ${CSRC}/core/dispatch.cpp driver.cpp)
 target_include_directories(cuda_on_host PUBLIC cuda_shim)
-target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_DRIVES_CUDA)
+target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_DRIVES_CUDA GRIDWARP_CUDA_VERSION="host")
 # See Note [Complete initialisers] in core/math.h.
 target_compile_options(cuda_on_host PRIVATE -Werror=missing-field-initializers)
 

@@ -232,7 +232,7 @@ int main(int, char** argv) {
 #ifdef GRIDWARP_DRIVES_CUDA
   if (harness.processors == 0) harness.processors = cuda::processor_count(0);
   cuda::force_variant(argv[2], std::stoi(argv[3]));
-  const Backend& backend = cuda::kBackend;
+  const Backend& backend = cuda::backend();
 #else
   set_instruction_set(argv[2]);
   const Backend& backend = cpu_backend();

@@ -77,10 +77,11 @@ class SampledLevel {
 
   // These give (heads, D, Q, points).
   Tensor samples(const Tensor& of) const {
-    return sample(of, positions, {}, pack(options_), kConstants);
+    return sample(of, positions, implied_size(), pack(options_), kConstants);
   }
   Tensor slopes(int64_t component) const {
-    return sample(image, positions, {}, along(options_, component, call_.rank()), kConstants);
+    return sample(image, positions, implied_size(), along(options_, component, call_.rank()),
+                  kConstants);
   }
 
   std::tuple<Tensor, Tensor> sample_gradients(const Tensor& grad,

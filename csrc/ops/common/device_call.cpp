@@ -8,12 +8,7 @@
 #include <torch/csrc/stable/c/shim.h>
 
 #include "cpu/backend.h"
-
-#ifdef GRIDWARP_WITH_CUDA
-#include <c10/cuda/CUDAStream.h>
-
 #include "cuda/backend.h"
-#endif
 
 namespace gridwarp::ops {
 
@@ -22,17 +17,11 @@ DeviceCall::DeviceCall(c10::Device device) : guard_(device), backend_(&cpu_backe
     processors = at::in_parallel_region() ? 1 : at::get_num_threads();
     return;
   }
-#ifdef GRIDWARP_WITH_CUDA
-  backend_ = &cuda::kBackend;
+  backend_ = &cuda::backend();
   processors = cuda::processor_count(device.index());
-  stream = c10::cuda::getCurrentCUDAStream(device.index()).stream();
+  // This names no CUDA header or library, so one glue fits the CPU and CUDA builds of a torch.
+  stream = c10::impl::getDeviceGuardImpl(device.type())->getStream(device).native_handle();
   deterministic = at::globalContext().deterministicAlgorithms();
-#else
-  TORCH_CHECK(false,
-              "gridwarp: this build has no CUDA kernels. With a CUDA build of torch installed and "
-              "nvcc on PATH, run `pip install --force-reinstall --no-deps --no-cache-dir .` in "
-              "gridwarp's source folder");
-#endif
 }
 
 void* DeviceCall::scratch(int64_t bytes) {

@@ -27,8 +27,7 @@ void check_resize_choices(const ResizeChoices& options, Constants constants, int
   TORCH_CHECK_VALUE(
       constants.size() <= 1 || (std::ssize(constants) == rank + 1 && !options.filter.is_spline()),
       "gridwarp: constants must hold the cubic coefficient and, unless the mode is a spline, a "
-      "scale "
-      "factor for each axis or none, but got ",
+      "scale factor for each axis or none, but got ",
       constants);
   TORCH_CHECK_VALUE(constants.empty() || std::isfinite(constants[0]),
                     "gridwarp: cubic_coeff_a must be finite, but got ", constants[0]);

@@ -8,6 +8,6 @@ namespace gridwarp::ops {
 using Warn = void (*)(const std::string& message);
 
 // TORCH_WARN, until the Python module replaces it as it loads.
-__attribute__((visibility("default"))) extern Warn warn;
+extern Warn warn;
 
 }  // namespace gridwarp::ops

@@ -1,4 +1,7 @@
-"""paddle.nn.functional's grid_sample and affine_grid, which align corners by default."""
+"""paddle.nn.functional's grid_sample and affine_grid, which align corners by default.
+
+Their `name` labels a node of Paddle's graphs, and has no effect here.
+"""
 
 from collections.abc import Sequence
 
@@ -16,6 +19,7 @@ def grid_sample(
     mode: str = "bilinear",
     padding_mode: str = "zeros",
     align_corners: bool = True,
+    name: str | None = None,
 ) -> Tensor:
     """`x` is (N, C, H, W) or (N, C, D, H, W), and `grid` is (N, *points, R)."""
     check_dims("x", x, (4, 5))
@@ -26,7 +30,10 @@ def grid_sample(
 
 
 def affine_grid(
-    theta: Tensor, out_shape: Sequence[int] | Tensor, align_corners: bool = True
+    theta: Tensor,
+    out_shape: Sequence[int] | Tensor,
+    align_corners: bool = True,
+    name: str | None = None,
 ) -> Tensor:
     """`out_shape` is (N, C, H, W) or (N, C, D, H, W)."""
     return _functional.affine_grid(

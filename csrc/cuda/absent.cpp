@@ -1,0 +1,22 @@
+// Stands in for the CUDA back end in a build without it, so that the glue is the same for both.
+#include <stdexcept>
+
+#include "cuda/backend.h"
+
+namespace gridwarp::cuda {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw std::runtime_error(
+      "gridwarp: this build has no CUDA kernels. With nvcc on PATH, run `pip install "
+      "--force-reinstall --no-deps --no-cache-dir .` in gridwarp's source folder");
+}
+
+}  // namespace
+
+const Backend& backend() { refuse(); }
+const char* version() { return nullptr; }
+int processor_count(int /*device*/) { refuse(); }
+void force_variant(const char* /*layout*/, int /*chunks*/) { refuse(); }
+
+}  // namespace gridwarp::cuda
