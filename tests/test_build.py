@@ -1,9 +1,8 @@
-"""What the compiler made of the CPU kernels, and the check at import."""
+"""What the compiler made of the kernels."""
 
 import platform
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,13 +10,6 @@ import torch
 from cuda_build import BUILD
 
 import gridwarp
-
-
-def test_another_torch_gives_one_sentence():
-    program = "import torch; torch.__version__ = '2.0.1'; import gridwarp"
-    error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
-    expected = f"ImportError: gridwarp was built for torch {torch.__version__} but torch 2.0.1 is"
-    assert error.splitlines()[-1].startswith(expected)
 
 
 def test_build_info():
@@ -47,3 +39,12 @@ def test_avx_code_shares_no_symbol_with_other_code():
     functions = re.findall(r" [TW] (\S+)", symbols)
     assert functions
     assert [name for name in functions if "4avx2" not in name] == []
+
+
+def test_the_kernels_need_nothing_of_torch_and_show_no_type_of_the_standard_library():
+    library = Path(gridwarp.__file__).with_name("libgridwarp_kernels.so")
+    symbols = subprocess.check_output(["nm", "--dynamic", "--demangle", library], text=True)
+    assert not re.search(r"\b(at|c10|torch)::|torch_|\bPy", symbols)
+    ours = re.findall(r" T (gridwarp::.*)", symbols)
+    assert ours
+    assert [name for name in ours if "std::" in name or "abi:" in name] == []

@@ -27,6 +27,16 @@ def test_defaults_and_layouts():
     assert_close(onnx.affine_grid(THETA, [2, 3, 6, 7]), loose)
     assert_close(paddle.affine_grid(THETA, torch.tensor([2, 3, 6, 7])), aligned)
     assert_close(tvm.affine_grid(THETA, (6, 7)), aligned.movedim(-1, 1))
+    assert_close(tvm.affine_grid(THETA, (6, 7), False), loose.movedim(-1, 1))
+    theta = torch.randn(2, 3, 4)
+    aligned = F.affine_grid(theta, [2, 1, 4, 5, 6], align_corners=True)
+    assert_close(tvm.affine_grid(theta, (4, 5, 6)), aligned.movedim(-1, 1))
+
+
+def test_paddles_names_change_nothing():
+    assert_close(paddle.grid_sample(IMAGE, GRID, name="warp"), paddle.grid_sample(IMAGE, GRID))
+    shape = [2, 3, 6, 7]
+    assert_close(paddle.affine_grid(THETA, shape, name="grid"), paddle.affine_grid(THETA, shape))
 
 
 def test_nothing_is_transposed_by_copying():

@@ -190,7 +190,7 @@ def test_the_patch_reaches_scikit_image_and_is_undone():
 
     stock = ndimage.zoom
     with gridwarp.patch():
-        assert ndimage.zoom is stock
+        assert not resize()[1]
     with gridwarp.patch(scipy=True):
         actual, is_ours = resize()
         assert pickle.loads(pickle.dumps(ndimage.zoom)) is ndimage.zoom

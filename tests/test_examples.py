@@ -1,9 +1,7 @@
 """The examples, and the snippets of the docs, run."""
 
-import os
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -46,34 +44,3 @@ def test_the_snippets_of_deformable_attention(monkeypatch):
     text = (ROOT / "docs/attention.md").read_text()
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
     assert callable(sys.modules[name].ms_deform_attn_backward)
-
-
-def test_cpp_program_without_python(tmp_path):
-    """Reuses the objects in GRIDWARP_BUILD_DIR, where `./run` has built the package."""
-
-    def cmake(*arguments):
-        subprocess.run(["cmake", *arguments], check=True)
-
-    library, prefix, example = (
-        os.environ.get("GRIDWARP_BUILD_DIR", tmp_path / "library"),
-        tmp_path / "prefix",
-        tmp_path / "example",
-    )
-    cmake(
-        "-GNinja",
-        "-S",
-        ROOT,
-        "-B",
-        library,
-        "-DGRIDWARP_PYTHON=OFF",
-        f"-DTORCH_ROOT={torch.__path__[0]}",
-    )
-    cmake("--build", library)
-    cmake("--install", library, "--prefix", prefix)
-    cmake("-GNinja", "-S", ROOT / "examples/cpp", "-B", example, f"-DCMAKE_PREFIX_PATH={prefix}")
-    cmake("--build", example)
-    program = example / "example"
-    assert "match" in subprocess.check_output(
-        [program, ROOT / "tests/fixtures/every_operator.pt"], text=True
-    )
-    assert "python" not in re.sub(r"=>.*", "", subprocess.check_output(["ldd", program], text=True))

@@ -252,16 +252,18 @@ def spellings(x):
 
 @pytest.mark.parametrize("scripted", [False, pytest.param(True, marks=needs_torchscript)])
 def test_patch(scripted):
-    image, stock = torch.randn(1, 2, 7, 9), F.interpolate
-    expected = [*spellings(image), torch.nn.Upsample(scale_factor=2)(image)]
-    with gridwarp.patch():
-        assert F.interpolate is stock
-    with gridwarp.patch(interpolate=True), torch.profiler.profile() as profile:
+    def calls():
         wrap = torch.jit.script if scripted else lambda f: f
-        actual = [*wrap(spellings)(image), wrap(torch.nn.Upsample(scale_factor=2))(image)]
-    assert F.interpolate is stock
-    assert_close(actual, expected)
-    assert [event.name for event in profile.events()].count("gridwarp::interpolate") == 6
+        with torch.profiler.profile() as profile:
+            results = [*wrap(spellings)(image), wrap(torch.nn.Upsample(scale_factor=2))(image)]
+        return results, [event.name for event in profile.events()].count("gridwarp::interpolate")
+
+    image = torch.randn(1, 2, 7, 9)
+    with gridwarp.patch():
+        expected, count = calls()
+    with gridwarp.patch(interpolate=True):
+        assert_close(calls(), (expected, 0 if scripted else 6))
+    assert count == calls()[1] == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*quantiz")

@@ -7,11 +7,14 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+import torch.nn.functional as F
+from hypothesis import settings
 from torch.testing import assert_close
 
 import gridwarp
 from calls import Wrapper
-from gridwarp import affine_grid, grid_sample, resize, warp_affine, warp_flow
+from export_cases import export_case
+from gridwarp import grid_sample, resize, warp_affine, warp_flow
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore:.*might cause the trace to be incorrect"
@@ -20,81 +23,50 @@ each_exporter = pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", 
 IMAGE, GRID, VOLUME = (2, 3, 5, 6), (2, 4, 7, 2), (2, 3, 4, 5, 6)
 
 
-def export(function, tensors, dynamo, **settings):
+def export(function, tensors, dynamo, opset=20, **options):
     model = Wrapper(function).eval()
     if dynamo:
         return torch.onnx.export(
-            model, tensors, opset_version=20, verbose=False, **settings
+            model, tensors, opset_version=opset, verbose=False, **options
         ).model_proto
     file = io.BytesIO()
-    torch.onnx.export(model, tensors, file, opset_version=20, dynamo=False)
+    torch.onnx.export(model, tensors, file, opset_version=opset, dynamo=False, **options)
     return onnx.load_from_string(file.getvalue())
 
 
 def run(model, tensors):
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    feed = {given.name: t.numpy() for given, t in zip(session.get_inputs(), tensors, strict=True)}
+    arrays = [tensor.contiguous().numpy() for tensor in tensors]
+    feed = {given.name: a for given, a in zip(session.get_inputs(), arrays, strict=True)}
     return torch.from_numpy(session.run(None, feed)[0])
 
 
+@pytest.mark.parametrize(
+    ("dynamo", "opset"),
+    [*((True, opset) for opset in range(16, 24)), *((False, opset) for opset in range(16, 21))],
+)
+def test_random_calls_run_and_match_or_are_refused_by_name(dynamo, opset):
+    count = settings.default.max_examples // (130 if dynamo else 10)
+    for seed in range(1000 * opset, 1000 * opset + count):
+        case = export_case(seed)
+        data = case.tensors[0]
+        if len(case.tensors) == 2 and opset < 20 and (data.dim() == 5 or data.itemsize == 8):
+            with pytest.raises(RuntimeError, match=r"cannot express sampling .* before opset 20"):
+                export(*case, dynamo, opset)
+            continue
+        model = export(*case, dynamo, opset)
+        assert {n.domain for n in model.graph.node} == {""}
+        case.check(run(model, case.tensors))
+
+
+# Calls that must take the one node that runtimes have made fast, and those that no random call makes.
 CASES = {
-    "plain": (
-        "GridSample",
-        partial(grid_sample, mode="bicubic", padding_mode="reflection"),
-        IMAGE,
-        GRID,
-    ),
-    "volume": (
-        "GridSample",
-        partial(grid_sample, mode="nearest", align_corners=True),
-        VOLUME,
-        (2, 2, 3, 4, 3),
-    ),
-    "pixels": (
-        "GridSample",
-        partial(grid_sample, padding_mode="border", pixel_coords=True, indexing="ij"),
-        IMAGE,
-        (1, 9, 2),
-    ),
-    "fill": (
-        "GridSample",
-        partial(grid_sample, padding_mode="constant", fill=[1, 2, 3]),
-        (1, 3, 8),
-        (2, 3, 4, 1),
-    ),
-    "flow": (
-        "GridSample",
-        partial(warp_flow, padding_mode="reflection", align_corners=True),
-        IMAGE,
-        (2, 2, 5, 6),
-    ),
-    "affine": ("AffineGrid", partial(warp_affine, size=[3, 4]), IMAGE, (2, 2, 3)),
-    "projective": (
-        "GridSample",
-        partial(warp_affine, indexing="ij", padding_mode="border"),
-        IMAGE,
-        (2, 3, 3),
-    ),
-    "affine_grid": ("AffineGrid", partial(affine_grid, size=VOLUME), (2, 3, 4)),
-    "nearest": (
-        "Resize",
-        partial(resize, size=[7, 9], coordinate_mode="align_corners", nearest_mode="ceil"),
-        IMAGE,
-    ),
-    "cubic": (
-        "Resize",
-        partial(resize, size=[9, 4], mode="bicubic", coordinate_mode="half_pixel"),
-        IMAGE,
-    ),
+    "plain": ("GridSample", partial(grid_sample, mode="bicubic"), IMAGE, GRID),
+    "nearest": ("Resize", partial(gridwarp.interpolate, scale_factor=2), IMAGE),
     "linear": ("Resize", partial(resize, size=[7, 3, 9], mode="linear"), VOLUME),
     "antialias": (
         "Resize",
         partial(gridwarp.interpolate, size=[3, 2], mode="bicubic", antialias=True),
-        IMAGE,
-    ),
-    "scale_factor": (
-        "Resize",
-        partial(gridwarp.interpolate, scale_factor=1.7, mode="linear"),
         IMAGE,
     ),
     "argmax": ("ArgMax", partial(gridwarp.resize_argmax, size=[7, 9]), IMAGE),
@@ -131,9 +103,24 @@ def test_export(name, dynamo):
 
 
 @each_exporter
-def test_an_integer_image(dynamo):
-    tensors = torch.randint(256, IMAGE, dtype=torch.uint8), torch.randn(GRID)
-    assert torch.equal(run(export(grid_sample, tensors, dynamo), tensors), grid_sample(*tensors))
+def test_one_matrix_for_a_dynamic_batch(dynamo):
+    theta = torch.randn(1, 2, 3)
+    dynamic = {"input_names": ["image"], "dynamic_axes": {"image": [0]}}
+    if dynamo:
+        dynamic = {"dynamic_shapes": (({0: torch.export.Dim.DYNAMIC},),)}
+    model = export(lambda x: warp_affine(x, theta), (torch.randn(IMAGE),), dynamo, **dynamic)
+    for batch in (1, 3):
+        image = torch.randn(batch, *IMAGE[1:])
+        assert_close(run(model, [image]), warp_affine(image, theta), rtol=1e-4, atol=1e-4)
+
+
+@each_exporter
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_a_large_fill_stays_outside(mode, dynamo):
+    function = partial(grid_sample, mode=mode, padding_mode="constant", fill=1e6)
+    tensors = torch.randn(2, 3, 20, 20), torch.rand(GRID) - 0.5
+    actual = run(export(function, tensors, dynamo), tensors)
+    assert_close(actual, function(*tensors), rtol=1e-4, atol=1e-4)
 
 
 def test_dynamic_shapes():
@@ -148,11 +135,33 @@ def test_dynamic_shapes():
     assert_close(run(model, others), function(*others), rtol=1e-4, atol=1e-4)
 
 
-def test_patched_code_exports():
-    tensors = torch.randn(IMAGE), torch.randn(GRID)
-    with gridwarp.patch():
-        model = export(lambda x, g: torch.nn.functional.grid_sample(x, g), tensors, True)
-    assert [node.op_type for node in model.graph.node] == ["GridSample"]
+def stock_model(image, theta):
+    grid = F.affine_grid(theta, [2, 3, 4, 7], align_corners=False)
+    return F.interpolate(F.grid_sample(image, grid, align_corners=False), [5, 9], mode="bilinear")
+
+
+@pytest.mark.parametrize(("dynamo", "opset"), [(True, 16), (True, 18), (True, 20), (False, 20)])
+def test_a_patch_does_not_change_the_model(dynamo, opset):
+    tensors = torch.randn(IMAGE), torch.randn(2, 2, 3)
+    with gridwarp.patch(interpolate=True):
+        patched = export(stock_model, tensors, dynamo, opset)
+    plain = export(stock_model, tensors, dynamo, opset)
+    assert [n.op_type for n in patched.graph.node] == [n.op_type for n in plain.graph.node]
+    assert_close(run(patched, tensors), stock_model(*tensors), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("patched", [True, False])
+def test_an_exported_program(patched):
+    tensors, function = (
+        (torch.randn(IMAGE), torch.randn(2, 2, 3)),
+        stock_model if patched else warp_affine,
+    )
+    with gridwarp.patch(interpolate=True):
+        program = torch.export.export(Wrapper(function), tensors)
+    if not patched:
+        program = program.run_decompositions(gridwarp.decompositions())
+    model = torch.onnx.export(program, verbose=False).model_proto
+    assert_close(run(model, tensors), function(*tensors), rtol=1e-4, atol=1e-4)
 
 
 @each_exporter
@@ -169,12 +178,8 @@ def test_patched_code_exports():
         ("mode='bspline3'", lambda x, _: resize(x, [3, 3], "bspline3", prefilter=False)),
         ("mode='label'", lambda x, g: grid_sample(x.int(), g, "label")),
         ("an antialiased warp", lambda x, _: warp_affine(x, torch.eye(2, 3)[None], antialias=True)),
-        ("mode='lanczos'", lambda x, _: resize(x, [3, 3], "lanczos")),
-        (
-            "antialias with",
-            lambda x, _: gridwarp.interpolate(x, 3, None, "bilinear", True, None, True),
-        ),
         ("mode='label'", lambda x, _: resize(x.int(), [3, 3], "label")),
+        ("an input of dtype torch.int64", lambda x, _: resize(x.long(), [3, 3], "linear")),
         ("extent='edges'", partial(grid_sample, extent="edges")),
         (
             "nearest_mode='round_prefer_ceil'",

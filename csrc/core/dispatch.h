@@ -6,8 +6,8 @@
 namespace gridwarp {
 
 // Throws std::logic_error. Every dispatch ends here when no instance fits, since doing nothing
-// would leave a result unwritten.
-[[noreturn]] void no_instance(const char* what, int value);
+// would leave a result unwritten. The glue reaches it through the headers of core/.
+[[noreturn, gnu::visibility("default")]] void no_instance(const char* what, int value);
 
 inline namespace GRIDWARP_TARGET {
 

@@ -5,8 +5,8 @@
 //
 // Note [The boundary]
 // One build of the kernels serves every torch, and the glue may come from another compiler. So the
-// two share only this file, cpu/backend.h and cuda/backend.h, whose types have no layout that
-// depends on torch or on a setting of the standard library, as std::string's does.
+// two share only core/, cpu/backend.h and cuda/backend.h. No type that passes between them has a
+// layout that depends on torch or, as std::string's does, on a setting of the standard library.
 #pragma once
 
 #include <cstddef>

@@ -228,6 +228,7 @@ class Driver:
     seed: int = 0
     gap: int = 0  # bytes between the halves of the input, which must be its two rows
     environment: dict = field(default_factory=dict, repr=False)
+    emulator: tuple = ()
     paths: Counter = field(default_factory=Counter, init=False, repr=False)
 
     def call(self, op, fields):
@@ -251,7 +252,7 @@ class Driver:
         """The memory of the tensors after the call."""
         settings = (self.chunks, self.processors, int(self.deterministic), self.seed)
         process = subprocess.run(
-            [self.program, op, self.variant, *map(str, settings)],
+            [*self.emulator, self.program, op, self.variant, *map(str, settings)],
             input=message,
             capture_output=True,
             env={

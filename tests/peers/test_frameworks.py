@@ -106,6 +106,9 @@ def check_tvm():
         close(actual, arrays[-1].numpy(), (name, arguments))
 
     yield compare("affine_grid", [torch.randn(2, 2, 3)], (5, 7))
+    for size, align in itertools.product([(5, 7), (3, 4, 6)], (False, True)):
+        yield compare("affine_grid", [torch.randn(2, len(size), len(size) + 1)], size, align)
+    yield compare("affine_grid", [torch.randn(2, 2, 3)], (1, 7), False)
     image, grid = ties()
     yield compare("grid_sample", [image, grid.movedim(-1, 1)], "nearest")
     for layout, methods in (
@@ -119,7 +122,7 @@ def check_tvm():
             )
 
 
-@pytest.mark.parametrize(("framework", "count"), [("tensorflow", 840), ("paddle", 30), ("tvm", 32)])
+@pytest.mark.parametrize(("framework", "count"), [("tensorflow", 840), ("paddle", 30), ("tvm", 37)])
 def test_against(framework, count):
     output = subprocess.check_output([sys.executable, __file__, framework], text=True)
     assert int(output.split()[-1]) == count

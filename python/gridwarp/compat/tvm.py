@@ -1,4 +1,4 @@
-"""The grid_sample and affine_grid of TVM's Relay, whose grids are channel-first."""
+"""The grid_sample and affine_grid of TVM, whose grids are channel-first."""
 
 from collections.abc import Sequence
 
@@ -28,8 +28,11 @@ def grid_sample(
     return _functional.grid_sample(data, grid.movedim(1, -1), method, padding_mode, align_corners)
 
 
-def affine_grid(data: Tensor, target_shape: Sequence[int] | Tensor) -> Tensor:
-    """From (N, 2, 3) matrices to a corner-aligned (N, 2, H, W) grid."""
+def affine_grid(
+    data: Tensor, target_shape: Sequence[int] | Tensor, align_corners: bool = True
+) -> Tensor:
+    """From (N, 2, 3) or (N, 3, 4) matrices to an (N, 2, H, W) or (N, 3, D, H, W) grid."""
     check_dims("data", data, [3])
-    size = [data.shape[0], 1, *positive_ints("target_shape", target_shape, [2])]
-    return _functional.affine_grid(data, size, True).permute(0, 3, 1, 2)
+    ranks = [3 if data.shape[1] == 3 else 2]
+    size = [data.shape[0], 1, *positive_ints("target_shape", target_shape, ranks)]
+    return _functional.affine_grid(data, size, align_corners).movedim(-1, 1)

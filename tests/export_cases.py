@@ -1,0 +1,125 @@
+"""Random calls of all that standard operators can express, for ONNX and the decompositions."""
+
+import random
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch.testing import assert_close
+
+import gridwarp
+
+SMALL_DTYPES = [torch.float64, torch.float16, torch.uint8, torch.int8, torch.int16, torch.bool]
+
+
+class ExportCase(NamedTuple):
+    function: partial
+    tensors: tuple
+
+    def __repr__(self):
+        return f"{self.function} of {[(tuple(t.shape), t.dtype) for t in self.tensors]}"
+
+    def check(self, actual, tensors=None):
+        expected = self.function(*(tensors or self.tensors))
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), self
+        if expected.is_floating_point():
+            tolerance = {torch.float16: 2e-3, torch.float32: 1e-4}.get(expected.dtype, 1e-6)
+            assert_close(actual, expected, rtol=tolerance, atol=tolerance, msg=f"{self}".format)
+        elif self.function.keywords.get("mode", "").startswith("nearest"):
+            assert torch.equal(actual, expected), self
+        else:
+            # Only a float result that lies at a tie may round the other way.
+            exact = self.function(*(t.double() for t in tensors or self.tensors))
+            differs = actual != expected
+            assert ((exact[differs] % 1 - 0.5).abs() < 1e-2).all(), self
+
+
+def data(rng, shape, dtypes=SMALL_DTYPES):
+    dtype = rng.choice(dtypes) if rng.random() < 0.4 else torch.float32
+    if dtype.is_floating_point:
+        return torch.randn(shape).to(dtype)
+    return torch.randint(2 if dtype == torch.bool else 100, shape).to(dtype)
+
+
+def lengths(rng, rank):
+    return [rng.choice([1, 2, 3, 4, 5, 7, 8, 12]) for _ in range(rank)]
+
+
+def sampler(rng):
+    rank = rng.choice([1, 2, 2, 3])
+    batches = rng.choice([(2, 2), (2, 2), (1, 3), (3, 1), (1, 1)])
+    image, points = data(rng, (batches[0], 3, *lengths(rng, rank))), lengths(rng, rank)
+    options = {
+        "mode": rng.choice(["nearest", "bilinear", "bicubic"][: 2 if rank == 3 else 3]),
+        "padding_mode": rng.choice(["zeros", "border", "reflection", "constant"]),
+        "align_corners": rng.random() < 0.5,
+        "indexing": rng.choice(["xy", "ij"]),
+        "channels_last": rng.random() < 0.2,
+    }
+    if options["padding_mode"] == "constant":
+        options["fill"] = 1.0 if image.dtype == torch.bool else rng.choice([2.0, [1.0, 0.0, 3.0]])
+    function = rng.choice([gridwarp.grid_sample, gridwarp.warp_flow, gridwarp.warp_affine])
+    if function is gridwarp.warp_flow:
+        coords = 2 * torch.randn(batches[1], rank, *points)
+    else:
+        options["pixel_coords"] = rng.random() < 0.5
+    if function is gridwarp.grid_sample:
+        points = lengths(rng, rng.choice([rank, rank, 1, 3]))
+        coords = torch.randn(batches[1], *points, rank) * (4 if options["pixel_coords"] else 1)
+    if function is gridwarp.warp_affine:
+        options["size"] = rng.choice([None, points])
+        coords = torch.randn(batches[1], rank + 1, rank + 1)
+        coords[:, rank] = torch.eye(rank + 1)[rank] + 0.02 * coords[:, rank].tanh()
+        coords = coords[:, : rank + (rng.random() < 0.3)].contiguous()
+    coords = coords.double() if image.dtype == torch.float64 else coords
+    return partial(function, **options), image, coords
+
+
+def affine_grid(rng):
+    rank = rng.choice([2, 3])
+    options = {"size": [2, 1, *lengths(rng, rank)], "align_corners": rng.random() < 0.5}
+    theta = data(rng, (2, rank, rank + 1), [torch.float64, torch.float16])
+    return partial(gridwarp.affine_grid, **options), theta
+
+
+def resized_image(rng, rank, mode):
+    dtypes = SMALL_DTYPES + [torch.int64] * 2 * mode.startswith("nearest")
+    image = data(rng, (2, 3, *lengths(rng, rank)), dtypes)
+    return image.movedim(1, -1).contiguous().movedim(-1, 1) if rng.random() < 0.2 else image
+
+
+def resize(rng):
+    rank = rng.choice([1, 2, 2, 3])
+    mode = rng.choice(["nearest", "linear", "cubic"] * 2 + ["lanczos", "area"])
+    options = {"size": lengths(rng, rank), "mode": mode}
+    options["coordinate_mode"] = rng.choice(["asymmetric", "half_pixel", "align_corners"])
+    if mode == "nearest":
+        rules = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+        options["nearest_mode"] = rng.choice(rules)
+    elif mode != "area":
+        options |= {"antialias": rng.random() < 0.3, "cubic_coeff_a": rng.choice([-0.75, -0.5])}
+    return partial(gridwarp.resize, **options), resized_image(rng, rank, mode)
+
+
+def interpolate(rng):
+    rank = rng.choice([1, 2, 2, 3])
+    mode = rng.choice(["nearest", "nearest-exact", "linear", "bicubic", "area", "lanczos"])
+    image, options = resized_image(rng, rank, mode), {"mode": mode}
+    if rng.random() < 0.5:
+        options["size"] = lengths(rng, rank)
+    else:
+        factors = [0.5, 0.7, 1.0, 1.1, 1.7, 2.0, 3.0]
+        options["scale_factor"] = [rng.choice(factors[2 * (n == 1) :]) for n in image.shape[2:]]
+        options["recompute_scale_factor"] = rng.random() < 0.3
+    if mode in ("linear", "bicubic", "lanczos"):
+        options["align_corners"] = mode != "lanczos" and rng.random() < 0.3
+        options["antialias"] = mode == "lanczos" or rng.random() < 0.4
+    return partial(gridwarp.interpolate, **options), image
+
+
+def export_case(seed):
+    torch.manual_seed(seed)
+    rng = random.Random(seed)
+    draw = rng.choice([sampler] * 4 + [resize, interpolate] * 2 + [affine_grid])
+    function, *tensors = draw(rng)
+    return ExportCase(function, tuple(tensors))
