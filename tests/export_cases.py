@@ -19,6 +19,20 @@ class ExportCase(NamedTuple):
     def __repr__(self):
         return f"{self.function} of {[(tuple(t.shape), t.dtype) for t in self.tensors]}"
 
+    def longer(self):
+        """Tensors that a program with dynamic shapes must take too."""
+        if self.function.func is gridwarp.affine_grid:
+            return self.tensors
+        spatial = range(2, self.tensors[0].dim())
+        axes = [[0, *spatial], [0, *spatial] if self.function.func is gridwarp.warp_flow else [0]]
+        results = []
+        for tensor, dims in zip(self.tensors, axes, strict=False):
+            for dim in dims:
+                length = tensor.shape[dim]
+                tensor = tensor.index_select(dim, torch.arange(length + 3 * (length > 1)) % length)
+            results.append(tensor)
+        return tuple(results)
+
     def check(self, actual, tensors=None):
         expected = self.function(*(tensors or self.tensors))
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), self
@@ -56,11 +70,13 @@ def sampler(rng):
         "indexing": rng.choice(["xy", "ij"]),
         "channels_last": rng.random() < 0.2,
     }
+    if image.dtype == torch.bool:
+        options["mode"] = "nearest"
     if options["padding_mode"] == "constant":
         options["fill"] = 1.0 if image.dtype == torch.bool else rng.choice([2.0, [1.0, 0.0, 3.0]])
     function = rng.choice([gridwarp.grid_sample, gridwarp.warp_flow, gridwarp.warp_affine])
     if function is gridwarp.warp_flow:
-        coords = 2 * torch.randn(batches[1], rank, *points)
+        coords = 2 * torch.randn(batches[1], rank, *image.shape[2:])
     else:
         options["pixel_coords"] = rng.random() < 0.5
     if function is gridwarp.grid_sample:
@@ -70,7 +86,7 @@ def sampler(rng):
         options["size"] = rng.choice([None, points])
         coords = torch.randn(batches[1], rank + 1, rank + 1)
         coords[:, rank] = torch.eye(rank + 1)[rank] + 0.02 * coords[:, rank].tanh()
-        coords = coords[:, : rank + (rng.random() < 0.3)].contiguous()
+        coords = coords[:, : rank + (rng.random() < 0.3)].flatten().view(batches[1], -1, rank + 1)
     coords = coords.double() if image.dtype == torch.float64 else coords
     return partial(function, **options), image, coords
 
@@ -98,7 +114,9 @@ def resize(rng):
         options["nearest_mode"] = rng.choice(rules)
     elif mode != "area":
         options |= {"antialias": rng.random() < 0.3, "cubic_coeff_a": rng.choice([-0.75, -0.5])}
-    return partial(gridwarp.resize, **options), resized_image(rng, rank, mode)
+    image = resized_image(rng, rank, mode)
+    is_refused = image.dtype == torch.bool and mode != "nearest"
+    return partial(gridwarp.resize, **options), image.float() if is_refused else image
 
 
 def interpolate(rng):

@@ -39,7 +39,8 @@ def test_the_rules_on_random_calls():
             actual = case.function(*case.tensors)
         assert mode.count == 1
         case.check(actual)
-        assert_close(actual, case.function(*case.tensors), rtol=0, atol=1e9, check_stride=True)
+        expected = case.function(*case.tensors)
+        assert actual.squeeze().stride() == expected.squeeze().stride(), case
 
 
 def decomposed(function, tensors, table=TABLE):

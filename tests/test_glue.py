@@ -22,6 +22,7 @@ class Site:
     def __init__(self, folder):
         self.package, self.cache = folder / "site/gridwarp", folder / "cache"
         self.compiler, self.calls = folder / "compiler", folder / "calls"
+        self.bytecode = folder.parent / "bytecode"
         ignore = shutil.ignore_patterns("prebuilt", "__pycache__")
         shutil.copytree(Path(gridwarp.__file__).parent, self.package, ignore=ignore)
         self.mock()
@@ -35,7 +36,9 @@ class Site:
 
     def start(self, program=PROGRAM, **variables):
         settings = {"PYTHONPATH": self.package.parent, "TORCH_EXTENSIONS_DIR": self.cache}
-        settings |= {"CXX": self.compiler, "PYTHONDONTWRITEBYTECODE": 1, **variables}
+        # Bytecode makes torch quick to import, and must not land in the package.
+        settings |= {"PYTHONPYCACHEPREFIX": self.bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+        settings |= {"CXX": self.compiler, **variables}
         return subprocess.Popen(
             [sys.executable, "-c", program],
             env=os.environ | {name: str(value) for name, value in settings.items()},

@@ -34,6 +34,13 @@ def export(function, tensors, dynamo, opset=20, **options):
     return onnx.load_from_string(file.getvalue())
 
 
+def dynamic(tensors, dynamo):
+    if dynamo:
+        return {"dynamic_shapes": (tuple([torch.export.Dim.AUTO] * t.dim() for t in tensors),)}
+    axes = {f"input{i}": {d: f"n{i}{d}" for d in range(t.dim())} for i, t in enumerate(tensors)}
+    return {"input_names": list(axes), "dynamic_axes": axes}
+
+
 def run(model, tensors):
     session = onnxruntime.InferenceSession(model.SerializeToString())
     arrays = [tensor.contiguous().numpy() for tensor in tensors]
@@ -54,12 +61,13 @@ def test_random_calls_run_and_match_or_are_refused_by_name(dynamo, opset):
             with pytest.raises(RuntimeError, match=r"cannot express sampling .* before opset 20"):
                 export(*case, dynamo, opset)
             continue
-        model = export(*case, dynamo, opset)
+        model = export(*case, dynamo, opset, **(dynamic(case.tensors, dynamo) if seed % 2 else {}))
         assert {n.domain for n in model.graph.node} == {""}
-        case.check(run(model, case.tensors))
+        tensors = case.longer() if seed % 2 else case.tensors
+        case.check(run(model, tensors), tensors)
 
 
-# Calls that must take the one node that runtimes have made fast, and those that no random call makes.
+# Calls that must take the one node that runtimes have made fast, or that are never drawn above.
 CASES = {
     "plain": ("GridSample", partial(grid_sample, mode="bicubic"), IMAGE, GRID),
     "nearest": ("Resize", partial(gridwarp.interpolate, scale_factor=2), IMAGE),
@@ -104,11 +112,8 @@ def test_export(name, dynamo):
 
 @each_exporter
 def test_one_matrix_for_a_dynamic_batch(dynamo):
-    theta = torch.randn(1, 2, 3)
-    dynamic = {"input_names": ["image"], "dynamic_axes": {"image": [0]}}
-    if dynamo:
-        dynamic = {"dynamic_shapes": (({0: torch.export.Dim.DYNAMIC},),)}
-    model = export(lambda x: warp_affine(x, theta), (torch.randn(IMAGE),), dynamo, **dynamic)
+    theta, tensors = torch.randn(1, 2, 3), (torch.randn(IMAGE),)
+    model = export(lambda x: warp_affine(x, theta), tensors, dynamo, **dynamic(tensors, dynamo))
     for batch in (1, 3):
         image = torch.randn(batch, *IMAGE[1:])
         assert_close(run(model, [image]), warp_affine(image, theta), rtol=1e-4, atol=1e-4)
@@ -180,6 +185,7 @@ def test_an_exported_program(patched):
         ("an antialiased warp", lambda x, _: warp_affine(x, torch.eye(2, 3)[None], antialias=True)),
         ("mode='label'", lambda x, _: resize(x.int(), [3, 3], "label")),
         ("an input of dtype torch.int64", lambda x, _: resize(x.long(), [3, 3], "linear")),
+        ("an input of dtype torch.bool", lambda x, _: resize(x > 0, [3, 3], "linear")),
         ("extent='edges'", partial(grid_sample, extent="edges")),
         (
             "nearest_mode='round_prefer_ceil'",

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-MODULE_FILE = "_C" + sysconfig.get_config_var("EXT_SUFFIX")
+MODULE_FILE = f"_C{sysconfig.get_config_var('EXT_SUFFIX')}"
 # CMakeLists.txt gives the reasons for the last two.
 _FLAGS = (
     "-std=c++20 -O2 -DNDEBUG -w -fPIC -fvisibility=hidden "

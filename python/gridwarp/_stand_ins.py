@@ -1,7 +1,7 @@
 """What a patch runs in place of the functions of torch and SciPy. Each gets the original.
 
-Stock's code is what calls a __torch_function__ handler, so such calls go there. A handler that calls
-the function again comes back here. Stock also gets the calls that are being saved as a program.
+Stock's code is what calls a __torch_function__ handler, so such calls go there. A handler that
+calls the function again comes back here. Stock also gets the calls that are saved as a program.
 """
 
 import warnings

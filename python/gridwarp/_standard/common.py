@@ -39,6 +39,11 @@ def check_storable(data: Tensor) -> None:
         refuse(f"an input of dtype {data.dtype}")
 
 
+def check_blendable(data: Tensor, mode: str) -> None:
+    if data.dtype == torch.bool and mode != "nearest":
+        refuse(f"an input of dtype {data.dtype} in this mode")
+
+
 def as_floats(data: Tensor) -> Tensor:
     """In the type of the sums."""
     check_storable(data)

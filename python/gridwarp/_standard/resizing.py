@@ -12,6 +12,7 @@ from .common import (
     MODES,
     RADII,
     as_floats,
+    check_blendable,
     check_storable,
     has_opset,
     is_always,
@@ -124,7 +125,8 @@ def _by_axes(data: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
             continue
         taps, weights = axis.windows(data.dtype)
         weights = weights / weights.sum(1, keepdim=True)
-        windows = data[(*[slice(None)] * dim, axis.clamped(taps))]
+        index: tuple[Any, ...] = (*[slice(None)] * dim, axis.clamped(taps))
+        windows = data[index]
         data = (windows * weights[(..., *[None] * (len(size) - 1 - number))]).sum(dim + 1)
     return data
 
@@ -190,6 +192,7 @@ def resize(
     cubic_coeff_a: float = -0.75,
 ) -> Tensor:
     """Only the splines have a prefilter, and they are refused."""
+    check_blendable(input, mode)
     return _resized(
         input, size, _Rule(mode, coordinate_mode, nearest_mode, antialias, cubic_coeff_a)
     )

@@ -2,13 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Optional
+from typing import Any, Optional
 
 import torch
 from torch import Tensor
 
 from .._arguments import Options
-from .common import MODES, RADII, as_floats, has_opset, is_always, profile, refuse, stored_as
+from .common import (
+    MODES,
+    RADII,
+    as_floats,
+    check_blendable,
+    has_opset,
+    is_always,
+    profile,
+    refuse,
+    stored_as,
+)
 
 _STOCK_MODES = {"linear": 0, "nearest": 1, "cubic": 2}
 _STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
@@ -38,6 +48,7 @@ def _expressible(input: Tensor, options: Options) -> tuple[str, str]:
         refuse(f"mode={options.mode!r} on a volume")
     if not all(value - value == 0 for value in options.fill):
         refuse(f"fill={options.fill}")
+    check_blendable(input, mode)
     return mode, paddings.pop()
 
 
@@ -51,13 +62,16 @@ def _with_one_batch(data: Tensor, grid: Tensor) -> list[Tensor]:
     first, second = data.shape[0], grid.shape[0]
     if torch.jit.is_tracing():
         # The example does not tell which batch of 1 will stay so.
-        batch = torch.where(torch.as_tensor(first == 1), second, first)
+        batch: Any = torch.where(torch.as_tensor(first == 1), second, first)
         return [t.expand(batch, *t.shape[1:]) if t.shape[0] == 1 else t for t in (data, grid)]
-    if is_always(first == 1) == is_always(second == 1):
+    # Comparing a dynamic batch with a fixed 1 would tie it to the example.
+    if is_always(first == 1) != is_always(second == 1):
+        batch = second if is_always(first == 1) else first
+    elif first == second:
         return [data, grid]
-    return [
-        t.expand(second if is_always(first == 1) else first, *t.shape[1:]) for t in (data, grid)
-    ]
+    else:
+        batch = second if first == 1 else first
+    return [t.expand(batch, *t.shape[1:]) for t in (data, grid)]
 
 
 def _normalised(pixels: Tensor, length: int, align: bool) -> Tensor:
@@ -168,7 +182,7 @@ def warp_affine(
     align = bool(options.align_corners)
     grid = _transformed(as_floats(theta), size, align, options.pixel_coords, options.indexing)
     if theta.shape[1] != rank:
-        grid = grid[..., :rank] / grid[..., rank:]
+        grid = grid[..., :rank] / grid[..., rank, None]
     return grid_sample(input, grid, options)
 
 
