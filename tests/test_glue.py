@@ -13,6 +13,8 @@ import torch
 
 import gridwarp
 
+# One worker runs them all, so that they share their bytecode.
+pytestmark = pytest.mark.xdist_group("glue")
 PROGRAM = "import torch, gridwarp; print(gridwarp.resize(torch.ones(1, 1, 2), [3]).sum().item())"
 
 
@@ -61,6 +63,11 @@ class Site:
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
+
+
+def test_an_old_torch(site):
+    error = site.error("import torch; torch.__version__ = '2.9.1'; import gridwarp")
+    assert error == "ImportError: gridwarp needs torch 2.11 or newer, but found 2.9.1."
 
 
 def test_eight_imports_at_once_build_once_and_leave_the_package_alone(site):
@@ -116,8 +123,3 @@ def test_a_failed_build_names_its_cause(site):
 def test_a_cache_that_cannot_be_written(site):
     site.cache.touch()
     assert "set TORCH_EXTENSIONS_DIR to a folder that you can write to" in site.error()
-
-
-def test_an_old_torch(site):
-    error = site.error("import torch; torch.__version__ = '2.9.1'; import gridwarp")
-    assert error == "ImportError: gridwarp needs torch 2.11 or newer, but found 2.9.1."

@@ -88,6 +88,16 @@ def check_paddle():
     yield compare("grid_sample", image_and_grid(2))
     yield compare("grid_sample", ties(), "nearest")
 
+    # The trap of docs/porting.md.
+    row, ends = torch.tensor([[[[10.0, 20, 40]]]]), torch.tensor([[[[-1.0, 0], [1, 0]]]])
+    for padding in PADDINGS[1:]:
+        theirs = [paddle.to_tensor(t.numpy(), stop_gradient=False) for t in (row, ends)]
+        result = paddle.nn.functional.grid_sample(*theirs, "bilinear", padding)
+        slopes = paddle.grad(result.sum(), theirs)[1].numpy()[0, 0, :, 0]
+        grid = ends.clone().requires_grad_()
+        compat.paddle.grid_sample(row, grid, "bilinear", padding).sum().backward()
+        yield np.testing.assert_equal([slopes, grid.grad[0, 0, :, 0].numpy()], [[10, -40], [0, 0]])
+
 
 def check_tvm():
     """Relay is gone from today's TVM, but the TOPI operators that it lowered to remain."""
@@ -122,7 +132,7 @@ def check_tvm():
             )
 
 
-@pytest.mark.parametrize(("framework", "count"), [("tensorflow", 840), ("paddle", 30), ("tvm", 37)])
+@pytest.mark.parametrize(("framework", "count"), [("tensorflow", 840), ("paddle", 32), ("tvm", 37)])
 def test_against(framework, count):
     output = subprocess.check_output([sys.executable, __file__, framework], text=True)
     assert int(output.split()[-1]) == count
