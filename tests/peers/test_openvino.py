@@ -1,7 +1,6 @@
 """OpenVINO's converter, which knows only torch's own operators."""
 
 import openvino
-import pytest
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close

@@ -49,28 +49,26 @@ def test_random_calls_match_the_reference(platform, instruction_set, name):
     check_seeds(*PROPERTIES[name], random_driver)
 
 
-def inner_loops(file):
-    """The instructions of each loop that holds no other, in an aarch64 object."""
+def looped_instructions(file):
+    """Those of an aarch64 object that a backward jump spans."""
     (path,) = built("aarch64").glob(f"**/gridwarp_portable.dir/csrc/cpu/{file}.cpp.o")
-    objdump = ["aarch64-linux-gnu-objdump", "--disassemble", "--no-show-raw-insn", path]
+    objdump = ["aarch64-linux-gnu-objdump", "-dC", "--no-show-raw-insn", path]
     for function in subprocess.check_output(objdump, text=True).split("\n\n"):
+        if re.match(r".*_step<(float|double),", function):
+            continue  # attention's instances for the channels that fill no vector
         code = {int(at, 16): text for at, text in re.findall(r"^ *(\w+):\t(.*)", function, re.M)}
         jumps = {at: re.match(r"(?:b\.|cb|tb).*?(\w+) <", text) for at, text in code.items()}
         loops = [(int(to[1], 16), at) for at, to in jumps.items() if to and int(to[1], 16) < at]
-        for first, last in loops:
-            if not any(first <= a and b <= last and (a, b) != (first, last) for a, b in loops):
-                yield [text for at, text in code.items() if first <= at <= last]
+        yield from (text for at, text in code.items() if any(a <= at <= b for a, b in loops))
 
 
 @pytest.mark.parametrize(
-    "file", ["loops/gather", "loops/differentiate", "locate/locate", "attention/tap_loops"]
+    "file",
+    ["loops/gather", "loops/differentiate", "locate/locate", "resize/sums", "attention/tap_loops"],
 )
 def test_the_inner_loops_are_neon(file):
-    products = [
-        text for loop in inner_loops(file) for text in loop if re.match(r"fm(ul|la|add)\t", text)
-    ]
-    vectors = [text for text in products if re.search(r"\tv\d+\.(4s|2d)", text)]
-    print(f"{len(vectors)} of {len(products)}")
+    products = [text for text in looped_instructions(file) if re.match(r"fm(ul|la|add)\t", text)]
+    vectors = [text for text in products if re.search(r"\tv\d+\.(2s|4s|2d)", text)]
     assert len(vectors) > 0.9 * len(products) > 0
 
 
