@@ -57,7 +57,7 @@ class _Axis:
             return (n - 1) / (m - 1).clamp(min=1) * (m > 1)
         if self.factor is None:
             return n / m
-        given = n.new_tensor([1 / self.factor])
+        given = torch.full_like(n, 1 / self.factor)
         if self.rule.mode == "linear" or self.rule.antialias:
             return torch.where(n == m, n / m, given)
         if self.rule.mode == "nearest" and self.rule.coordinate_mode == "asymmetric":

@@ -122,7 +122,9 @@ def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
     def sample(image: Tensor) -> Tensor:
         at = grid
         if len(lengths) == 1:
-            image, at = image.unsqueeze(2), torch.cat([at, torch.zeros_like(at)], -1)
+            # Older releases of ONNX Runtime cannot reflect about the centre of a single row.
+            rows = [image] * (2 if padding == "reflection" else 1)
+            image, at = torch.stack(rows, 2), torch.cat([at, torch.zeros_like(at)], -1)
         if at.dim() != image.dim():
             at = at.flatten(1, -2)[(slice(None), *[None] * (image.dim() - 3))]
         result = _stock_sample(image, at, _STOCK_MODES[mode], _STOCK_PADDINGS[padding], align)
@@ -136,7 +138,9 @@ def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
             pixels = [p if options.pixel_coords else _in_pixels(p, n, align) for p, n in axes]
             inside = _weight_inside(pixels, lengths, mode)[:, None]
         fill = [float(v != 0) if input.dtype == torch.bool else v for v in options.fill]
-        result = result + (1 - inside) * data.new_tensor(fill).view(-1, *[1] * len(points))
+        # Torch 2.11 loses a constant tensor that a decomposition makes.
+        fills = torch.cat([data.new_full([1], value) for value in fill])
+        result = result + (1 - inside) * fills.view(-1, *[1] * len(points))
     return stored_as(result, input.dtype)
 
 
@@ -182,7 +186,7 @@ def warp_affine(
     align = bool(options.align_corners)
     grid = _transformed(as_floats(theta), size, align, options.pixel_coords, options.indexing)
     if theta.shape[1] != rank:
-        grid = grid[..., :rank] / grid[..., rank, None]
+        grid = torch.stack([grid[..., k] / grid[..., rank] for k in range(rank)], -1)
     return grid_sample(input, grid, options)
 
 
