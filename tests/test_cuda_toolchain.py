@@ -90,7 +90,9 @@ def test_a_refusal_is_one_sentence_with_the_cause_and_the_way_out(configure, too
     assert re.search(f"because {re.escape(cause)}.*GRIDWARP_CUDA=OFF", printed)
 
 
-@pytest.mark.skipif(not gridwarp.build_info()["cuda"], reason="needs nvcc")
+@pytest.mark.skipif(
+    not (gridwarp.build_info()["cuda"] and torch.version.cuda), reason="needs nvcc and a CUDA torch"
+)
 def test_the_library_configures_for_make_too(tmp_path):
     options = ["-GUnix Makefiles", f"-DTORCH_ROOT={torch.__path__[0]}"]
     printed = subprocess.check_output(["cmake", *options, "-S", ROOT, "-B", tmp_path], text=True)
