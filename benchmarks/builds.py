@@ -18,9 +18,10 @@ from itertools import product
 import torch
 
 from measure import Call, Table, wall_seconds, with_backward
-from workloads import WORKLOADS
+from workloads import WEAK_WORKLOADS, WORKLOADS
 
 TURN_SECONDS = 0.04
+BY_NAME = {workload.name: workload for workload in (*WORKLOADS, *WEAK_WORKLOADS)}
 # The calls of the workload that this process has been told to prepare.
 calls: list[Call] = []
 
@@ -37,7 +38,7 @@ def load(folder: str | None, threads: int) -> str:
 def prepare(name: str) -> None:
     import gridwarp
 
-    workload = next(workload for workload in WORKLOADS if workload.name == name)
+    workload = BY_NAME[name]
     tensors, sample = workload.tensors(), partial(gridwarp.grid_sample, **workload.options)
     grad = torch.randn_like(sample(*tensors))
     calls[:] = [partial(sample, *tensors), with_backward(sample, tensors, grad)]
@@ -55,7 +56,7 @@ def take_turn(index: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", help="the folder that holds the other build's package")
-    parser.add_argument("names", nargs="*", default=[workload.name for workload in WORKLOADS])
+    parser.add_argument("names", nargs="*", default=list(BY_NAME))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--restarts", type=int, default=4, help="as memory layout shifts timings")
     parser.add_argument("--rounds", type=int, default=8)

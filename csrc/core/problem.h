@@ -200,6 +200,7 @@ class Runtime {
   virtual void run(int workers, Worker worker, void* state) = 0;
 
   int processors = 1;  // CPU threads or CUDA multiprocessors
+  bool helps = true;   // CPU: a worker that is done takes over tasks of the others
   void* stream = nullptr;
   bool deterministic = false;
 

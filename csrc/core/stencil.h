@@ -1,4 +1,4 @@
-// One point at a time, tap by tap: what a CUDA thread does, and the CPU's exact path.
+// One point at a time, tap by tap: what a CUDA thread does.
 #pragma once
 
 #include "core/axis.h"

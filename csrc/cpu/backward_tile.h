@@ -4,6 +4,7 @@
 #include "cpu/backward_passes.h"
 #include "cpu/locate/locate.h"
 #include "cpu/loops/loops.h"
+#include "cpu/loops/loose.h"
 #include "cpu/simd/memory.h"
 
 namespace gridwarp {
@@ -13,7 +14,7 @@ inline namespace GRIDWARP_TARGET {
 template <class F>
 class TileBackward {
  public:
-  TileBackward(const Sampling& s, const WaveTensors& b, Spread spread) : s_(s), b_(b), locator_(s) {
+  TileBackward(const Sampling& s, const WaveTensors& b, Spread spread) : s_(s), b_(b), locator_(s), loose_(s) {
     if (b.grad_input.data != nullptr) scatter_ = choose_scatter<F>(s, b.grad_input);
     if (b.grad_coords.data == nullptr) return;
     differentiate_ = choose_differentiate<F>(s, b.input);
@@ -55,15 +56,12 @@ class TileBackward {
     if (located) GRIDWARP_PATH("backward: one location for both gradients");
     if (!located) locator_.locate(window, false, tile_);
     const auto scatter_part = [&](const Part<F>& part) {
-      PointSet redo = tile_.exact;
+      PointSet redo = tile_.loose;
       find_non_finite(tile_.edge, part, scatter_.across, redo);
       PointSet omitted = tile_.skipped;
       omitted.add(redo);
       scatter_.run({tile_, window, b_.grad_input, span_.item, part}, omitted);
-      with_exact_points(redo, span_, [&](auto points) {
-        exact::scatter(s_, points, b_.grad_output, b_.grad_input,
-                       {part.first_channel, part.first_channel + part.channels}, window.band);
-      });
+      if (loose_.locate(locator_, span_, redo, false)) loose_.scatter(b_.grad_input, part, window.band);
     };
     staging_.read(b_.grad_output, span_, channels, scatter_.across, scatter_part);
   }
@@ -86,7 +84,7 @@ class TileBackward {
     staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
                   differentiate_part);
 
-    PointSet redo = tile_.exact;
+    PointSet redo = tile_.loose;
     // The loops know nothing of the fill's slope, which only points on an edge feel.
     if ((s_.fill != nullptr || s_.non_finite_fill) && pads_with_fill(s_)) redo.add(tile_.edge);
     // These may have multiplied a zero weight or slope by inf or NaN.
@@ -94,9 +92,9 @@ class TileBackward {
     suspects.add(tile_.still);
     const Block<F> block{&gradient.axis[0][0], kTileRow, 1};
     find_non_finite<F>(suspects, {0, rank, {0, span.count}, block}, Across::points, redo);
-    with_exact_points(redo, span, [&](const exact::Points& points) {
-      exact::gradient(s_, points, b_.input, b_.grad_output, view_of(block));
-    });
+    if (!loose_.locate(locator_, span, redo, true)) return;
+    staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
+                  [&](const Part<F>& part) { loose_.differentiate(b_.input, part, gradient); });
   }
 
   const Sampling& s_;
@@ -106,6 +104,7 @@ class TileBackward {
   Span span_{};
   Window input_window_;
   Locator<F> locator_;
+  LoosePoints<F> loose_;
   Tile<F> tile_;
   Positions<F> total_, single_;
   Staging<F> staging_;

@@ -2,6 +2,7 @@
 #include "cpu/labels/labels.h"
 #include "cpu/locate/locate.h"
 #include "cpu/loops/loops.h"
+#include "cpu/loops/loose.h"
 #include "cpu/operators.h"
 #include "cpu/plan/probe.h"
 #include "cpu/plan/reorder.h"
@@ -15,8 +16,9 @@ namespace {
 
 template <class F>
 struct TileBuffers {
-  explicit TileBuffers(const Sampling& s) : locator(s) {}
+  explicit TileBuffers(const Sampling& s) : locator(s), loose(s) {}
   Locator<F> locator;
+  LoosePoints<F> loose;
   Staging<F> staging;
   Tile<F> tile;
 };
@@ -37,7 +39,7 @@ void prefetch_columns(const Sampling& s, const Image& input, const Span& span,
   }
 }
 
-// Calls body(span, tile, staging) for every tile.
+// Calls body(span, TileBuffers) for every tile.
 template <class F, class Body>
 void for_located_tiles(const Sampling& s, const Image& input, const Window& window, Across across,
                        Spread spread, Runtime& runtime, const Body& body) {
@@ -52,13 +54,13 @@ void for_located_tiles(const Sampling& s, const Image& input, const Window& wind
                         : Walk(c, s.batch, points_per_tile(s, kTilePoints, workers), spread,
                                items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
-    auto& [locator, staging, tile] = make_for_thread<TileBuffers<F>>(s);
+    auto& buffers = make_for_thread<TileBuffers<F>>(s);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
-      locator.read(span, walk.step());
-      locator.locate(window, false, tile);
-      if (through_slices) prefetch_columns(s, input, span, tile);
-      body(span, tile, staging);
+      buffers.locator.read(span, walk.step());
+      buffers.locator.locate(window, false, buffers.tile);
+      if (through_slices) prefetch_columns(s, input, span, buffers.tile);
+      body(span, buffers);
     }
   });
 }
@@ -90,16 +92,11 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
   }
 }
 
-// An unused slot of a window may have brought in inf or NaN. See Note [Windows].
 template <class F>
-void repair_edges(const Sampling& s, const Image& input, const Span& span, const Tile<F>& tile,
-                  const Part<F>& part, Across across) {
-  PointSet spoiled;
-  find_non_finite(tile.edge, part, across, spoiled);
-  with_exact_points(spoiled, span, [&](const exact::Points& points) {
-    exact::repair(s, points, input, {part.first_channel, part.first_channel + part.channels},
-                  view_of(part.values), part.points.begin);
-  });
+void copy_loose(const Image& input, const View& output, const Span& span, TileBuffers<F>& buffers) {
+  if (buffers.loose.locate(buffers.locator, span, buffers.tile.loose, false)) {
+    buffers.loose.copy(input, output);
+  }
 }
 
 void round_part_half_away(const Part<double>& part, Across across) {
@@ -114,18 +111,23 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
                      Runtime& runtime) {
   const Window window = window_of(s, input, whole_band(s), spread);
   const Gather<F> gather = choose_gather<F>(s, input);
-  const auto sample_tile = [&](const Span& span, const Tile<F>& tile, Staging<F>& staging) {
+  const auto sample_tile = [&](const Span& span, TileBuffers<F>& buffers) {
+    const Tile<F>& tile = buffers.tile;
     const auto sample_part = [&](const Part<F>& part) GRIDWARP_LAMBDA {
       gather.run({tile, window, input, span.item, part});
-      if (is_floating(input.dtype)) repair_edges(s, input, span, tile, part, gather.across);
+      PointSet redo = tile.loose.within(part.points);
+      // An unused slot of a window may have brought in inf or NaN. See Note [Windows].
+      if (is_floating(input.dtype)) find_non_finite(tile.edge, part, gather.across, redo);
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
+      if (s.filter.taps > 1 && buffers.loose.locate(buffers.locator, span, redo, false)) {
+        buffers.loose.gather(input, part, tile.loose);
+      }
       if constexpr (std::is_same_v<F, double>) {
         if (rounds_half_away(s, output.dtype)) round_part_half_away(part, gather.across);
       }
     };
-    staging.write(output, span, {0, s.channels}, gather.across, sample_part);
-    with_exact_points(tile.exact, span,
-                      [&](auto points) { exact::sample(s, points, input, output); });
+    buffers.staging.write(output, span, {0, s.channels}, gather.across, sample_part);
+    if (s.filter.taps == 1) copy_loose(input, output, span, buffers);
   };
   for_located_tiles<F>(s, input, window, gather.across, spread, runtime, sample_tile);
 }
@@ -151,10 +153,9 @@ void sample_staged(const Sampling& s, const Image& input, const View& output, Ru
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Spread spread = estimate_spread(s);
   const Window window = window_of(s, input, whole_band(s), spread);
-  const auto copy_tile = [&](const Span& span, const Tile<float>& tile, Staging<float>&) {
-    copy_nearest(s, tile, window, input, output, span);
-    with_exact_points(tile.exact, span,
-                      [&](auto points) { exact::sample(s, points, input, output); });
+  const auto copy_tile = [&](const Span& span, TileBuffers<float>& buffers) {
+    copy_nearest(s, buffers.tile, window, input, output, span);
+    copy_loose(input, output, span, buffers);
   };
   for_located_tiles<float>(s, input, window, Across::points, spread, runtime, copy_tile);
 }

@@ -4,6 +4,7 @@
 
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "ops/common/device_call.h"
 #include "ops/common/warning.h"
 #include "python/eager.h"
 
@@ -18,6 +19,10 @@ PYBIND11_MODULE(_C, m) {
   m.def("available_instruction_set", &gridwarp::available_instruction_set);
   m.def("set_instruction_set",
         [](const std::string& name) { gridwarp::set_instruction_set(name.c_str()); });
+  m.def("time_workers", [](bool is_on) {
+    const auto times = std::exchange(gridwarp::ops::worker_times, {is_on});
+    return std::pair(times.all, times.busiest);
+  });
   m.def("cuda_version", &gridwarp::cuda::version);
   m.def("force_cuda_variant", [](const std::string& layout, int chunks) {
     gridwarp::cuda::force_variant(layout.c_str(), chunks);

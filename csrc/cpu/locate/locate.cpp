@@ -89,15 +89,6 @@ Locator<F>::Locator(const Sampling& s)
 }
 
 template <class F>
-template <class Body>
-void Locator<F>::with_precision(const Body& body) {
-  if constexpr (std::is_same_v<F, float>) {
-    if (!in_double_) return body(narrow_);
-  }
-  body(wide_);
-}
-
-template <class F>
 void Locator<F>::read(const Span& span, int64_t step) {
   const Coordinates& c = sampling_.coords;
   assert(span.count > 0 && span.count <= kTilePoints);
@@ -133,7 +124,7 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
   tile.count = count_;
   tile.edge = {};
   tile.skipped = {};
-  tile.exact = {};
+  tile.loose = {};
   tile.still = {};
   if (s.fill != nullptr) {
     for (int i = 0; i < count_; i += kLanes<F>) store(tile.fill_weight + i, broadcast<V>(1));
@@ -160,9 +151,9 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
   if (items_ > 1) add_item_offsets(items_, static_cast<int32_t>(window.batch_stride), tile);
   if (!window.addressable) {
     GRIDWARP_PATH("locate: plane beyond 32-bit offsets");
-    for (int i = 0; i < count_; ++i) tile.exact.add(i);
+    for (int i = 0; i < count_; ++i) tile.loose.add(i);
   }
-  tile.skipped.add(tile.exact);
+  tile.skipped.add(tile.loose);
   if (s.fill != nullptr) {
     for (int i = 0; i < count_; i += kLanes<F>) {
       store(tile.fill_weight + i, total - load<V>(tile.fill_weight + i));

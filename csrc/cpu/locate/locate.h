@@ -3,6 +3,7 @@
 
 #include "core/axis.h"
 #include "cpu/locate/reader.h"
+#include "cpu/tile/loose_taps.h"
 #include "cpu/tile/window.h"
 
 namespace gridwarp {
@@ -38,12 +39,19 @@ class Locator {
   // Chooses the points that the other members work on. The next lie `step` points further.
   void read(const Span& span, int64_t step);
   void locate(const Window& window, bool with_slopes, Tile<F>& tile);
+  // Gives each tap of some of the points its own index. There must be at least one.
+  void locate_loose(const PointSet& points, bool with_slopes, LooseTaps<F>& loose);
   // A range of the outermost axis that holds every tap of the points. It is never empty.
   Range reach();
 
  private:
   template <class Body>
-  void with_precision(const Body& body);
+  void with_precision(const Body& body) {
+    if constexpr (std::is_same_v<F, float>) {
+      if (!in_double_) return body(narrow_);
+    }
+    body(wide_);
+  }
 
   const Sampling& sampling_;
   bool double_coordinates_, in_double_;

@@ -110,18 +110,18 @@ __attribute__((noinline)) Register<Q> place_padded(const LocateJob<Q>& all, Regi
 
   Pack<V, T> slot;
   Mask alive{};
-  Mask needs_exact{};
+  Mask is_loose{};
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {
     const Mask inside = (taps.index[k] >= job.low) & (taps.index[k] <= job.high);
     slot[k] = inside ? taps.index[k] - start : broadcast<V>(-1);
     alive |= inside;
-    needs_exact |= slot[k] >= T;
+    is_loose |= slot[k] >= T;
   }
   const Mask still = taps.direction == 0;
   if (job.axis.order > 0) alive &= ~still;
   if (WithSlopes) tile.still.template add_lanes<V>(i, mask_bits(still));
-  if (all.masks_fill && job.axis.padding.fills) needs_exact |= drops_a_tap(taps, job.axis);
+  if (all.masks_fill && job.axis.padding.fills) is_loose |= drops_a_tap(taps, job.axis);
   tile.skipped.template add_lanes<V>(i, mask_bits(~alive));
   const auto weights_of = [&](int order) GRIDWARP_LAMBDA {
     return chain_rule(
@@ -152,7 +152,7 @@ __attribute__((noinline)) Register<Q> place_padded(const LocateJob<Q>& all, Regi
   };
   slide(weights, tile.weight[a]);
   if (WithSlopes) slide(weights_of(job.axis.order + 1), tile.slope[a]);
-  tile.exact.template add_lanes<V>(i, mask_bits(needs_exact));
+  tile.loose.template add_lanes<V>(i, mask_bits(is_loose));
   tile.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
   return start;
 }

@@ -5,7 +5,6 @@
 
 #include "core/blend.h"
 #include "cpu/locate/positions.h"
-#include "cpu/loops/exact.h"
 #include "cpu/simd/prefetch.h"
 #include "cpu/tile/staging.h"
 #include "cpu/tile/window.h"
@@ -67,16 +66,6 @@ void copy_nearest(const Sampling& s, const Tile<float>& tile, const Window& wind
 template <class F>
 bool has_channel_vectors(const Sampling& s, const Image& image) {
   return image.channel_stride == 1 && s.channels >= kLanes<F> && s.channels > 4;
-}
-
-// Calls body(exact::Points) unless `set` is empty.
-template <class Body>
-void with_exact_points(const PointSet& set, const Span& span, const Body& body) {
-  if (set.empty()) return;
-  uint16_t points[kTilePoints];
-  int count = 0;
-  set.for_each({0, span.count}, [&](int i) { points[count++] = static_cast<uint16_t>(i); });
-  body(exact::Points{span, points, count});
 }
 
 // Point i's weights in every lane, as a function of (axis, k).

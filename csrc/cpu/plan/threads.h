@@ -43,12 +43,13 @@ void parallel_ranges_by_worker(Runtime& runtime, int workers, int64_t count, con
   struct State {
     const Body& body;
     int64_t count, shares;
+    bool helps;
     int taken[kMostShares];
   };
-  State state{body, count, smaller<int64_t>(smaller(workers, kMostShares), count), {}};
+  State state{body, count, smaller<int64_t>(smaller(workers, kMostShares), count), runtime.helps, {}};
   const auto work = [](int64_t own, int64_t, void* shared) {
     auto& s = *static_cast<State*>(shared);
-    for (int64_t step = 0; step < s.shares; ++step) {
+    for (int64_t step = 0; step < (s.helps ? s.shares : 1); ++step) {
       const int64_t index = (own + step) % s.shares;
       const auto take = [&] { return __atomic_fetch_add(&s.taken[index], 1, __ATOMIC_RELAXED); };
       for (int turn = take(); turn < kRangesPerShare; turn = take()) {

@@ -1,6 +1,7 @@
 // Vectors of the instruction set being compiled, on the compiler's vector extensions.
 #pragma once
 
+#include <bit>
 #include <utility>
 
 #include "core/element.h"
@@ -224,9 +225,27 @@ struct Math<V> {
     return nearest > x ? nearest - 1 : nearest;
   }
   static GRIDWARP_INLINE V abs(V x) { return zero_unless(~bit_cast<MaskOf<V>>(-V{}), x); }
-  static V fmod(V x, Scalar period) {
-    for (int i = 0; i < kWidth<V>; ++i) x[i] = static_cast<Scalar>(__builtin_fmod(x[i], period));
-    return x;
+  // Exact, for finite lanes and a period that is a whole number.
+  __attribute__((noinline)) static V fmod(V x, Scalar period) {
+    if constexpr (kFloat) {
+      constexpr int kHalf = kWidth<V> / 2;
+      const auto of_half = [&](auto half) GRIDWARP_LAMBDA {
+        return convert<float>(Math<Vec<double, kHalf>>::fmod(convert<double>(half), period));
+      };
+      return concat(of_half(slice<0, kHalf>(x)), of_half(slice<kHalf, kHalf>(x)));
+    } else {
+      // Long division. A quotient is never too large, and keeps so few bits that its product with
+      // the period is exact.
+      const double inverse = (1 - 0x1p-50) / period;
+      const int64_t kept_bits = -(int64_t{1} << std::bit_width(static_cast<uint64_t>(period)));
+      V rest = abs(x);
+      while (any(rest * inverse >= 1)) {
+        const V quotient = bit_cast<V>(bit_cast<MaskOf<V>>(rest * inverse) & kept_bits);
+        rest -= (quotient < 0x1p51 ? floor(quotient) : quotient) * period;
+      }
+      rest = rest >= period ? rest - period : rest;
+      return x < 0 ? -rest : rest;
+    }
   }
   static GRIDWARP_INLINE bool any(MaskOf<V> mask) { return mask_bits(mask) != 0; }
   static GRIDWARP_INLINE V mul_add(V a, V b, V c) {

@@ -42,6 +42,16 @@ class PointSet {
     for (int w = 0; w < kWords; ++w) words_[w] |= other.words_[w];
   }
 
+  // The members in a range that begins at a multiple of 64.
+  GRIDWARP_INLINE PointSet within(Range range) const {
+    PointSet result;
+    for (int64_t w = range.begin / 64; w * 64 < range.end; ++w) {
+      const int64_t beyond = larger<int64_t>(w * 64 + 64 - range.end, 0);
+      result.words_[w] = words_[w] << beyond >> beyond;
+    }
+    return result;
+  }
+
   // Visits the members in a range that begins at a multiple of 64.
   template <class Body>
   GRIDWARP_INLINE void for_each(Range range, const Body& body) const {

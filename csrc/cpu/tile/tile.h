@@ -25,8 +25,8 @@ struct Tile {
   F fill_weight[kTileRow];                // only with a fill
   int count;
   PointSet edge;     // the window has an unused slot
-  PointSet skipped;  // the loops give zero: wholly outside, past `count`, or in `exact`
-  PointSet exact;    // no window describes the point
+  PointSet skipped;  // the loops give zero: wholly outside, past `count`, or in `loose`
+  PointSet loose;    // no window describes the point
   PointSet still;    // only with slopes: the gradient along some axis is zero by definition
 };
 

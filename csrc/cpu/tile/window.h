@@ -4,7 +4,8 @@
 // so the loops need one offset per point, and no bounds checks or masks. Near an edge the window
 // slides inwards and the weights move with it; a slot that no tap lands on gets weight zero. That
 // is right unless such a slot holds inf or NaN, so edge points with a non-finite result are redone
-// by the exact path. So are the points that no window describes: those whose taps wrap around.
+// as loose points, whose taps each have their own offset and mask. So are the points that no window
+// describes: those whose taps wrap around.
 #pragma once
 
 #include <cassert>
@@ -26,7 +27,7 @@ struct Window {
   bool scattered;    // consecutive points lie far apart
   bool crowded;      // consecutive points mostly share their pixels
   bool patchy;       // the batch is large, and only a small patch of each item is read
-  bool addressable;  // 32-bit offsets reach every pixel; if not, every point takes the exact path
+  bool addressable;  // 32-bit offsets reach every pixel; if not, every point is loose
 };
 
 // About how many values stay in cache from one call to the next.
