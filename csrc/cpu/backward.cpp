@@ -36,6 +36,11 @@ void run_waves(const Backward& b, const Waves<F>& waves, Copies copies, F* scrat
 
 template <class F>
 void backward_in(const Sampling& s, Backward b, Runtime& runtime) {
+  if (b.grad_input.data != nullptr && is_for_sparse_scatter(s, b.grad_input)) {
+    sparse_scatter(s, b, runtime);
+    if (b.grad_coords.data == nullptr) return;
+    b.grad_input = {};
+  }
   if (b.grad_coords.data != nullptr) b.input = in_fast_order(s, b.input, runtime);
   const Spread spread = estimate_spread(s);
   const auto plan = plan_backward<F>(s, b, spread, runtime);

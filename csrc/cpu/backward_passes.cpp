@@ -2,6 +2,7 @@
 #include "cpu/backward_passes.h"
 
 #include "cpu/backward_tile.h"
+#include "cpu/plan/bins.h"
 #include "cpu/plan/ownership.h"
 #include "cpu/plan/walk.h"
 
@@ -72,6 +73,54 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
   return reaches;
 }
 
+double visits_per_tile(const Ownership& ownership, const Range* reaches, int64_t count) {
+  constexpr int64_t kSamples = 61;
+  int64_t sum = 0;
+  for (int64_t k = 0; k < kSamples; ++k) sum += ownership.bands_within(reaches[count * k / kSamples]);
+  return static_cast<double>(sum) / kSamples;
+}
+
+template <class F>
+void scatter_bins(const Sampling& s, const WaveTensors& b, const Ownership& ownership, int workers,
+                  Runtime& runtime) {
+  const Bins bins = sort_into_bins<F>(s, b.grad_output, ownership.sharers, runtime);
+  const int64_t sets = ownership.channel_sets;
+  parallel_ranges(runtime, workers, s.image_batch * bins.per_image * sets, [&](Range tasks) {
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const int64_t bin = task / sets;
+      const Range channels = ownership.channels(task % sets);
+      const Sampling own = bins.sampling(s, bin);
+      const WaveTensors tensors{{starting_at(bins.values, 0, 0, bins.starts[bin]), {},
+                                 starting_at(b.grad_input, bin / bins.per_image, 0), {}}};
+      zero_region<F>(own, tensors.grad_input, {0, 1}, channels, bins.band(bin));
+      if (own.coords.points == 0) continue;
+      const Window window = window_of(own, tensors.grad_input, bins.band(bin), Spread::scattered);
+      const Walk walk = walk_for<F>(own, tensors, Spread::scattered, 1);
+      auto& worker = make_for_thread<TileBackward<F>>(own, tensors, Spread::scattered);
+      for (int64_t tile = 0; tile < walk.tiles(); ++tile) {
+        worker.read(walk.span(0, tile), walk.step());
+        worker.scatter(window, channels, false);
+      }
+    }
+  });
+}
+
+// Adds `count` copies of `values` elements, which follow each other, to `sums`.
+template <class F>
+void add_copies(F* sums, const F* copies, int64_t count, int64_t values, Runtime& runtime) {
+  constexpr int64_t kStretch = 1024;
+  parallel_ranges(runtime, workers_for(runtime, count * values / 8), ceil_div(values, kStretch), [&](Range range) {
+    for (int64_t first = range.begin * kStretch; first < range.end * kStretch; first += kStretch) {
+      const int64_t end = smaller(first + kStretch, values);
+      for (const F* copy = copies; copy < copies + count * values; copy += values) {
+        int64_t i = first;
+        for (; i + kLanes<F> <= end; i += kLanes<F>) store(sums + i, load<Lanes<F>>(sums + i) + load<Lanes<F>>(copy + i));
+        for (; i < end; ++i) sums[i] += copy[i];
+      }
+    }
+  });
+}
+
 }  // namespace
 
 template <class F>
@@ -104,9 +153,30 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
   const Walk walk = walk_for<F>(s, b, spread, workers);
   const bool shared_image = s.image_batch == 1;
   const int64_t images = shared_image ? 1 : walk.groups();
-  const Ownership ownership = ownership_of(s, b.grad_input, images, workers, spread);
+  Ownership ownership = ownership_of(s, b.grad_input, images, workers, spread);
+  const Range* reaches = nullptr;
+  auto visits = static_cast<double>(ownership.bands);
+  if (ownership.bands > 1 && (spread != Spread::scattered || is_sparse(s))) {
+    reaches = find_reaches<F>(s, walk, runtime);
+    visits = visits_per_tile(ownership, reaches, coordinate_groups(s, walk) * walk.tiles());
+  }
+  const Sharing sharing = choose_sharing(s, b.grad_input, ownership, visits);
+  if (sharing == Sharing::bins) {
+    if (b.grad_coords.data != nullptr) {
+      differentiate_pass<F>(s, {{b.grad_output, b.input, {}, b.grad_coords}, b.adds_to_coords}, spread, runtime);
+    }
+    return scatter_bins<F>(s, b, ownership, workers, runtime);
+  }
+  const int64_t values = s.image_batch * s.channels * pixel_count(s);
+  F* copies = nullptr;
+  if (sharing == Sharing::copies) {
+    GRIDWARP_PATH("ownership: copies");
+    ownership.copies = ownership.sharers;
+    ownership.bands = 1;
+    reaches = nullptr;
+    copies = scratch_array<F>(runtime, (ownership.copies - 1) * values);
+  }
   const int64_t regions = ownership.regions();
-  const Range* reaches = ownership.bands > 1 ? find_reaches<F>(s, walk, runtime) : nullptr;
   MatrixSums* sums = matrix_sums_for(s, b, regions, runtime);
   // Whether a tile that was located in the input need not be located again in its gradient.
   bool same_windows = b.input.batch_stride == b.grad_input.batch_stride || walk.groups() == s.batch;
@@ -114,7 +184,11 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
     same_windows &= s.size[a] == 1 || b.input.stride[a] == b.grad_input.stride[a];
   }
 
-  const auto run_task = [&](TileBackward<F>& worker, int64_t image, int64_t region) {
+  const auto run_task = [&](int64_t image, int64_t region) {
+    const int64_t copy = ownership.copy(region);
+    WaveTensors own = b;
+    if (copy > 0) own.grad_input.data = copies + (copy - 1) * values;
+    auto& worker = make_for_thread<TileBackward<F>>(s, own, spread);
     const Range band = ownership.band(region);
     const Range channels = ownership.channels(region);
     const Window window = window_of(s, b.grad_input, band, spread);
@@ -122,36 +196,38 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
     // Rows are zeroed just before their first use, so that they are still in cache.
     int64_t zeroed = band.begin;
     const auto zero_up_to = [&](int64_t end) {
-      if (end > zeroed) zero_region<F>(s, b.grad_input, items, channels, {zeroed, end});
+      if (end > zeroed) zero_region<F>(s, own.grad_input, items, channels, {zeroed, end});
       zeroed = larger(zeroed, end);
     };
-    for (int64_t group = image; group < (shared_image ? walk.groups() : image + 1); ++group) {
-      for (int64_t tile = 0; tile < walk.tiles(); ++tile) {
-        const int64_t number = (s.coords.batch == 1 ? 0 : group) * walk.tiles() + tile;
-        const Range reach = reaches == nullptr ? band : reaches[number];
-        if (reach.end <= band.begin || reach.begin >= band.end) continue;
-        // A window that slides away from an edge covers rows that no tap reaches.
-        const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
-                            smaller(reach.end + kMaxTaps, ownership.length)};
-        zero_up_to(smaller(covered.end, band.end));
-        worker.read(walk.span(group, tile), walk.step());
-        const bool differentiates = b.grad_coords.data != nullptr &&
-                                    ownership.differentiating_region(number, reach) == region;
-        if (differentiates) {
-          worker.differentiate(sums == nullptr ? nullptr : sums + group * regions + region);
-        }
-        const bool within_band = covered.begin >= band.begin && covered.end <= band.end;
-        worker.scatter(window, channels, differentiates && same_windows && within_band);
+    const Range tiles = share((shared_image ? walk.groups() : 1) * walk.tiles(), copy, ownership.copies);
+    for (int64_t i = tiles.begin, group = image + i / walk.tiles(), tile = i % walk.tiles(); i < tiles.end; ++i, ++tile) {
+      if (tile == walk.tiles()) {
+        tile = 0;
+        ++group;
       }
+      const int64_t number = (s.coords.batch == 1 ? 0 : group) * walk.tiles() + tile;
+      const Range reach = reaches == nullptr ? whole_band(s) : reaches[number];
+      if (reach.end <= band.begin || reach.begin >= band.end) continue;
+      // A window that slides away from an edge covers rows that no tap reaches.
+      const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
+                          smaller(reach.end + kMaxTaps, ownership.length)};
+      zero_up_to(smaller(covered.end, band.end));
+      worker.read(walk.span(group, tile), walk.step());
+      const bool differentiates = b.grad_coords.data != nullptr && ownership.differentiates(region, number, reach);
+      if (differentiates) {
+        worker.differentiate(sums == nullptr ? nullptr : sums + group * regions + region);
+      }
+      const bool within_band = covered.begin >= band.begin && covered.end <= band.end;
+      worker.scatter(window, channels, differentiates && same_windows && within_band);
     }
     zero_up_to(band.end);
   };
   parallel_ranges(runtime, workers, images * regions, [&](Range tasks) {
-    auto& worker = make_for_thread<TileBackward<F>>(s, b, spread);
-    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-      run_task(worker, task / regions, task % regions);
-    }
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) run_task(task / regions, task % regions);
   });
+  if (copies != nullptr) {
+    add_copies(static_cast<F*>(b.grad_input.data), copies, ownership.copies - 1, values, runtime);
+  }
   if (sums != nullptr) write_matrix_gradients(s.coords, sums, regions, b.grad_coords);
 }
 

@@ -20,5 +20,9 @@ void differentiate_pass(const Sampling& s, const WaveTensors& b, Spread spread, 
 template <class F>
 void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtime& runtime);
 
+// Gives only `grad_input`, in half precision, without a float32 copy of it.
+bool is_for_sparse_scatter(const Sampling& s, const Image& grad_input);
+void sparse_scatter(const Sampling& s, const Backward& b, Runtime& runtime);
+
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

@@ -34,7 +34,7 @@ class TileBackward {
     differentiate_span(span_, total_);
     for (int64_t item = c.batch; item < s_.batch; ++item) {
       GRIDWARP_PATH("backward: coordinates shared by items");
-      differentiate_span({item, span_.first, span_.count, 1}, single_);
+      differentiate_span({item, span_.first, span_.count, span_.runs, span_.step}, single_);
       update_total([&](int a, int i, V total) { return total + load<V>(single_.axis[a] + i); });
     }
     if (!c.pixel_units) {

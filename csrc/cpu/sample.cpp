@@ -49,9 +49,11 @@ void for_located_tiles(const Sampling& s, const Image& input, const Window& wind
   const bool through_slices = fastest_axis(s, input) == 2 && across == Across::points &&
                               spread != Spread::scattered && slice > kTilePoints &&
                               c.points > slice;
+  // Only a single run can be staged in pieces.
+  const int most = spread == Spread::steep ? readable_points(across) : kTilePoints;
   const Walk walk = through_slices
                         ? Walk::through_slices(c, s.batch)
-                        : Walk(c, s.batch, points_per_tile(s, kTilePoints, workers), spread,
+                        : Walk(c, s.batch, points_per_tile(s, most, workers), spread,
                                items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
     auto& buffers = make_for_thread<TileBuffers<F>>(s);

@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "core/paths.h"
+#include "cpu/locate/affine_lines.h"
 #include "cpu/locate/placement.h"
 
 namespace gridwarp {
@@ -40,38 +41,25 @@ void add_item_offsets(int items, int32_t batch_stride, Tile<F>& tile) {
   }
 }
 
-template <int R, int T, class Q>
-Range reach_of(const Reader<Q>& reader, int count, Units<Q> units, const Axis<Q>& axis) {
+template <int R, class Q>
+void find_rows(const LocateJob<Q>& job, int count, int32_t* rows) {
   using V = Register<Q>;
-  constexpr Q kMargin = kInteriorMargin<T, Q>;
-  V low = broadcast<V>(axis.last);
-  V high{};
-  const auto include = [&](V p) GRIDWARP_LAMBDA {
-    if (mask_bits((p > kMargin) & (p < axis.last - 2 * axis.margin - kMargin)) == kAllLanes<V>) {
-      const V first = axis.template anchor_of<T>(p) + (kFirstTap<T> + axis.margin);
-      low = smaller(low, first);
-      high = larger(high, first + (T - 1));
-      return;
-    }
-    for (const V index : find_taps<T>(p, axis).index) {
-      low = smaller(low, index);
-      high = larger(high, index);
-    }
-  };
+  const Reader<Q> reader = job.reader;
+  const Units<Q> units = job.axes[R - 1].units;
+  const Axis<Q> axis = job.axes[R - 1].axis;
+  const bool is_plain = !axis.has_extent && !axis.padding.mirrors && !axis.padding.wraps;
   for (int i = 0; i < count; i += kWidth<V>) {
-    V coordinate = reader.template read<R>(i)[R - 1];
-    if (count - i < kWidth<V>) {
-      coordinate =
-          lane_numbers<V>() < static_cast<Q>(count - i) ? coordinate : broadcast<V>(coordinate[0]);
+    V p = units.to_pixel(reader.template read<R>(i)[R - 1]);
+    if (!is_plain) {
+      V unused{};
+      if (axis.has_extent) p = clamp(p, broadcast<V>(axis.least), broadcast<V>(axis.most));
+      p = bring_near(p, unused, axis);
+      if (axis.padding.mirrors) p = mirror(p, unused, axis);
+      if (axis.padding.wraps) p = p < 0 ? Math<V>::floor(p) + axis.period : p;
     }
-    include(units.to_pixel(coordinate));
+    p = clamp(p, broadcast<V>(-axis.margin), broadcast<V>(axis.last - axis.margin));
+    store_lanes(rows + i, convert<int32_t>(Math<V>::floor(p) + axis.margin));
   }
-  for (int i = 1; i < kWidth<V>; ++i) {
-    low[0] = smaller<Q>(low[0], low[i]);
-    high[0] = larger<Q>(high[0], high[i]);
-  }
-  return {static_cast<int64_t>(larger<Q>(low[0], 0)),
-          static_cast<int64_t>(smaller<Q>(high[0], axis.last)) + 1};
 }
 
 }  // namespace
@@ -80,7 +68,8 @@ template <class F>
 Locator<F>::Locator(const Sampling& s)
     : sampling_(s),
       double_coordinates_(has_double_coordinates(s.coords)),
-      in_double_(std::is_same_v<F, double> || double_coordinates_ || has_long_axis(s)) {
+      in_double_(std::is_same_v<F, double> || double_coordinates_ || has_long_axis(s)),
+      steps_lines_(in_double_ == double_coordinates_ && can_step_lines(s)) {
   if (!double_coordinates_) prepare(s, narrow_);
   if (in_double_) prepare(s, wide_);
   if (in_double_ && !double_coordinates_) {
@@ -92,18 +81,20 @@ template <class F>
 void Locator<F>::read(const Span& span, int64_t step) {
   const Coordinates& c = sampling_.coords;
   assert(span.count > 0 && span.count <= kTilePoints);
-  count_ = span.count;
-  items_ = span.step == 0 ? span.runs : 1;
-  bool in_place = false;
+  span_ = span;
   with_precision([&](auto& job) {
     job.reader.expect(c, span, step);
-    in_place = job.reader.read_in_place(c, span);
-    if (!in_place) job.reader.read_from(job.positions);
+    has_positions_ = job.reader.read_in_place(c, span);
+    if (has_positions_) GRIDWARP_PATH("locate: grid in place");
+    if (!has_positions_) job.reader.read_from(job.positions);
   });
-  if (in_place) {
-    GRIDWARP_PATH("locate: grid in place");
-    return;
-  }
+}
+
+template <class F>
+void Locator<F>::find_positions() {
+  if (std::exchange(has_positions_, true)) return;
+  const Coordinates& c = sampling_.coords;
+  const Span& span = span_;
   if (double_coordinates_) return read_positions(c, wide_.lattice, span, wide_.positions);
   read_positions(c, narrow_.lattice, span, narrow_.positions);
   if (!in_double_) return;
@@ -121,13 +112,14 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
   using V = Lanes<F>;
   const Sampling& s = sampling_;
   const int rank = s.coords.rank;
-  tile.count = count_;
+  const int count = tile.count = span_.count;
+  const int items = span_.step == 0 ? span_.runs : 1;
   tile.edge = {};
   tile.skipped = {};
   tile.loose = {};
   tile.still = {};
   if (s.fill != nullptr) {
-    for (int i = 0; i < count_; i += kLanes<F>) store(tile.fill_weight + i, broadcast<V>(1));
+    for (int i = 0; i < count; i += kLanes<F>) store(tile.fill_weight + i, broadcast<V>(1));
   }
 
   F total = 1;
@@ -139,37 +131,69 @@ void Locator<F>::locate(const Window& window, bool with_slopes, Tile<F>& tile) {
       axis.stride = window.addressable ? static_cast<int32_t>(window.stride[a]) : 0;
       total *= static_cast<F>(total_weight(axis.axis, 0));
     }
+    job.expects_edges = window.scattered || items > 1;
+    void (*place)(const LocateJob<Q>&, Range, Tile<F>&) = nullptr;
     with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-      with_slopes ? place_windows<R, T, (T > 1)>(job, tile) : place_windows<R, T, false>(job, tile);
+      place = with_slopes ? place_windows<R, T, (T > 1), Q, F> : place_windows<R, T, false, Q, F>;
     });
+    // Spare lanes get finite weights too.
+    const int64_t end = (count + kLanes<F> - 1) & -kLanes<F>;
+    if (steps_lines_ && !has_positions_ && !with_slopes && window.addressable) {
+      return for_runs_of(place_along_lines(s, job, span_, tile), [&](Range points) {
+        place(job, {points.begin, smaller(points.end, end)}, tile);
+      });
+    }
+    find_positions();
+    place(job, {0, end}, tile);
   });
-  if (const int used = count_ % kLanes<F>; used != 0) {
-    tile.skipped.add(count_ - used, kAllLanes<V> >> used << used);
+  if (const int used = count % kLanes<F>; used != 0) {
+    tile.skipped.add(count - used, kAllLanes<V> >> used << used);
   }
   // Spare lanes and prefetches go to a pixel that is wanted anyway.
-  store_lanes(tile.offset + count_, Vec<int32_t, kFloatsPerCacheLine>{} + tile.offset[0]);
-  if (items_ > 1) add_item_offsets(items_, static_cast<int32_t>(window.batch_stride), tile);
+  store_lanes(tile.offset + count, Vec<int32_t, kFloatsPerCacheLine>{} + tile.offset[0]);
+  if (items > 1) add_item_offsets(items, static_cast<int32_t>(window.batch_stride), tile);
   if (!window.addressable) {
     GRIDWARP_PATH("locate: plane beyond 32-bit offsets");
-    for (int i = 0; i < count_; ++i) tile.loose.add(i);
+    for (int i = 0; i < count; ++i) tile.loose.add(i);
   }
   tile.skipped.add(tile.loose);
   if (s.fill != nullptr) {
-    for (int i = 0; i < count_; i += kLanes<F>) {
+    for (int i = 0; i < count; i += kLanes<F>) {
       store(tile.fill_weight + i, total - load<V>(tile.fill_weight + i));
     }
   }
 }
 
 template <class F>
-Range Locator<F>::reach() {
-  Range range{};
+const int32_t* Locator<F>::rows() {
+  find_positions();
   with_precision([&](const auto& job) {
-    with_rank_and_taps<1>(sampling_, [&]<int R, int T>(Constant<R>, Constant<T>) {
-      range = reach_of<R, T>(job.reader, count_, job.axes[R - 1].units, job.axes[R - 1].axis);
-    });
+    with_rank(sampling_.coords.rank, [&]<int R>(Constant<R>) { find_rows<R>(job, span_.count, rows_); });
   });
-  return range;
+  return rows_;
+}
+
+template <class F>
+Range Locator<F>::reach() {
+  using Rows = Lanes<int32_t>;
+  const int32_t first = *rows();
+  Rows low = Rows{} + first;
+  Rows high = low;
+  store_lanes(rows_ + span_.count, low);
+  for (int i = 0; i < span_.count; i += kWidth<Rows>) {
+    low = smaller(low, load<Rows>(rows_ + i));
+    high = larger(high, load<Rows>(rows_ + i));
+  }
+  for (int i = 1; i < kWidth<Rows>; ++i) {
+    low[0] = smaller<int32_t>(low[0], low[i]);
+    high[0] = larger<int32_t>(high[0], high[i]);
+  }
+  const Range all = whole_band(sampling_);
+  const Range reach{rows_around(low[0], sampling_.filter).begin,
+                    rows_around(high[0], sampling_.filter).end};
+  const bool wraps = sampling_.padding[sampling_.coords.rank - 1].wraps;
+  if (wraps && (reach.begin < 0 || reach.end > all.end)) return all;
+  return {larger<int64_t>(reach.begin, 0), smaller(reach.end, all.end)};
 }
 
 template class Locator<float>;

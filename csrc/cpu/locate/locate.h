@@ -23,10 +23,13 @@ template <class Q>
 struct LocateJob {
   AxisJob<Q> axes[kMaxRank];
   Lattice<Q> lattice;
+  Matrix<Q> matrix;  // of `matrix_item`, where lines are stepped
+  int64_t matrix_item = -1;
   Reader<Q> reader;
   bool with_fill;     // and a padding reads it, or the weights are a derivative's and sum to zero
   bool masks_fill;    // this is a derivative, which is zero where a tap reaches the fill
   bool simple_edges;  // every padding has a simple edge, with no fill and no derivative
+  bool expects_edges;  // many vectors have a point outside the interior, in no regular order
   Positions<Q> positions;
 };
 
@@ -39,8 +42,12 @@ class Locator {
   // Chooses the points that the other members work on. The next lie `step` points further.
   void read(const Span& span, int64_t step);
   void locate(const Window& window, bool with_slopes, Tile<F>& tile);
-  // Gives each tap of some of the points its own index. There must be at least one.
+  // locate() does this itself, for all points that can be loose.
+  void find_positions();
+  // Gives each tap of some of the points its own index.
   void locate_loose(const PointSet& points, bool with_slopes, LooseTaps<F>& loose);
+  // For each point, the index on the outermost axis around which its taps lie. See rows_around().
+  const int32_t* rows();
   // A range of the outermost axis that holds every tap of the points. It is never empty.
   Range reach();
 
@@ -55,10 +62,19 @@ class Locator {
 
   const Sampling& sampling_;
   bool double_coordinates_, in_double_;
-  int count_ = 0, items_ = 0;
+  bool steps_lines_;  // see affine_lines.h
+  bool has_positions_ = false;
+  Span span_{};
   LocateJob<float> narrow_;
   LocateJob<double> wide_;
+  alignas(64) int32_t rows_[kTileRow];
 };
+
+// The rows that the taps of a point may read, before any wrapping.
+inline Range rows_around(int64_t row, const Filter& filter) {
+  const int radius = (filter.taps + 1) / 2;
+  return {row - (filter.pads_position ? 0 : radius), row + radius + 1};
+}
 
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

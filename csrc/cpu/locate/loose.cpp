@@ -52,7 +52,6 @@ void pack_points(const LocateJob<Q>& job, const PointSet& points, int count, Pos
       n += i + lane < count;
     }
   });
-  assert(n > 0);
   for (loose.count = n; n % kLanes<F> != 0; ++n) {
     for (int a = 0; a < R; ++a) packed.axis[a][n] = packed.axis[a][n - 1];
     loose.point[n] = loose.point[n - 1];
@@ -108,7 +107,7 @@ void Locator<F>::locate_loose(const PointSet& points, bool with_slopes, LooseTap
   with_precision([&]<class Q>(const LocateJob<Q>& job) {
     auto& packed = make_for_thread<PackedPositions<Q>>();
     with_rank(sampling_.coords.rank,
-              [&]<int R>(Constant<R>) { pack_points<R>(job, points, count_, packed, loose); });
+              [&]<int R>(Constant<R>) { pack_points<R>(job, points, span_.count, packed, loose); });
     place_loose(sampling_, job, packed, with_slopes, loose);
   });
 }

@@ -182,10 +182,38 @@ class Placement {
     }
   }
 
-  // Turns the coordinates of the points from i into pixels, and tells if all lie in the interior.
-  GRIDWARP_INLINE bool prepare(int64_t i, Pack<V, R>& p) const {
+  GRIDWARP_INLINE Pack<V, R> in_pixels(Pack<V, R> p) const {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) p[a] = axes_[a].units.to_pixel(p[a]);
+    return p;
+  }
+
+  GRIDWARP_INLINE Mask interior_lanes(const Pack<V, R>& p) const {
+    Mask interior = ~Mask{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) interior &= axes_[a].is_interior(p[a]);
+    return interior;
+  }
+
+  // Whether place_anywhere() will do, and costs less than testing each vector for the edge.
+  GRIDWARP_INLINE bool always_clamps() const {
+    return simple_edges_ && !mirrors_ && !has_extent_ && (T == 1 || job_.expects_edges);
+  }
+
+  template <bool Mirrors>
+  GRIDWARP_INLINE Offsets place_anywhere(int64_t i, const Pack<V, R>& p) const {
+    if constexpr (T == 1) return clamp_one_tap<Mirrors>(i, p);
+    if constexpr (T == 2) return clamp_two_taps<Mirrors>(i, p);
+  }
+
+  GRIDWARP_INLINE Offsets place_inside(int64_t i, const Pack<V, R>& p) const {
+    GRIDWARP_PATH("placement: interior");
+    return offsets([&](int a) GRIDWARP_LAMBDA { return place_interior(a, i, p[a]); });
+  }
+
+  // Turns the coordinates of the points from i into pixels, and tells if all lie in the interior.
+  GRIDWARP_INLINE bool prepare(int64_t i, Pack<V, R>& p) const {
+    p = in_pixels(p);
     const bool interior = is_interior(p);
     if (interior || !has_extent_) [[likely]]
       return interior;
@@ -196,31 +224,28 @@ class Placement {
   // Two vectors of double positions in the interior fill one vector of float weights.
   GRIDWARP_INLINE void place_pair(int64_t i, const Pack<V, R>& low, const Pack<V, R>& high) const {
     GRIDWARP_PATH("placement: two vectors of doubles");
-    Lanes<int32_t> sum{};
+    // With this added, the low 32 bits of a whole double are its value.
+    Pack<V, 2> sum{broadcast<V>(0x1.8p52), broadcast<V>(0x1.8p52)};
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       const Pack<V, 2> whole{anchor_of(low[a]), anchor_of(high[a])};
       const auto fraction = concat(convert<F>(low[a] - whole[0]), convert<F>(high[a] - whole[1]));
       store_interior_weights(a, i, fraction);
-      sum += concat(convert<int32_t>(first_tap(a, whole[0])),
-                    convert<int32_t>(first_tap(a, whole[1]))) *
-             job_.axes[a].stride;
+      const V stride = convert<Q>(axes_[a].stride);
+      sum = {mul_add(first_tap(a, whole[0]), stride, sum[0]),
+             mul_add(first_tap(a, whole[1]), stride, sum[1])};
     }
-    store(tile_.offset + i, sum);
+    using Words = Lanes<int32_t>;
+    store(tile_.offset + i, shuffle<kWidth<Words>, [](int k) { return 2 * k; }>(
+                                bit_cast<Words>(sum[0]), bit_cast<Words>(sum[1])));
   }
 
   // Stores the weights of the points from i, and returns the offsets of their windows.
   GRIDWARP_INLINE Offsets place(int64_t i, const Pack<V, R>& p, bool interior) const {
-    if constexpr (T == 1) {
-      // A window of one tap never slides, so clamping costs less than testing for the edge.
-      if (simple_edges_ && !(mirrors_ && interior)) return clamp_one_tap(i, p);
-    }
-    if (interior) [[likely]] {
-      GRIDWARP_PATH("placement: interior");
-      return offsets([&](int a) GRIDWARP_LAMBDA { return place_interior(a, i, p[a]); });
-    }
-    if constexpr (T == 2) {
-      if (simple_edges_) return clamp_two_taps(i, p);
+    if (interior) [[likely]]
+      return place_inside(i, p);
+    if constexpr (T <= 2) {
+      if (simple_edges_) return place_anywhere<true>(i, p);
     }
     return offsets([&](int a) GRIDWARP_LAMBDA {
       if (all(axes_[a].is_interior(p[a]))) return place_interior(a, i, p[a]);
@@ -231,12 +256,7 @@ class Placement {
  private:
   static GRIDWARP_INLINE bool all(Mask mask) { return mask_bits(mask) == kAllLanes<V>; }
 
-  GRIDWARP_INLINE bool is_interior(const Pack<V, R>& p) const {
-    Mask interior = ~Mask{};
-    GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) interior &= axes_[a].is_interior(p[a]);
-    return all(interior);
-  }
+  GRIDWARP_INLINE bool is_interior(const Pack<V, R>& p) const { return all(interior_lanes(p)); }
 
   // Skips those points, and moves them just into the interior, where placing them costs least.
   GRIDWARP_INLINE void discard_outside_extent(int64_t i, Pack<V, R>& p) const {
@@ -297,54 +317,62 @@ class Placement {
     return mirror(bring_near(p, direction, axis), direction, axis);
   }
 
-  GRIDWARP_INLINE Offsets clamp_one_tap(int64_t i, const Pack<V, R>& p) const {
+  template <bool Mirrors>
+  GRIDWARP_INLINE Offsets clamp_one_tap(int64_t i, const Pack<V, R>& positions) const {
+    using Indices = Vec<uint32_t, kWidth<V>>;
     GRIDWARP_PATH("placement: simple edge, one tap");
-    Mask alive = ~Mask{};
-    const Offsets result = offsets([&](int a) GRIDWARP_LAMBDA {
+    Offsets sum{};
+    Indices moved{};
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const AxisLanes<T, Q>& axis = axes_[a];
       V unused{};
-      const V index = anchor_of(mirrored(a, p[a], unused));
-      const V start = clamp(index, axes_[a].low, axes_[a].high);
-      alive &= start == clamp(index, axes_[a].least, axes_[a].most);
-      return start;
-    });
-    tile_.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
-    return result;
+      const V p = Mirrors ? mirrored(a, positions[a], unused) : positions[a];
+      const auto index = bit_cast<Indices>(convert<int32_t>(anchor_of(clamp(p, axis.least, axis.most))));
+      // Without a sign, -1 lies beyond the last pixel.
+      Indices start = smaller(index, bit_cast<Indices>(convert<int32_t>(axis.high)));
+      if (a == R - 1) start = larger(start, bit_cast<Indices>(convert<int32_t>(axis.low)));
+      moved |= start ^ index;
+      sum += bit_cast<Offsets>(start) * axis.stride;
+    }
+    tile_.skipped.template add_lanes<V>(i, mask_bits(moved == 0) ^ kAllLanes<V>);
+    return sum;
   }
 
   // Every axis has two pixels or more, so a window slides by at most one.
+  template <bool Mirrors>
   GRIDWARP_INLINE Offsets clamp_two_taps(int64_t i, const Pack<V, R>& positions) const {
     static_assert(kPadsPosition<2> && kFirstTap<2> == 0);
     GRIDWARP_PATH("placement: simple edge, two taps");
-    Mask alive = ~Mask{};
-    Mask full = alive;
+    V lowest{};
+    V highest{};
     Mask still{};
     const Offsets result = offsets([&](int a) GRIDWARP_LAMBDA {
       const AxisLanes<T, Q>& axis = axes_[a];
       V direction = broadcast<V>(1);
-      const V p = clamp(mirrored(a, positions[a], direction), axis.least, axis.most);
-      const V whole = anchor(2, p);
-      const V start = clamp(whole, axis.low, axis.high - 1);
-      const Mask unmoved = whole == start;
-      const Mask raised = whole == start - 1;
-      const Mask lowered = whole == start + 1;
-      alive &= unmoved | raised | lowered;
-      full &= unmoved;
-      const auto slide = [&](V first, V second) GRIDWARP_LAMBDA {
-        return Pack<V, 2>{unmoved ? first : zero_unless(raised, second),
-                          unmoved ? second : zero_unless(lowered, first)};
-      };
-      const auto weight = weights_at(p - whole, 0);
-      store_taps(tile_.weight[a], i, slide(weight[0], weight[1]));
+      const V p = clamp(Mirrors ? mirrored(a, positions[a], direction) : positions[a], axis.least,
+                        axis.most);
+      const V start = clamp(anchor(2, p), axis.low, axis.high - 1);
+      // It is in [0, 1) if the window did not slide, and in [-1, 2) if a tap is left in it.
+      const V past = p - start;
+      lowest = a == 0 ? past : smaller(lowest, past);
+      highest = a == 0 ? past : larger(highest, past);
+      auto t = convert<F>(past);
+      using W = decltype(t);
+      store_taps(tile_.weight[a], i,
+                 Pack<W, 2>{larger(1 - Math<W>::abs(t), W{}), larger(smaller(t, 2 - t), W{})});
       if constexpr (WithSlopes) {
-        const auto slope = weights_at(p - whole, 1);
         direction = zero_unless((p > axis.least) & (p < axis.most), direction);
         still |= direction == 0;
-        store_taps(tile_.slope[a], i, slide(slope[0] * direction, slope[1] * direction));
+        store_taps(tile_.slope[a], i,
+                   Pack<V, 2>{past < 0 ? direction : zero_unless(past < 1, -direction),
+                              past < 1 ? zero_unless(past >= 0, direction) : -direction});
       }
       return start;
     });
-    tile_.skipped.template add_lanes<V>(i, mask_bits(alive) ^ kAllLanes<V>);
-    tile_.edge.template add_lanes<V>(i, mask_bits(alive & ~full));
+    const uint32_t dead = mask_bits((lowest < -1) | (highest >= 2));
+    tile_.skipped.template add_lanes<V>(i, dead);
+    tile_.edge.template add_lanes<V>(i, mask_bits((lowest < 0) | (highest >= 1)) ^ dead);
     if (WithSlopes) tile_.still.template add_lanes<V>(i, mask_bits(still));
     return result;
   }
@@ -358,14 +386,23 @@ class Placement {
   bool mirrors_ = false;  // on any axis
 };
 
+// `points` begins and ends at whole vectors.
 template <int R, int T, bool WithSlopes, class Q, class F>
-__attribute__((noinline)) void place_windows(const LocateJob<Q>& job, Tile<F>& tile) {
+__attribute__((noinline)) void place_windows(const LocateJob<Q>& job, Range points, Tile<F>& tile) {
   constexpr int kPlaced = kWidth<Register<Q>>;
   const Reader<Q> reader = job.reader;
   const Placement<R, T, WithSlopes, Q, F> placement(job, tile);
-  // Spare lanes get finite weights too.
-  const int64_t count = (tile.count + kLanes<F> - 1) & -kLanes<F>;
-  for (int64_t i = 0; i < count; i += kWidth<Register<F>>) {
+  if constexpr (T <= 2) {
+    if (placement.always_clamps()) {
+      GRIDWARP_PATH("placement: without a test for the edge");
+      for (int64_t i = points.begin; i < points.end; i += kPlaced) {
+        const auto p = placement.in_pixels(reader.template read<R>(i));
+        store(tile.offset + i, placement.template place_anywhere<false>(i, p));
+      }
+      return;
+    }
+  }
+  for (int64_t i = points.begin; i < points.end; i += kWidth<Register<F>>) {
     auto p = reader.template read<R>(i);
     bool interior = placement.prepare(i, p);
     if constexpr (std::is_same_v<F, Q>) {

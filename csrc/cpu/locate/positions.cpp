@@ -11,25 +11,6 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// Calls body(begin, end, index) for each stretch of a span that lies on one line of the output.
-template <int R, class Body>
-GRIDWARP_INLINE void for_lines(const Coordinates& c, const Span& span, const Body& body) {
-  const auto start = unravel<R>(c, span.first);
-  // Runs within an item are whole slices apart. Whole items simply follow each other.
-  const int length = span.step == 0 ? span.count : points_per_run(span);
-  for (int begin = 0, run = 0; begin < span.count; ++run) {
-    auto index = start;
-    index[R - 1] += run;
-    for (const int run_end = begin + length; begin < run_end;) {
-      const int end = static_cast<int>(smaller<int64_t>(run_end, begin + c.size[0] - index[0]));
-      body(begin, end, index);
-      begin = end;
-      index[0] = 0;
-      for (int a = 1; a < R && ++index[a] == c.size[a]; ++a) index[a] = 0;
-    }
-  }
-}
-
 template <class P>
 Block<P> component_block(const Coordinates& c, Positions<P>& positions) {
   return {&positions.axis[0][0] + component_of(c, 0) * kTileRow,
@@ -87,7 +68,7 @@ template <int R, class F>
 void sum_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums) {
   using V = Lanes<F>;
-  assert(span.runs == 1);
+  assert(span.runs == 1 || span.step != 0);
   const Matrix<F> matrix = read_matrix<F>(c, span.item);
   const bool projective = c.source == Source::projective;
   V total[kMatrixSide][kMatrixSide] = {};

@@ -47,6 +47,17 @@ struct Reader {
                          index_of(view, span.item, 0, span.first + step) * bytes);
     bytes_per_point = bytes;
     bytes_per_axis = (view.point_stride == 1 ? view.channel_stride : span.count) * bytes;
+    if (span.step == 0 || bytes == 0) return;
+    // Several runs are copied before they are read, so those of the next tile are asked for now.
+    const bool planar = view.point_stride == 1;
+    const int64_t run_bytes = points_per_run(span) * (planar ? 1 : c.rank) * bytes;
+    for (int run = 0; run < span.runs; ++run) {
+      for (int a = 0; a < (planar ? c.rank : 1); ++a) {
+        const int64_t start = index_of(view, 0, a, run * span.step) * bytes;
+        for (int64_t i = 0; i < run_bytes; i += kCacheLine) prefetch(upcoming, start + i);
+      }
+    }
+    bytes_per_point = bytes_per_axis = 0;
   }
 
   template <int R>

@@ -102,14 +102,73 @@ void copy_pixels(const Sampling& s, const Tile<float>& tile, const Bits* image, 
   });
 }
 
+// For dense pixels of 2 to 4 channels, in one run. Three are copied as four, and the next pixel
+// overwrites the spare one. So it leaves the last vector of points, and returns where that begins.
+template <int Channels, class Bits>
+__attribute__((noinline)) int copy_narrow_pixels(const Tile<float>& tile, const Window& window,
+                                                 const Bits* image, int32_t last_pixel, Bits* out) {
+  using V = Lanes<float>;
+  using Pixel = Vec<Bits, std::bit_ceil(unsigned{Channels})>;
+  constexpr int N = kLanes<float>;
+  GRIDWARP_PATH("nearest: narrow pixels");
+  const Bits* soon = opaque(displaced(image, window.ahead[1]));
+  const int count = (tile.count - 1) / N * N;
+  for (int i = 0; i < count; i += N, out += N * Channels) {
+    const uint32_t skipped = tile.skipped.lanes<V>(i);
+    prefetch(out, Channels * kStreamAhead);
+    if (skipped == kAllLanes<V>) {
+      memset(out, 0, N * Channels * sizeof(Bits));
+      continue;
+    }
+    const auto offsets = load_offsets<N>(tile.offset + i);
+    prefetch(soon, offsets[0]);
+    // Nothing may follow the last pixel in memory.
+    const uint32_t at_end = mask_bits(load<Lanes<int32_t>>(tile.offset + i) >= last_pixel);
+    if ((skipped | at_end) == 0) [[likely]] {
+      GRIDWARP_UNROLL
+      for (int j = 0; j < N; ++j) memcpy(out + j * Channels, image + offsets[j], sizeof(Pixel));
+      continue;
+    }
+    GRIDWARP_NO_UNROLL
+    for (int j = 0; j < N; ++j) {
+      constexpr Bits kZeros[Channels] = {};
+      const Bits* pixel = (skipped >> j & 1) != 0 ? kZeros : image + tile.offset[i + j];
+      memcpy(out + j * Channels, pixel, sizeof(kZeros));
+    }
+  }
+  return count;
+}
+
+bool has_dense_pixels(const Sampling& s, const Image& input, const View& output) {
+  return input.channel_stride == 1 && input.stride[0] == s.channels && is_flat(s, input) &&
+         output.channel_stride == 1 && output.point_stride == s.channels;
+}
+
 template <class Bits>
 void copy_tile(const Sampling& s, const Tile<float>& tile, const Window& window, const Image& input,
                const View& output, const Span& span) {
   const auto* image = static_cast<const Bits*>(starting_at(input, span.item, 0).data);
   const bool wide_pixels = input.channel_stride == 1 && s.channels > 4;
   if (wide_pixels && output.channel_stride == 1) return copy_pixels(s, tile, image, output, span);
-  const bool direct = span.runs == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
   const auto out = block_of<Bits>(starting_at(output, span.item, 0, span.first));
+  if (span.runs == 1 && s.channels > 1 && window.addressable && has_dense_pixels(s, input, output)) {
+    const auto last_pixel = static_cast<int32_t>(plane_extent(s, input));
+    with_constant<2, 3, 4>("channel count", static_cast<int>(s.channels), [&]<int C>(Constant<C>) {
+      const int done = copy_narrow_pixels<C>(tile, window, image, last_pixel, out.data);
+      Bits fill[C];
+      for (int c = 0; c < C; ++c) fill[c] = fill_bits<Bits>(s, input.dtype, c);
+      const auto put = [&](int i) {
+        const bool is_filled = s.fill != nullptr && tile.fill_weight[i] != 0;
+        for (int c = 0; c < C; ++c) out.data[i * C + c] = is_filled ? fill[c] : 0;
+      };
+      if (s.fill != nullptr) tile.skipped.for_each({0, done}, put);
+      for (int i = done; i < span.count; ++i) {
+        tile.skipped.has(i) ? put(i) : void(memcpy(out.data + i * C, image + tile.offset[i], sizeof(fill)));
+      }
+    });
+    return;
+  }
+  const bool direct = span.runs == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
   // Few points at a time keep wide pixels in cache from one channel to the next.
   const int step = wide_pixels ? 128 : kTilePoints;
   alignas(64) Bits buffer[kTileRow];

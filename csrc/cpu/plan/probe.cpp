@@ -9,10 +9,14 @@ namespace gridwarp {
 Spread estimate_spread(const Sampling& s) {
   constexpr int kProbes = 16;
   constexpr double kPixelsPerLine = 16;
+  const double kSteep = getenv("STEEP") ? atof(getenv("STEEP")) : 0.7;
+  constexpr double kNear = 8;
   const int64_t points = s.coords.points;
+  const int64_t line = s.coords.size[0];
   if (points < 2 || s.batch * s.channels * points < (1 << 14)) return Spread::along_rows;
   const PixelPositions positions(s);
   double sum = 0;
+  int in_sheets = 0;
   for (int probe = 0; probe < kProbes; ++probe) {
     const int64_t item = s.batch * probe / kProbes;
     // Steps of the golden ratio fall into step with no line length.
@@ -23,7 +27,14 @@ Spread estimate_spread(const Sampling& s) {
     double lines = std::fabs(next[0] - here[0]) / kPixelsPerLine;
     for (int a = 1; a < s.coords.rank; ++a) lines += std::fabs(next[a] - here[a]);
     sum += smaller(lines, 2.0);
+    if (lines > kSteep && lines < kNear && point + line < points) {
+      const auto below = positions.of(item, point + line);
+      double distance = 0;
+      for (int a = 0; a < s.coords.rank; ++a) distance += std::fabs(below[a] - here[a]);
+      in_sheets += distance < kNear;
+    }
   }
+  if (2 * in_sheets > kProbes) return Spread::steep;
   // This is 0.06 for the identity, and 0.4 for a turn of 20 degrees.
   const double lines = sum / kProbes;
   if (lines > 1.25) {

@@ -31,71 +31,86 @@ inline int items_per_tile(const Sampling& s, const Image& image, int tile_points
 //
 // Tiles come in memory order, unless a long line of the output slants across the image. It then
 // touches more pages than the TLB holds, so the walk goes down a strip of lines before it moves
-// right.
+// right. A steep line also touches a cache line for each point, and those compete for the same few
+// places in the cache if rows are a power of two apart. There a tile is a patch of several lines.
 class Walk {
  public:
   Walk(const Coordinates& c, int64_t batch, int tile_points, Spread spread = Spread::along_rows,
        int group_items = 1)
-      : batch_(batch),
-        group_items_(group_items),
-        line_(spread == Spread::slanted && c.size[0] > int64_t{2} * tile_points ? c.size[0]
-                                                                                : c.points),
-        lines_(c.points / line_),
-        across_(ceil_div(line_, tile_points)),
-        length_(ceil_div(line_, across_ * kFloatsPerCacheLine) * kFloatsPerCacheLine) {
-    across_ = ceil_div(line_, length_);
+      : batch_(batch), group_items_(group_items), line_(c.points) {
+    const bool is_long = spread != Spread::scattered && c.size[0] > int64_t{2} * tile_points;
+    if (is_long && spread != Spread::along_rows) line_ = c.size[0];
+    length_ = ceil_div(line_, ceil_div(line_, tile_points) * kFloatsPerCacheLine) * kFloatsPerCacheLine;
+    const int64_t kPatchWidth = getenv("PW") ? atoi(getenv("PW")) : 32;
+    if (getenv("SL")) kStripLines = atoi(getenv("SL"));
+    if (spread == Spread::steep && group_items == 1 && c.size[0] >= 2 * kPatchWidth &&
+        tile_points >= 2 * kPatchWidth) {
+      GRIDWARP_PATH("walk: patches");
+      line_ = c.size[0];
+      length_ = kPatchWidth;
+      runs_ = tile_points / kPatchWidth;
+    }
+    strip_ = larger<int64_t>(kStripLines / runs_, 1);
+    count_tiles(c);
   }
 
   // For a volume that runs along z. A tile is a short run from each of several slices of the
   // output, which all read the same few cache lines.
   static Walk through_slices(const Coordinates& c, int64_t batch) {
+    GRIDWARP_PATH("walk: through slices");
     Walk walk(c, batch, kTilePoints);
     walk.runs_ = kSliceRuns;
     walk.line_ = c.size[0] * c.size[1];
-    walk.lines_ = c.points / walk.line_;
     walk.length_ = kTilePoints / kSliceRuns;
-    walk.across_ = ceil_div(walk.line_, walk.length_);
+    walk.strip_ = 1;
+    walk.count_tiles(c);
     return walk;
   }
 
   int64_t groups() const { return ceil_div(batch_, group_items_); }
-  int64_t tiles() const { return (runs_ > 1 ? ceil_div(lines_, kSliceRuns) : lines_) * across_; }
+  int64_t tiles() const { return down_ * across_; }
   Range items(int64_t group) const {
     return {group * group_items_, smaller((group + 1) * group_items_, batch_)};
   }
 
   Span span(int64_t group, int64_t tile) const {
-    if (runs_ > 1) {
-      GRIDWARP_PATH("walk: through slices");
-      const int64_t top = tile / across_ * kSliceRuns;
-      const int64_t x = tile % across_ * length_;
-      const auto runs = static_cast<int>(smaller(lines_ - top, kSliceRuns));
-      return {group, top * line_ + x, static_cast<int>(smaller(length_, line_ - x)) * runs, runs,
-              line_};
-    }
-    int64_t line = 0;
-    if (lines_ > 1) {
+    int64_t row = 0;
+    if (down_ > 1) {
       GRIDWARP_PATH("walk: strips");
-      const int64_t top = tile / (kStripLines * across_) * kStripLines;
-      const int64_t height = smaller(lines_ - top, kStripLines);
+      const int64_t top = tile / (strip_ * across_) * strip_;
+      const int64_t height = smaller(down_ - top, strip_);
       tile -= top * across_;
-      line = top + tile % height;
+      row = top + tile % height;
       tile /= height;
     }
-    const int64_t x = tile * length_;
+    const int64_t first = row * runs_ * line_ + tile * length_;
+    const int64_t length = smaller(length_, line_ - tile * length_);
+    if (runs_ > 1) {
+      const auto runs = static_cast<int>(smaller(lines_ - row * runs_, runs_));
+      return {group, first, static_cast<int>(length) * runs, runs, line_};
+    }
     const auto [item, end] = items(group);
-    return {item, line * line_ + x, static_cast<int>(smaller(length_, line_ - x) * (end - item)),
-            static_cast<int>(end - item)};
+    return {item, first, static_cast<int>(length * (end - item)), static_cast<int>(end - item)};
   }
 
   // The usual distance from a tile to the next, in points.
   int64_t step() const {
-    return lines_ > 1 && runs_ == 1 ? line_ : smaller(length_, line_) * group_items_;
+    return down_ > 1 && strip_ > 1 ? runs_ * line_ : smaller(length_, line_) * group_items_;
   }
 
  private:
-  static constexpr int64_t kStripLines = 64, kSliceRuns = 8;
-  int64_t batch_, group_items_, line_, lines_, across_, length_, runs_ = 1;
+  void count_tiles(const Coordinates& c) {
+    lines_ = c.points / line_;
+    down_ = ceil_div(lines_, runs_);
+    across_ = ceil_div(line_, length_);
+  }
+
+  static constexpr int64_t kSliceRuns = 8;
+  int64_t kStripLines = 64;
+  int64_t batch_, group_items_;
+  int64_t line_, lines_ = 0;      // an item is taken as `lines_` lines of `line_` points
+  int64_t length_ = 0, runs_ = 1;  // a tile has `length_` points of `runs_` lines
+  int64_t across_ = 0, down_ = 0, strip_ = 0;  // in tiles
 };
 
 }  // namespace GRIDWARP_TARGET

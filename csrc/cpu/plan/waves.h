@@ -68,8 +68,10 @@ class Waves {
       if (channel_steps() > 1) GRIDWARP_PATH("waves: some channels at a time");
       if (items_ < s_.image_batch) GRIDWARP_PATH("waves: some items at a time");
       SerialRuntime serial;
-      for (int64_t i = range.begin; i < range.end; ++i) {
-        body(wave(i, scratch + worker * copies_ * copy_values(), owners_ > 1 ? serial : runtime));
+      ReusingRuntime shared(runtime);
+      for (int64_t i = range.begin; i < range.end; ++i, shared.start_again()) {
+        body(wave(i, scratch + worker * copies_ * copy_values(),
+                  owners_ > 1 ? static_cast<Runtime&>(serial) : shared));
       }
     });
   }
@@ -82,6 +84,29 @@ class Waves {
       throw std::logic_error("gridwarp: internal error: a wave of one thread asked for scratch");
     }
     void run(int workers, Worker worker, void* state) override { worker(0, workers, state); }
+  };
+
+  // Gives each wave the scratch of the wave before it, where that is large enough.
+  class ReusingRuntime final : public Runtime {
+   public:
+    explicit ReusingRuntime(Runtime& lender) : Runtime(lender), lender_(lender) {}
+    void start_again() { next_ = 0; }
+    void* scratch(int64_t bytes) override {
+      if (next_ == std::ssize(kept_)) return lender_.scratch(bytes);
+      auto& [memory, size] = kept_[next_++];
+      if (size < bytes) memory = lender_.scratch(size = bytes);
+      return memory;
+    }
+    void run(int workers, Worker worker, void* state) override { lender_.run(workers, worker, state); }
+
+   private:
+    struct Buffer {
+      void* memory;
+      int64_t size;
+    };
+    Runtime& lender_;
+    Buffer kept_[8] = {};
+    int next_ = 0;
   };
 
   // The last step takes along a remainder of channels that is too short to stand alone.

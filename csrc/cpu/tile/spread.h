@@ -5,6 +5,7 @@
 
 namespace gridwarp {
 
-enum class Spread : uint8_t { along_rows, slanted, scattered };
+// A steep line crosses most rows, and the next line of the output lies beside it.
+enum class Spread : uint8_t { along_rows, slanted, steep, scattered };
 
 }  // namespace gridwarp
