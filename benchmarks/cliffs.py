@@ -65,9 +65,9 @@ def against_stock() -> Iterator[Row]:
     for scale in (1e6, 1e30):
         far = points * scale
         yield row(f"`reflection` {scale:g} images away", "", image, far, padding_mode="reflection")
-    # Stock crashes on bfloat16 coordinates that round past the last pixel.
-    large = torch.randn(1, 8, 1024, 1024).bfloat16(), (0.9 * scattered(1, 10, 10, 2)).bfloat16()
-    yield row("bfloat16, 100 points on 8×1024²", ", with backward", *large)
+    # A volume, since stock's bfloat16 kernel for large images writes outside them.
+    large = torch.randn(1, 8, 100, 100, 100).bfloat16(), scattered(1, 1, 10, 10, 3).bfloat16()
+    yield row("bfloat16, 100 points on 8×100³", ", with backward", *large)
 
 
 def portable_float64() -> Iterator[Row]:

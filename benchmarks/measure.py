@@ -56,12 +56,12 @@ def _summarised(samples: Mapping[str, Sequence[float]]) -> dict[str, Timing]:
     return {name: Timing(mid, (high - low) / mid) for name, (low, mid, high) in quartiles.items()}
 
 
-def interleave_slow(calls: Mapping[str, Call], rounds: int = 3) -> dict[str, Timing]:
-    """For calls that are warmed up, of which only gridwarp's is short enough to repeat."""
+def interleave_slow(calls: Mapping[str, Call], rounds: int = 3, repeats: int = 5) -> dict[str, Timing]:
+    """For long calls that are warmed up. Each round has `repeats` of gridwarp's."""
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            samples[name] += [wall_seconds(call, 1) for _ in range(5 if name == "gridwarp" else 1)]
+            samples[name] += [wall_seconds(call, 1) for _ in range(repeats if name == "gridwarp" else 1)]
     return _summarised(samples)
 
 

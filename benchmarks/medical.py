@@ -10,7 +10,6 @@ import SimpleITK as sitk
 import torch
 import torch.nn.functional as F
 from batchgenerators.augmentations.utils import resize_segmentation
-from nnunetv2.preprocessing.resampling.default_resampling import resample_data_or_seg_to_shape
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -108,23 +107,12 @@ def label_jobs() -> Iterator[Job]:
     )
 
 
-def nnunet_job(volume: np.ndarray) -> Job:
-    resample = partial(resample_data_or_seg_to_shape, volume[None], ENLARGED, [1.4] * 3, [1] * 3)
-
-    def patched() -> Any:
-        with gridwarp.patch(scipy=True):
-            return resample()
-
-    return Job("nnU-Net's image resampling by 1.4, patched", "unpatched", resample, patched)
-
-
 def jobs(volume: np.ndarray) -> Iterator[Job]:
     coordinates = np.tensordot(MATRIX, np.indices(SHAPE), 1) + OFFSET[:, None, None, None]
     yield from scipy_jobs(volume, coordinates)
     yield itk_job(volume)
     yield gradients_job(volume, coordinates)
     yield from label_jobs()
-    yield nnunet_job(volume)
 
 
 def against_others(volume: np.ndarray) -> None:

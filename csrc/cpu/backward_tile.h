@@ -19,6 +19,9 @@ class TileBackward {
     if (b.grad_coords.data == nullptr) return;
     differentiate_ = choose_differentiate<F>(s, b.input);
     input_window_ = window_of(s, b.input, whole_band(s), spread);
+    // Only linear slopes sum to exactly zero, so that a large fill cannot leak into another axis.
+    adds_fill_slopes_ = s.fill != nullptr && !s.non_finite_fill && s.filter.taps == 2;
+    for (int a = 0; a < s.coords.rank; ++a) adds_fill_slopes_ &= s.padding[a].fills && s.order[a] == 0;
   }
 
   void read(const Span& span, int64_t step) {
@@ -76,17 +79,42 @@ class TileBackward {
     }
   }
 
+  // Where every dropped tap reads the fill, the fill gains the weight that the window loses.
+  void add_fill_slopes(const Part<F>& part, Positions<F>& gradient) const {
+    using V = Lanes<F>;
+    const int rank = s_.coords.rank;
+    tile_.edge.template for_vectors<V>(tile_.count, [&](int i, uint32_t lanes) GRIDWARP_LAMBDA {
+      GRIDWARP_PATH("backward: the fill's slope from a window");
+      V dot{};
+      for (int c = 0; c < part.channels; ++c) {
+        const V grad = generate<V>([&](int j) GRIDWARP_LAMBDA { return *part.values.at(c, smaller(i + j, tile_.count - 1)); });
+        dot += grad * static_cast<F>(fill_of(s_, part.first_channel + c));
+      }
+      const auto is_wanted = lanes_without<V>(~lanes | tile_.skipped.template lanes<V>(i));
+      for (int a = 0; a < rank; ++a) {
+        V lost = dot;
+        for (int b = 0; b < rank; ++b) {
+          const auto& rows = b == a ? tile_.slope[b] : tile_.weight[b];
+          lost *= load<V>(rows[0] + i) + load<V>(rows[1] + i);
+        }
+        store(gradient.axis[a] + i, load<V>(gradient.axis[a] + i) - zero_unless(is_wanted, lost));
+      }
+    });
+  }
+
   void differentiate_span(const Span& span, Positions<F>& gradient) {
     const int rank = s_.coords.rank;
     const auto differentiate_part = [&](const Part<F>& part) {
       differentiate_.run({tile_, input_window_, b_.input, span.item, part}, gradient);
+      if (adds_fill_slopes_) add_fill_slopes(part, gradient);
     };
     staging_.read(b_.grad_output, span, {0, s_.channels}, differentiate_.across,
                   differentiate_part);
 
     PointSet redo = tile_.loose;
     // The loops know nothing of the fill's slope, which only points on an edge feel.
-    if ((s_.fill != nullptr || s_.non_finite_fill) && pads_with_fill(s_)) redo.add(tile_.edge);
+    const bool has_fill = (s_.fill != nullptr || s_.non_finite_fill) && pads_with_fill(s_);
+    if (has_fill && !adds_fill_slopes_) redo.add(tile_.edge);
     // These may have multiplied a zero weight or slope by inf or NaN.
     PointSet suspects = tile_.edge;
     suspects.add(tile_.still);
@@ -101,6 +129,7 @@ class TileBackward {
   const WaveTensors& b_;
   Differentiate<F> differentiate_{};
   Scatter<F> scatter_{};
+  bool adds_fill_slopes_ = false;
   Span span_{};
   Window input_window_;
   Locator<F> locator_;

@@ -54,7 +54,7 @@ struct Reader {
     for (int run = 0; run < span.runs; ++run) {
       for (int a = 0; a < (planar ? c.rank : 1); ++a) {
         const int64_t start = index_of(view, 0, a, run * span.step) * bytes;
-        for (int64_t i = 0; i < run_bytes; i += kCacheLine) prefetch(upcoming, start + i);
+        for (int64_t i = 0; i < run_bytes; i += kCacheLine) prefetch_many(upcoming, start + i);
       }
     }
     bytes_per_point = bytes_per_axis = 0;
@@ -68,7 +68,7 @@ struct Reader {
       GRIDWARP_PATH("reader: components together");
       GRIDWARP_UNROLL
       for (int a = 0; a < R; ++a) {
-        if (a * sizeof(V) % kCacheLine == 0) prefetch(upcoming, sizeof(Q) * R * i + a * sizeof(V));
+        if (a * sizeof(V) % kCacheLine == 0) prefetch_many(upcoming, sizeof(Q) * R * i + a * sizeof(V));
         if constexpr (kWidth<V> == 2) {
           p[a] = V{first[R * i + a], first[R * (i + 1) + a]};
         } else {
@@ -83,7 +83,7 @@ struct Reader {
     GRIDWARP_PATH("reader: components apart");
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      prefetch(upcoming, a * bytes_per_axis + i * bytes_per_point);
+      prefetch_many(upcoming, a * bytes_per_axis + i * bytes_per_point);
       p[a] = load<V>(first + a * axis_stride + i);
     }
     return p;

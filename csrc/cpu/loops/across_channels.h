@@ -78,7 +78,7 @@ class PixelReader {
   GRIDWARP_INLINE void request(int64_t offset, bool every_tap) const {
     offset = opaque(offset);
     for_each_tap<R - 1, 0, T>([&](int tap) GRIDWARP_LAMBDA {
-      if (every_tap || (tap + 1) % smaller(kTaps, T * T) == 0) prefetch(taps_[tap], offset);
+      if (every_tap || (tap + 1) % smaller(kTaps, T * T) == 0) prefetch_many(taps_[tap], offset);
     });
   }
 

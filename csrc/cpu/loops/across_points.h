@@ -34,8 +34,8 @@ GRIDWARP_INLINE void prefetch_patches(const S* plane, const Tile<F>& tile, const
   GRIDWARP_PATH("across points: prefetch patches");
   const S* last_tap = plane + window.tap[power(T, R) - 1];
   for (int i = 0; i < tile.count; i += 4) {
-    prefetch(plane, tile.offset[i]);
-    prefetch(last_tap, tile.offset[i]);
+    prefetch_many(plane, tile.offset[i]);
+    prefetch_many(last_tap, tile.offset[i]);
   }
 }
 

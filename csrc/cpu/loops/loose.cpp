@@ -30,8 +30,7 @@ GRIDWARP_INLINE F* value_of(const Part<F>& part, int64_t channel, int point) {
 
 template <class F>
 GRIDWARP_INLINE Lanes<F> values_of(const Part<F>& part, int64_t channel, const int32_t* points) {
-  return generate<Lanes<F>>([&](int j)
-                                GRIDWARP_LAMBDA { return *value_of(part, channel, points[j]); });
+  return load_pieces<Lanes<F>, sizeof(F)>([&](int j) GRIDWARP_LAMBDA { return value_of(part, channel, points[j]); });
 }
 
 template <class F, class S>
@@ -48,7 +47,7 @@ GRIDWARP_INLINE Lanes<F> read_tap(const S* plane, const int64_t* offsets) {
 }
 
 template <class F, class S>
-Lanes<F> blend_points(const S* plane, const TapVectors<F>& taps) {
+GRIDWARP_INLINE Lanes<F> blend_points(const S* plane, const TapVectors<F>& taps) {
   Lanes<F> sum{};
   for (int tap = 0; tap < taps.count; ++tap) {
     const auto values = taps.masked(tap, read_tap<F>(plane, taps.offset[tap]));
@@ -57,15 +56,19 @@ Lanes<F> blend_points(const S* plane, const TapVectors<F>& taps) {
   return sum;
 }
 
+// Two vectors of channels, the second `apart` from the first.
 template <class F, class S>
-Lanes<F> blend_channels(const S* pixels, const TapVectors<F>& taps, int lane) {
+GRIDWARP_INLINE Pack<Lanes<F>, 2> blend_channels(const S* pixels, int apart, const TapVectors<F>& taps, int lane) {
   using V = Lanes<F>;
-  V sum{};
+  Pack<V, 2> sums{};
   for (int tap = 0; tap < taps.count; ++tap) {
-    const V values = taps.is_read(tap, lane) ? load<V>(pixels + taps.offset[tap][lane]) : V{};
-    sum = mul_add(broadcast<V>(taps.weight[tap][lane]), values, sum);
+    const S* pixel = pixels + taps.offset[tap][lane];
+    const V weight = broadcast<V>(taps.weight[tap][lane]);
+    Pack<V, 2> values{};
+    if (taps.is_read(tap, lane)) [[likely]] values = {load<V>(pixel), load<V>(pixel + apart)};
+    sums = {mul_add(weight, values[0], sums[0]), mul_add(weight, values[1], sums[1])};
   }
-  return sum;
+  return sums;
 }
 
 // Adds each tap's dot product with the part, for a vector of points.
@@ -77,13 +80,18 @@ void add_dots(const S* pixels, const Image& image, const Part<F>& part, const in
   if (has_wide_pixels(image, part)) {
     GRIDWARP_PATH("loose: differentiate across channels");
     c = part.channels / kLanes<F> * kLanes<F>;
-    for (int j = 0; j < taps.lanes; ++j) {
-      const F* grad = value_of(part, 0, points[j]);
+    for (int j = 0; j < kLanes<F>; j += 4) {
+      const F* grads[] = {value_of(part, 0, points[j]), value_of(part, 0, points[j + 1]),
+                          value_of(part, 0, points[j + 2]), value_of(part, 0, points[j + 3])};
       for (int tap = 0; tap < taps.count; ++tap) {
-        const S* pixel = pixels + taps.offset[tap][j];
-        V sum{};
-        for (int k = 0; k < c; k += kLanes<F>) sum = mul_add(load<V>(grad + k), load<V>(pixel + k), sum);
-        dots[tap][j] = sum_lanes(sum);
+        Pack<V, 4> sums{};
+        for (int k = 0; k < c; k += kLanes<F>) {
+          GRIDWARP_UNROLL
+          for (int q = 0; q < 4; ++q) {
+            sums[q] = mul_add(load<V>(grads[q] + k), load<V>(pixels + taps.offset[tap][j + q] + k), sums[q]);
+          }
+        }
+        store(dots[tap] + j, sum_lanes(sums[0], sums[1], sums[2], sums[3]));
       }
     }
   }
@@ -119,27 +127,43 @@ void LoosePoints<F>::gather(const Image& input, const Part<F>& part, const Point
     if (has_wide_pixels(input, part)) {
       GRIDWARP_PATH("loose: gather across channels");
       for (int j = 0; j < vectors_.lanes; ++j) {
-        for (int next = 0; next < part.channels; next += N) {
-          const int c = smaller(next, part.channels - N);
-          V sum = blend_channels(pixels + c, vectors_, j);
+        const bool is_replaced = always.has(points[j]);
+        const auto put = [&](int c, V sum) GRIDWARP_LAMBDA {
           if (s_.fill != nullptr) {
             const V fills = generate<V>([&](int k) GRIDWARP_LAMBDA { return fill(c + k); });
             sum = add_fill(sum, broadcast<V>(fill_weight[j]), fills);
           }
           F* to = value_of(part, c, points[j]);
-          store(to, always.has(points[j]) ? sum : is_finite(load<V>(to)) ? load<V>(to) : sum);
+          store(to, is_replaced ? sum : is_finite(load<V>(to)) ? load<V>(to) : sum);
+        };
+        for (int next = 0; next < part.channels; next += 2 * N) {
+          const int c = smaller(next, part.channels - N);
+          const int second = smaller(next + N, part.channels - N);
+          const auto sums = blend_channels(pixels + c, second - c, vectors_, j);
+          put(c, sums[0]);
+          put(second, sums[1]);
         }
       }
       return;
     }
     GRIDWARP_PATH("loose: gather across points");
+    Pack<F*, N> firsts;
+    uint32_t replaced = 0;
+    GRIDWARP_UNROLL
+    for (int j = 0; j < N; ++j) {
+      firsts[j] = value_of(part, 0, points[j]);
+      replaced |= uint32_t{always.has(points[j])} << j;
+    }
     for (int c = 0; c < part.channels; ++c) {
+      const int64_t at = c * part.values.channel_stride;
       V sums = blend_points(pixels + c * input.channel_stride, vectors_);
       if (s_.fill != nullptr) sums = add_fill(sums, load<V>(fill_weight), broadcast<V>(fill(c)));
-      for (int j = 0; j < vectors_.lanes; ++j) {
-        F* to = value_of(part, c, points[j]);
-        if (always.has(points[j]) || !is_finite(*to)) *to = sums[j];
+      if (replaced != kAllLanes<V>) {
+        const V old = generate<V>([&](int j) GRIDWARP_LAMBDA { return firsts[j][at]; });
+        sums = (lanes_without<V>(replaced) & is_finite(old)) ? old : sums;
       }
+      GRIDWARP_UNROLL
+      for (int j = 0; j < N; ++j) firsts[j][at] = sums[j];
     }
   };
   with_pixels(input, span_.item, part, [&](const auto* pixels) {
@@ -200,10 +224,12 @@ void LoosePoints<F>::differentiate(const Image& input, const Part<F>& part, Posi
         sum = mul_add(load<V>(vectors_.weight[tap]), load<V>(dots[tap]), sum);
       }
       sum = zero_unless(load<V>(taps_.moves[a] + i) != 0, sum);
-      for (int j = 0; j < vectors_.lanes; ++j) {
-        F& total = gradient.axis[a][points[j]];
-        total = part.first_channel == 0 ? sum[j] : total + sum[j];
+      F* totals = gradient.axis[a];
+      if (part.first_channel > 0) {
+        sum += generate<V>([&](int j) GRIDWARP_LAMBDA { return totals[points[j]]; });
       }
+      GRIDWARP_UNROLL
+      for (int j = 0; j < kLanes<F>; ++j) totals[points[j]] = sum[j];
     }
   }
 }
@@ -217,13 +243,12 @@ void LoosePoints<F>::scatter(const Image& sums, const Part<F>& part, Range band)
   for_vectors(sums, band, [&](const int32_t* points, const TapVectors<F>& taps) {
     for (int j = 0; in_vectors > 0 && j < taps.lanes; ++j) {
       GRIDWARP_PATH("loose: scatter across channels");
-      const F* values = value_of(part, 0, points[j]);
-      for (int tap = 0; tap < taps.count; ++tap) {
-        if (!taps.is_read(tap, j)) continue;
-        F* pixel = pixels + taps.offset[tap][j];
-        const V weight = broadcast<V>(taps.weight[tap][j]);
-        for (int c = 0; c < in_vectors; c += kLanes<F>) {
-          store(pixel + c, mul_add(weight, load<V>(values + c), load<V>(pixel + c)));
+      for (int c = 0; c < in_vectors; c += kLanes<F>) {
+        const V value = load<V>(value_of(part, c, points[j]));
+        for (int tap = 0; tap < taps.count; ++tap) {
+          if (!taps.is_read(tap, j)) [[unlikely]] continue;
+          F* sum = pixels + c + taps.offset[tap][j];
+          store(sum, mul_add(broadcast<V>(taps.weight[tap][j]), value, load<V>(sum)));
         }
       }
     }
@@ -240,6 +265,40 @@ void LoosePoints<F>::scatter(const Image& sums, const Part<F>& part, Range band)
   });
 }
 
+template <class F>
+PointSet without_certain_nans(const Sampling& s, const Tile<F>& tile, const Window& window, const Image& input, int64_t item, const Part<F>& part, const PointSet& suspects) {
+  using V = Register<F>;
+  using Offsets = Vec<int32_t, kWidth<V>>;
+  PointSet rest;
+  with_pixels(input, item, part, [&](const auto* pixels) {
+    suspects.for_vectors<V>(tile.count, [&](int i, uint32_t lanes) GRIDWARP_LAMBDA {
+      GRIDWARP_PATH("loose: look for a NaN under a used slot");
+      auto offsets = load_bytes<Offsets>(tile.offset + i);
+      auto is_known = ~MaskOf<V>{};
+      for (int a = 0, place = 1; a < s.coords.rank; ++a, place *= s.filter.taps) {
+        MaskOf<V> has_weight{};
+        Offsets step{};
+        for (int k = 0; k < s.filter.taps; ++k) {
+          const auto is_used = load<V>(tile.weight[a][k] + i) != 0;
+          step = convert<int32_t>(is_used) ? Offsets{} + static_cast<int32_t>(window.tap[k * place]) : step;
+          has_weight |= is_used;
+        }
+        offsets += step;
+        is_known &= has_weight;
+      }
+      for (int c = 0; c < part.channels && mask_bits(is_known) != 0; ++c) {
+        const auto* plane = pixels + c * input.channel_stride;
+        const V pixel = generate<V>([&](int j) GRIDWARP_LAMBDA { return widen<F>(plane[offsets[j]]); });
+        is_known &= pixel != pixel;
+      }
+      rest.add(i, lanes & ~mask_bits(is_known));
+    });
+  });
+  return rest;
+}
+
+template PointSet without_certain_nans(const Sampling&, const Tile<float>&, const Window&, const Image&, int64_t, const Part<float>&, const PointSet&);
+template PointSet without_certain_nans(const Sampling&, const Tile<double>&, const Window&, const Image&, int64_t, const Part<double>&, const PointSet&);
 template class LoosePoints<float>;
 template class LoosePoints<double>;
 

@@ -21,10 +21,12 @@ class TapVectors {
   // Takes the points from i. Taps outside `band` of the outermost axis are dropped.
   void expand(const Sampling& s, const LooseTaps<F>& loose, int64_t i, const Span& span,
               const Image& image, Range band) {
-    const bool has_items = span.runs > 1 && span.step == 0;
-    const int per_item = points_per_run(span);
-    for (int j = 0; j < N; ++j) {
-      offset[0][j] = has_items ? loose.point[i + j] / per_item * image.batch_stride : 0;
+    std::fill_n(offset[0], N, 0);
+    if (span.runs > 1 && span.step == 0) {
+      const float items_per_point = static_cast<float>(span.runs) / static_cast<float>(span.count);
+      const auto middle = load<Vec<float, N>>(loose.point + i) + 0.5F;
+      const auto starts = times(convert<int32_t>(middle * items_per_point), image.batch_stride);
+      memcpy(offset[0], &starts, sizeof(starts));
     }
     lanes = static_cast<int>(smaller<int64_t>(loose.count - i, N));
     reads[0] = mask_bits(load<V>(loose.reads + i) != 0) & ((1U << lanes) - 1);
@@ -57,20 +59,25 @@ class TapVectors {
   int count, lanes;           // of taps, and of points
 
  private:
+  using Indices = Vec<int32_t, N>;
+  static constexpr int kPerRegister = kWidth<Register<int64_t>>;
+
+  static GRIDWARP_INLINE Pack<Register<int64_t>, N / kPerRegister> times(Indices index, int64_t stride) {
+    const auto low = convert<int64_t>(slice<0, kPerRegister>(index)) * stride;
+    if constexpr (N == kPerRegister) {
+      return {low};
+    } else {
+      return {low, convert<int64_t>(slice<kPerRegister, kPerRegister>(index)) * stride};
+    }
+  }
+
   GRIDWARP_INLINE void add_axis(const int32_t* indices, Range range, int64_t stride, int k) {
-    using Indices = Vec<int32_t, N>;
     const auto index = load_bytes<Indices>(indices);
     const Indices first = Indices{} + static_cast<int32_t>(range.begin);
     const auto inside = (index >= first) & (index < static_cast<int32_t>(range.end));
     const Indices safe = inside ? index : first;
     const uint32_t bits = mask_bits(inside);
-    constexpr int kPerRegister = kWidth<Register<int64_t>>;
-    Pack<Register<int64_t>, N / kPerRegister> steps;
-    GRIDWARP_UNROLL
-    for (int j = 0; j < N; j += kPerRegister) {
-      steps[j / kPerRegister] =
-          generate<Register<int64_t>>([&](int lane) GRIDWARP_LAMBDA { return safe[j + lane] * stride; });
-    }
+    const auto steps = times(safe, stride);
     for (int t = 0, known = count; t < known; ++t) {
       GRIDWARP_UNROLL
       for (int j = 0; j < N; j += kPerRegister) {

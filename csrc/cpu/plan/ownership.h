@@ -74,7 +74,7 @@ inline Sharing choose_sharing(const Sampling& s, const Image& sums, const Owners
   }
   // Where zeroing is most of the work, repeated visits matter little.
   const bool visits_matter = 8 * visits * static_cast<double>(points) > static_cast<double>(pixels * s.channels);
-  return visits > (getenv("BV") ? atof(getenv("BV")) : 2.5) && visits_matter ? Sharing::bins : Sharing::bands;
+  return visits > 2.5 && visits_matter ? Sharing::bins : Sharing::bands;
 }
 
 }  // namespace GRIDWARP_TARGET

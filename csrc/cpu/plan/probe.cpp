@@ -9,7 +9,7 @@ namespace gridwarp {
 Spread estimate_spread(const Sampling& s) {
   constexpr int kProbes = 16;
   constexpr double kPixelsPerLine = 16;
-  const double kSteep = getenv("STEEP") ? atof(getenv("STEEP")) : 0.7;
+  constexpr double kSteep = 0.7;  // in cache lines, as a turn of 40 degrees
   constexpr double kNear = 8;
   const int64_t points = s.coords.points;
   const int64_t line = s.coords.size[0];

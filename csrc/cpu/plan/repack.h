@@ -22,7 +22,12 @@ bool worth_repacking(const Sampling& s, const Image& image, Spread spread, doubl
   const double rows = power(s.filter.taps, s.coords.rank - 1);
   const auto points = static_cast<double>(s.batch * s.coords.points);
   const auto pixels = static_cast<double>(s.image_batch * pixel_count(s));
-  const double in_place = points * rows * (row_cost + (spread == Spread::scattered ? 1 : 0));
+  // Points whose taps wrap around are loose, which costs far more in planes than in wide pixels.
+  double loose = 0;
+  for (int a = 0; a < s.coords.rank; ++a) {
+    if (s.padding[a].wraps) loose += (s.filter.taps - 1) / static_cast<double>(s.size[a]);
+  }
+  const double in_place = points * rows * (row_cost + (spread == Spread::scattered ? 1 : 0) + 3 * smaller(loose, 1.0));
   const double share = 1.0 / static_cast<double>(s.channels);  // of what all channels pay once
   const double repacked =
       0.5 * pixels + points * (0.45 + 0.05 * rows * s.filter.taps) * (1 + 8 * share) + 1500 * share;

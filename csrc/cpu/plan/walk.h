@@ -41,8 +41,6 @@ class Walk {
     const bool is_long = spread != Spread::scattered && c.size[0] > int64_t{2} * tile_points;
     if (is_long && spread != Spread::along_rows) line_ = c.size[0];
     length_ = ceil_div(line_, ceil_div(line_, tile_points) * kFloatsPerCacheLine) * kFloatsPerCacheLine;
-    const int64_t kPatchWidth = getenv("PW") ? atoi(getenv("PW")) : 32;
-    if (getenv("SL")) kStripLines = atoi(getenv("SL"));
     if (spread == Spread::steep && group_items == 1 && c.size[0] >= 2 * kPatchWidth &&
         tile_points >= 2 * kPatchWidth) {
       GRIDWARP_PATH("walk: patches");
@@ -106,7 +104,8 @@ class Walk {
   }
 
   static constexpr int64_t kSliceRuns = 8;
-  int64_t kStripLines = 64;
+  static constexpr int64_t kStripLines = 64;
+  static constexpr int64_t kPatchWidth = kFloatsPerCacheLine;
   int64_t batch_, group_items_;
   int64_t line_, lines_ = 0;      // an item is taken as `lines_` lines of `line_` points
   int64_t length_ = 0, runs_ = 1;  // a tile has `length_` points of `runs_` lines

@@ -24,5 +24,13 @@ GRIDWARP_INLINE void prefetch(const S* base, int64_t offset) {
   asm volatile("");
 }
 
+// Only as far as the second-level cache, which can wait for more lines at once than the first. This
+// suits a burst of requests, or lines that compete for the same places in the first level.
+template <class S>
+GRIDWARP_INLINE void prefetch_many(const S* base, int64_t offset) {
+  __builtin_prefetch(displaced(base, offset), 0, 2);
+  asm volatile("");
+}
+
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

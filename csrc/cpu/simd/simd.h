@@ -72,9 +72,20 @@ GRIDWARP_INLINE Vec<To, kWidth<V>> convert(V v) {
 // Lane i of the N results is lane Pick(i) of `a` followed by `b`.
 template <int N, auto Pick, class V>
 GRIDWARP_INLINE auto shuffle(V a, V b) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) GRIDWARP_LAMBDA {
-    return __builtin_shufflevector(a, b, Pick(I)...);
-  }(std::make_integer_sequence<int, N>{});
+  if constexpr (kRegisterBytes == 16 && sizeof(LaneOf<V>) == 8 && N == 4) {
+    // GCC would move the lanes of two registers one at a time, through memory.
+    using Pair = Vec<LaneOf<V>, 2>;
+    const auto in = bit_cast<Pack<Pair, kWidth<V>>>(Pack<V, 2>{a, b});
+    const auto pair = [&]<int I, int J>() GRIDWARP_LAMBDA {
+      return __builtin_shufflevector(in[I / 2], in[J / 2], I % 2, 2 + J % 2);
+    };
+    return bit_cast<Vec<LaneOf<V>, 4>>(Pack<Pair, 2>{pair.template operator()<Pick(0), Pick(1)>(),
+                                                     pair.template operator()<Pick(2), Pick(3)>()});
+  } else {
+    return [&]<int... I>(std::integer_sequence<int, I...>) GRIDWARP_LAMBDA {
+      return __builtin_shufflevector(a, b, Pick(I)...);
+    }(std::make_integer_sequence<int, N>{});
+  }
 }
 
 template <class V>
@@ -141,6 +152,8 @@ GRIDWARP_INLINE uint32_t mask_bits(Mask mask) {
   if constexpr (sizeof(Mask) > kRegisterBytes) {
     constexpr int kHalf = kWidth<Mask> / 2;
     return mask_bits(slice<0, kHalf>(mask)) | mask_bits(slice<kHalf, kHalf>(mask)) << kHalf;
+  } else if constexpr (sizeof(Mask) == 8) {
+    return mask_bits(concat(mask, Mask{}));
   } else if constexpr (sizeof(Mask) == 32) {
     return kNarrow ? _mm256_movemask_ps(bit_cast<__m256>(mask))
                    : _mm256_movemask_pd(bit_cast<__m256d>(mask));
@@ -162,8 +175,15 @@ constexpr uint32_t kAllLanes = (1U << kWidth<V>)-1;
 template <class V>
 GRIDWARP_INLINE MaskOf<V> lanes_without(uint32_t bits) {
   using Mask = MaskOf<V>;
-  return (generate<Mask>([](int i) GRIDWARP_LAMBDA { return 1 << i; }) &
-          static_cast<LaneOf<Mask>>(bits)) == 0;
+  if constexpr (sizeof(V) > kRegisterBytes) {
+    using Part = Vec<LaneOf<V>, kWidth<V> / 2>;
+    return concat(lanes_without<Part>(bits), lanes_without<Part>(bits >> kWidth<Part>));
+  } else {
+    // SSE2 cannot compare lanes of 64 bits.
+    using Words = Vec<uint32_t, sizeof(V) / 4>;
+    const auto own = generate<Words>([](int i) GRIDWARP_LAMBDA { return 1 << (i * 4 / sizeof(LaneOf<V>)); });
+    return bit_cast<Mask>((own & bits) == 0);
+  }
 }
 
 template <class V>
@@ -229,23 +249,35 @@ struct Math<V> {
   __attribute__((noinline)) static V fmod(V x, Scalar period) {
     if constexpr (kFloat) {
       constexpr int kHalf = kWidth<V> / 2;
-      const auto of_half = [&](auto half) GRIDWARP_LAMBDA {
-        return convert<float>(Math<Vec<double, kHalf>>::fmod(convert<double>(half), period));
-      };
-      return concat(of_half(slice<0, kHalf>(x)), of_half(slice<kHalf, kHalf>(x)));
+      const auto rest = Math<Vec<double, kHalf>>::template remainders<2>(
+          {convert<double>(slice<0, kHalf>(x)), convert<double>(slice<kHalf, kHalf>(x))}, period);
+      return concat(convert<float>(rest[0]), convert<float>(rest[1]));
     } else {
-      // Long division. A quotient is never too large, and keeps so few bits that its product with
-      // the period is exact.
-      const double inverse = (1 - 0x1p-50) / period;
-      const int64_t kept_bits = -(int64_t{1} << std::bit_width(static_cast<uint64_t>(period)));
-      V rest = abs(x);
-      while (any(rest * inverse >= 1)) {
-        const V quotient = bit_cast<V>(bit_cast<MaskOf<V>>(rest * inverse) & kept_bits);
-        rest -= (quotient < 0x1p51 ? floor(quotient) : quotient) * period;
-      }
-      rest = rest >= period ? rest - period : rest;
-      return x < 0 ? -rest : rest;
+      return remainders<1>({x}, period)[0];
     }
+  }
+  // Long division of doubles. A quotient is never too large, and keeps so few bits that its product
+  // with the period is exact.
+  template <int K>
+  static GRIDWARP_INLINE Pack<V, K> remainders(const Pack<V, K>& x, double period) {
+    const double inverse = (1 - 0x1p-50) / period;
+    const int64_t kept_bits = -(int64_t{1} << std::bit_width(static_cast<uint64_t>(period)));
+    Pack<V, K> rest;
+    GRIDWARP_UNROLL
+    for (int k = 0; k < K; ++k) rest[k] = abs(x[k]);
+    do {
+      GRIDWARP_UNROLL
+      for (int k = 0; k < K; ++k) {
+        const V quotient = bit_cast<V>(bit_cast<MaskOf<V>>(rest[k] * inverse) & kept_bits);
+        rest[k] -= (quotient < 0x1p51 ? floor(quotient) : quotient) * period;
+      }
+    } while (any(larger(rest[0], rest[K - 1]) >= 2 * period));
+    GRIDWARP_UNROLL
+    for (int k = 0; k < K; ++k) {
+      rest[k] = rest[k] >= period ? rest[k] - period : rest[k];
+      rest[k] = x[k] < 0 ? -rest[k] : rest[k];
+    }
+    return rest;
   }
   static GRIDWARP_INLINE bool any(MaskOf<V> mask) { return mask_bits(mask) != 0; }
   static GRIDWARP_INLINE V mul_add(V a, V b, V c) {

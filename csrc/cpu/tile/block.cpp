@@ -87,7 +87,7 @@ GRIDWARP_INLINE void transpose_channels(Block<F> planes, Block<F> pixels, int64_
   for (; i + 2 * kLanes<F> <= points; i += 2 * kLanes<F>) {
     GRIDWARP_UNROLL
     for (int k = 0; k < K; ++k) {
-      prefetch(upcoming, k * planes.channel_stride + i);
+      if (K == 4) prefetch_many(upcoming, k * planes.channel_stride + i);
       if (K < 4) prefetch(pixels.at(0, i), 2 * kStreamAhead + k * kCacheLine / sizeof(F));
     }
     move_vector(i);

@@ -1,4 +1,4 @@
-"""Real callers of grid_sample, which tests/peers checks. Run this for their end-to-end times."""
+"""Small real callers of grid_sample: each gives a function and its tensors."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,6 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as transforms
 
 import gridwarp
-from measure import Table, interleave, speedup, wall_seconds, with_backward
 
 Caller = tuple[Callable[..., Tensor], list[Tensor]]
 
@@ -79,25 +78,3 @@ CALLERS = [
     kornia_remap,
     monai_warp,
 ]
-
-
-def patched_speedup(call: Callable[[], object]) -> float:
-    calls = {"stock": call, "gridwarp": lambda: call()}
-
-    def clock(timed: Callable[[], object], repeats: int) -> float:
-        if timed is call:
-            return wall_seconds(call, repeats)
-        with gridwarp.patch():
-            return wall_seconds(call, repeats)
-
-    return speedup(interleave(calls, rounds=7, clock=clock))
-
-
-if __name__ == "__main__":
-    torch.set_num_threads(2)
-    table = Table("End to end, patched against unpatched", "caller", "forward", "with backward")
-    for caller in CALLERS:
-        function, tensors = caller()
-        both = with_backward(function, tensors, torch.randn_like(function(*tensors)))
-        forward = torch.no_grad()(lambda f=function, t=tensors: f(*t))
-        table.add(caller.__name__, patched_speedup(forward), patched_speedup(both))
