@@ -1,17 +1,12 @@
 """Deformable attention against that of transformers."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import torch
-import transformers
-from torch import Tensor
 from transformers.models.mask2former.modeling_mask2former import multi_scale_deformable_attention
 
-import gridwarp
 from attention_calls import cases, fused, on_levels
-from limits import peak_and_kept_bytes, scratch_megabytes
+from limits import scratch_megabytes
 from measure import Call, Table, compare, speedup, with_backward
 
 

@@ -1,4 +1,4 @@
-"""The twelve workloads on this build and on another, in one interleaved run.
+"""The workloads on this build and on another, in one interleaved run.
 
     python benchmarks/builds.py OTHER_CHECKOUT/python
 
@@ -18,10 +18,10 @@ from itertools import product
 import torch
 
 from measure import Call, Table, wall_seconds, with_backward
-from workloads import WEAK_WORKLOADS, WORKLOADS
+from workloads import WORKLOADS
 
 TURN_SECONDS = 0.04
-BY_NAME = {workload.name: workload for workload in (*WORKLOADS, *WEAK_WORKLOADS)}
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
 # The calls of the workload that this process has been told to prepare.
 calls: list[Call] = []
 

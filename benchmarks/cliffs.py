@@ -7,9 +7,8 @@ import cv2
 import torch
 
 import gridwarp
-from glue import turn
 from measure import Call, Table, check, interleave, with_backward
-from peers import PAUSE
+from peers import PAUSE, turn_in_pixels
 from stock import SAMPLERS
 from workloads import HD, flow, identity, scattered
 
@@ -19,7 +18,10 @@ Row = tuple[str, str, Call, Call]
 
 def both_ways(function: Call, *tensors: torch.Tensor) -> dict[str, Call]:
     grad = torch.randn_like(function(*tensors))
-    return {"": partial(function, *tensors), ", with backward": with_backward(function, tensors, grad)}
+    return {
+        "": partial(function, *tensors),
+        ", with backward": with_backward(function, tensors, grad),
+    }
 
 
 def quarter_turns() -> Iterator[Row]:
@@ -58,10 +60,17 @@ def against_stock() -> Iterator[Row]:
     line = torch.randn(1, 1, 1, 4096)
     filled = both_ways(partial(ours, padding_mode="constant", fill=1.0), line, points)
     way = ", with backward"
-    yield "a fill on an image one pixel high" + way, "stock", filled[way], both_ways(stock, line, points)[way]
+    yield (
+        "a fill on an image one pixel high" + way,
+        "stock",
+        filled[way],
+        both_ways(stock, line, points)[way],
+    )
     for way in filled:
         outside = {"mode": "bicubic", "padding_mode": "border"}
-        yield row("cubic `border` outside a NaN image", way, image * torch.nan, points + 3, **outside)
+        yield row(
+            "cubic `border` outside a NaN image", way, image * torch.nan, points + 3, **outside
+        )
     for scale in (1e6, 1e30):
         far = points * scale
         yield row(f"`reflection` {scale:g} images away", "", image, far, padding_mode="reflection")
@@ -85,9 +94,7 @@ def portable_float64() -> Iterator[Row]:
 
 def frames() -> Iterator[Row]:
     cv2.setNumThreads(torch.get_num_threads())
-    half = torch.tensor(HD[::-1]) / 2
-    matrix = turn(HD)[0] * half[:, None] / torch.cat([half, torch.ones(1)])
-    matrix[:, 2] = half - matrix[:, :2] @ half
+    matrix = turn_in_pixels()
     for name, channels in (("RGB", 3), ("mask", 1)):
         pixels = torch.randint(256, (*HD, channels), dtype=torch.uint8)
         image = pixels.permute(2, 0, 1)[None]
@@ -102,11 +109,14 @@ def frames() -> Iterator[Row]:
             yield f"the same, {mode}, with a float64 matrix", "float32", double, single
 
 
-def cliffs(kinds=(quarter_turns, circular, against_stock, portable_float64, frames)) -> None:
-    table = Table("Hard inputs (ms)", "input", "time", "beside", "its time", "times as long")
+KINDS = (quarter_turns, circular, against_stock, portable_float64, frames)
+
+
+def table() -> None:
+    rows = Table("Hard inputs (ms)", "input", "time", "beside", "its time", "times as long")
     torch.manual_seed(0)
-    for kind in kinds:
+    for kind in KINDS:
         for name, other, *calls in kind():
             pause = PAUSE if other == "OpenCV" else 0
-            hard, easy = interleave(dict(zip("ab", calls, strict=True)), pause=pause).values()
-            table.add(name, hard, other, easy, hard.seconds / easy.seconds)
+            hard, easy = interleave({"hard": calls[0], "easy": calls[1]}, 15, pause=pause).values()
+            rows.add(name, hard, other, easy, hard.seconds / easy.seconds)

@@ -1,11 +1,11 @@
 """What nnU-Net, MONAI and torchvision do to data on its way to a model, and from it."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import torch
 from monai import transforms as monai
+from monai.data import MetaTensor
 from nnunetv2.preprocessing.resampling.default_resampling import resample_data_or_seg_to_shape
 from torch import Tensor
 from torchvision import tv_tensors
@@ -54,7 +54,9 @@ def monai_augmentation() -> Iterator[Job]:
     pipeline = monai.Compose(
         [
             monai.Spacingd(keys, (0.9, 0.9, 0.9), mode=always["mode"]),
-            monai.RandAffined(keys, (128,) * 3, rotate_range=[0.5] * 3, scale_range=[0.2] * 3, **always),
+            monai.RandAffined(
+                keys, (128,) * 3, rotate_range=[0.5] * 3, scale_range=[0.2] * 3, **always
+            ),
             monai.RandFlipd(keys, 1.0, 0),
             monai.RandScaleIntensityd("image", 0.1, 1.0),
             monai.RandShiftIntensityd("image", 0.1, prob=1.0),
@@ -62,7 +64,9 @@ def monai_augmentation() -> Iterator[Job]:
     )
 
     def augment() -> tuple[Tensor, ...]:
-        sample = pipeline.set_random_state(0)({"image": image[0], "label": labels[0]})
+        sample = pipeline.set_random_state(0)(
+            {"image": MetaTensor(image[0]), "label": MetaTensor(labels[0])}
+        )
         return tuple(sample[key].as_tensor() for key in keys)
 
     with one_thread():
@@ -88,4 +92,6 @@ def torchvision_augmentation() -> Iterator[Job]:
 
     # torchvision rounds to bytes between its steps.
     with one_thread():
-        yield patched_job("torchvision augmentation", augment, interpolate=True)._replace(tolerance=2e-2)
+        yield patched_job("torchvision augmentation", augment, interpolate=True)._replace(
+            tolerance=2e-2
+        )

@@ -43,12 +43,16 @@ def checked_peaks(job: Job) -> tuple[int, int]:
     return before, after
 
 
-def table(kinds=KINDS) -> list[tuple[str, str, float]]:
-    rows = Table("Whole jobs (ms)", "job", "change", "before", "after", "speed-up", "peak MB before", "after")
-    for kind in kinds:
+def table() -> list[tuple[str, str, float]]:
+    rows = Table(
+        "Whole jobs (ms)", "job", "change", "before", "after", "speed-up", "peak MB before", "after"
+    )
+    for kind in KINDS:
         torch.manual_seed(0)
         for job in kind():
             peaks = checked_peaks(job)
-            times = interleave_slow({"stock": job.before, "gridwarp": job.after}, repeats=1)
+            times = interleave_slow(
+                {"stock": job.before, "gridwarp": job.after}, rounds=5, repeats=1
+            )
             rows.add(job.name, job.change, *times.values(), speedup(times), *peaks)
     return [(row[0], row[1], row[4]) for row in rows.rows]

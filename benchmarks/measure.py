@@ -48,21 +48,25 @@ def interleave(
                 time.sleep(pause)
                 call()
             samples[name].append(clock(call, repeats[name]))
-    return _summarised(samples)
+    return summarised(samples)
 
 
-def _summarised(samples: Mapping[str, Sequence[float]]) -> dict[str, Timing]:
+def summarised(samples: Mapping[str, Sequence[float]]) -> dict[str, Timing]:
     quartiles = {name: statistics.quantiles(times, n=4) for name, times in samples.items()}
     return {name: Timing(mid, (high - low) / mid) for name, (low, mid, high) in quartiles.items()}
 
 
-def interleave_slow(calls: Mapping[str, Call], rounds: int = 3, repeats: int = 5) -> dict[str, Timing]:
+def interleave_slow(
+    calls: Mapping[str, Call], rounds: int = 3, repeats: int = 5
+) -> dict[str, Timing]:
     """For long calls that are warmed up. Each round has `repeats` of gridwarp's."""
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            samples[name] += [wall_seconds(call, 1) for _ in range(repeats if name == "gridwarp" else 1)]
-    return _summarised(samples)
+            samples[name] += [
+                wall_seconds(call, 1) for _ in range(repeats if name == "gridwarp" else 1)
+            ]
+    return summarised(samples)
 
 
 def speedup(timings: Mapping[str, Timing], over: str = "stock") -> float:

@@ -63,10 +63,14 @@ def mask2former() -> Iterator[Job]:
 def raft() -> Iterator[Job]:
     model = torchvision.models.optical_flow.raft_large().eval()
     frames = torch.rand(2, 1, 3, 368, 496)
-    yield patched_job("RAFT inference", torch.no_grad()(lambda: model(*frames)[-1]), interpolate=True)
+    yield patched_job(
+        "RAFT inference", torch.no_grad()(lambda: model(*frames)[-1]), interpolate=True
+    )
 
 
-def optimiser_step(loss_of: Callable[[], Tensor], leaves: list[Tensor]) -> Callable[[], tuple[Tensor, ...]]:
+def optimiser_step(
+    loss_of: Callable[[], Tensor], leaves: list[Tensor]
+) -> Callable[[], tuple[Tensor, ...]]:
     """With a rate of zero, every step does the same work and gives the same gradients."""
     optimiser = torch.optim.Adam(leaves, lr=0.0)
 
@@ -114,7 +118,9 @@ def registration() -> Iterator[Job]:
 def triplane() -> Iterator[Job]:
     """EG3D's sizes: three planes of 32×256², a decoder of 64 units, and 64² rays of 48 samples."""
     planes = (0.1 * torch.randn(3, 32, 256, 256)).requires_grad_()
-    decoder = torch.nn.Sequential(torch.nn.Linear(32, 64), torch.nn.Softplus(), torch.nn.Linear(64, 4))
+    decoder = torch.nn.Sequential(
+        torch.nn.Linear(32, 64), torch.nn.Softplus(), torch.nn.Linear(64, 4)
+    )
     starts, ends = 2 * torch.rand(2, 4096, 1, 3) - 1
     points, colours = starts.lerp(ends, torch.linspace(0, 1, 48)[:, None]), torch.rand(4096, 3)
 
@@ -126,4 +132,6 @@ def triplane() -> Iterator[Job]:
         weights = (depth - depth.cumsum(1)).exp() * (1 - (-depth).exp())
         return F.mse_loss((weights * colour.sigmoid()).sum(1), colours)
 
-    yield patched_job("Tri-plane training step", optimiser_step(loss, [planes, *decoder.parameters()]))
+    yield patched_job(
+        "Tri-plane training step", optimiser_step(loss, [planes, *decoder.parameters()])
+    )

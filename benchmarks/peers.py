@@ -96,13 +96,19 @@ def libraries(workloads: Sequence[Workload]) -> None:
     table.add_means()
 
 
+def turn_in_pixels() -> Tensor:
+    half = torch.tensor(HD[::-1]) / 2
+    matrix = turn(HD)[0] * half[:, None] / torch.cat([half, torch.ones(1)])
+    matrix[:, 2] = half - matrix[:, :2] @ half
+    return matrix
+
+
 def opencv() -> None:
     """On OpenCV's own terms: interleaved channels, and maps or a matrix in pixels."""
     cv2.setNumThreads(torch.get_num_threads())
     table = Table("1080p RGB against OpenCV (ms)", "case", "OpenCV", "gridwarp", "speed-up")
     half = torch.tensor(HD[::-1]) / 2
-    matrix = turn(HD)[0] * half[:, None] / torch.cat([half, torch.ones(1)])
-    matrix[:, 2] = half - matrix[:, :2] @ half
+    matrix = turn_in_pixels()
     for dtype in (torch.float32, torch.uint8):
         pixels = (255 * torch.rand(*HD, 3)).to(dtype)
         image = pixels.permute(2, 0, 1).unsqueeze(0)

@@ -1,4 +1,4 @@
-"""The twelve workloads against stock: whole calls, single gradients and half precision."""
+"""The workloads against stock: whole calls, single gradients and half precision."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -184,3 +184,21 @@ def test_a_channel_has_the_same_bits_alone_and_in_any_layout(kernels, seed, pois
     for layout in LAYOUTS[:-1]:
         actual = function(in_layout(image, layout), coords, **options)
         assert_close(actual, alone, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("poison", [math.nan, math.inf])
+@pytest.mark.parametrize("channels", [1, 3, 9])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic", "bspline2"])
+def test_regions_of_missing_data_end_where_their_taps_do(kernels, mode, padding, channels, poison):
+    image = torch.randn(2, channels, 6, 9, dtype=torch.float64)
+    image[0, :, 1:, :4] = image[1, 0, :-1, 5:] = image[1, :, -2, 1] = poison
+    grid = 3 * torch.rand(2, 700, 2, dtype=torch.float64) - 1.5
+    options = {"mode": mode, "padding_mode": padding, "prefilter": False}
+    expected = reference.grid_sample(image, grid, **options)
+    for layout in LAYOUTS[:2]:
+        actual = gridwarp.grid_sample(
+            in_layout(image, layout).to(kernels), grid.to(kernels), **options
+        )
+        assert torch.equal(actual.isfinite().cpu(), expected.isfinite())
+        assert_close(*(t.cpu().nan_to_num(0, 0, 0) for t in (actual, expected)))

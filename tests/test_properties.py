@@ -27,6 +27,7 @@ from cases import (
     to_device,
     wide_planes,
 )
+from hard_cases import scattered_sums, sparse_half_gradient, turned_picture, wrapping_pixels
 
 seeds = st.integers(0, 2**31)
 draws = st.sampled_from([random_case, random_case, many_small_items])
@@ -84,6 +85,18 @@ def test_special_shapes_match_the_reference(kernels, draw, count):
         torch.set_num_threads(1 + seed % 3)
         case = draw(seed)
         case.check(case.run(gridwarp, kernels))
+
+
+@pytest.mark.parametrize(
+    "draw", [turned_picture, scattered_sums, sparse_half_gradient, wrapping_pixels]
+)
+@settings(max_examples=max(settings.default.max_examples // 10, 1))
+@given(seeds, st.sampled_from([1, 2, 3, 7, 16]))
+def test_hard_cases_match_the_reference(kernels, draw, seed, threads):
+    torch.set_num_threads(threads)
+    case = draw(seed)
+    note(repr(case))
+    case.check(case.run(gridwarp, kernels))
 
 
 @pytest.mark.parametrize("padding", PADDINGS)

@@ -76,7 +76,8 @@ const Range* find_reaches(const Sampling& s, const Walk& walk, Runtime& runtime)
 double visits_per_tile(const Ownership& ownership, const Range* reaches, int64_t count) {
   constexpr int64_t kSamples = 61;
   int64_t sum = 0;
-  for (int64_t k = 0; k < kSamples; ++k) sum += ownership.bands_within(reaches[count * k / kSamples]);
+  for (int64_t k = 0; k < kSamples; ++k)
+    sum += ownership.bands_within(reaches[count * k / kSamples]);
   return static_cast<double>(sum) / kSamples;
 }
 
@@ -90,8 +91,10 @@ void scatter_bins(const Sampling& s, const WaveTensors& b, const Ownership& owne
       const int64_t bin = task / sets;
       const Range channels = ownership.channels(task % sets);
       const Sampling own = bins.sampling(s, bin);
-      const WaveTensors tensors{{starting_at(bins.values, 0, 0, bins.starts[bin]), {},
-                                 starting_at(b.grad_input, bin / bins.per_image, 0), {}}};
+      const WaveTensors tensors{{starting_at(bins.values, 0, 0, bins.starts[bin]),
+                                 {},
+                                 starting_at(b.grad_input, bin / bins.per_image, 0),
+                                 {}}};
       zero_region<F>(own, tensors.grad_input, {0, 1}, channels, bins.band(bin));
       if (own.coords.points == 0) continue;
       const Window window = window_of(own, tensors.grad_input, bins.band(bin), Spread::scattered);
@@ -109,16 +112,19 @@ void scatter_bins(const Sampling& s, const WaveTensors& b, const Ownership& owne
 template <class F>
 void add_copies(F* sums, const F* copies, int64_t count, int64_t values, Runtime& runtime) {
   constexpr int64_t kStretch = 1024;
-  parallel_ranges(runtime, workers_for(runtime, count * values / 8), ceil_div(values, kStretch), [&](Range range) {
-    for (int64_t first = range.begin * kStretch; first < range.end * kStretch; first += kStretch) {
-      const int64_t end = smaller(first + kStretch, values);
-      for (const F* copy = copies; copy < copies + count * values; copy += values) {
-        int64_t i = first;
-        for (; i + kLanes<F> <= end; i += kLanes<F>) store(sums + i, load<Lanes<F>>(sums + i) + load<Lanes<F>>(copy + i));
-        for (; i < end; ++i) sums[i] += copy[i];
-      }
-    }
-  });
+  parallel_ranges(runtime, workers_for(runtime, count * values / 8), ceil_div(values, kStretch),
+                  [&](Range range) {
+                    for (int64_t first = range.begin * kStretch; first < range.end * kStretch;
+                         first += kStretch) {
+                      const int64_t end = smaller(first + kStretch, values);
+                      for (const F* copy = copies; copy < copies + count * values; copy += values) {
+                        int64_t i = first;
+                        for (; i + kLanes<F> <= end; i += kLanes<F>)
+                          store(sums + i, load<Lanes<F>>(sums + i) + load<Lanes<F>>(copy + i));
+                        for (; i < end; ++i) sums[i] += copy[i];
+                      }
+                    }
+                  });
 }
 
 }  // namespace
@@ -163,7 +169,8 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
   const Sharing sharing = choose_sharing(s, b.grad_input, ownership, visits);
   if (sharing == Sharing::bins) {
     if (b.grad_coords.data != nullptr) {
-      differentiate_pass<F>(s, {{b.grad_output, b.input, {}, b.grad_coords}, b.adds_to_coords}, spread, runtime);
+      differentiate_pass<F>(s, {{b.grad_output, b.input, {}, b.grad_coords}, b.adds_to_coords},
+                            spread, runtime);
     }
     return scatter_bins<F>(s, b, ownership, workers, runtime);
   }
@@ -199,8 +206,10 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
       if (end > zeroed) zero_region<F>(s, own.grad_input, items, channels, {zeroed, end});
       zeroed = larger(zeroed, end);
     };
-    const Range tiles = share((shared_image ? walk.groups() : 1) * walk.tiles(), copy, ownership.copies);
-    for (int64_t i = tiles.begin, group = image + i / walk.tiles(), tile = i % walk.tiles(); i < tiles.end; ++i, ++tile) {
+    const Range tiles =
+        share((shared_image ? walk.groups() : 1) * walk.tiles(), copy, ownership.copies);
+    for (int64_t i = tiles.begin, group = image + i / walk.tiles(), tile = i % walk.tiles();
+         i < tiles.end; ++i, ++tile) {
       if (tile == walk.tiles()) {
         tile = 0;
         ++group;
@@ -213,7 +222,8 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
                           smaller(reach.end + kMaxTaps, ownership.length)};
       zero_up_to(smaller(covered.end, band.end));
       worker.read(walk.span(group, tile), walk.step());
-      const bool differentiates = b.grad_coords.data != nullptr && ownership.differentiates(region, number, reach);
+      const bool differentiates =
+          b.grad_coords.data != nullptr && ownership.differentiates(region, number, reach);
       if (differentiates) {
         worker.differentiate(sums == nullptr ? nullptr : sums + group * regions + region);
       }
@@ -223,7 +233,8 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
     zero_up_to(band.end);
   };
   parallel_ranges(runtime, workers, images * regions, [&](Range tasks) {
-    for (int64_t task = tasks.begin; task < tasks.end; ++task) run_task(task / regions, task % regions);
+    for (int64_t task = tasks.begin; task < tasks.end; ++task)
+      run_task(task / regions, task % regions);
   });
   if (copies != nullptr) {
     add_copies(static_cast<F*>(b.grad_input.data), copies, ownership.copies - 1, values, runtime);

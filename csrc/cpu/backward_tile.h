@@ -14,14 +14,16 @@ inline namespace GRIDWARP_TARGET {
 template <class F>
 class TileBackward {
  public:
-  TileBackward(const Sampling& s, const WaveTensors& b, Spread spread) : s_(s), b_(b), locator_(s), loose_(s) {
+  TileBackward(const Sampling& s, const WaveTensors& b, Spread spread)
+      : s_(s), b_(b), locator_(s), loose_(s) {
     if (b.grad_input.data != nullptr) scatter_ = choose_scatter<F>(s, b.grad_input);
     if (b.grad_coords.data == nullptr) return;
     differentiate_ = choose_differentiate<F>(s, b.input);
     input_window_ = window_of(s, b.input, whole_band(s), spread);
     // Only linear slopes sum to exactly zero, so that a large fill cannot leak into another axis.
     adds_fill_slopes_ = s.fill != nullptr && !s.non_finite_fill && s.filter.taps == 2;
-    for (int a = 0; a < s.coords.rank; ++a) adds_fill_slopes_ &= s.padding[a].fills && s.order[a] == 0;
+    for (int a = 0; a < s.coords.rank; ++a)
+      adds_fill_slopes_ &= s.padding[a].fills && s.order[a] == 0;
   }
 
   void read(const Span& span, int64_t step) {
@@ -64,7 +66,8 @@ class TileBackward {
       PointSet omitted = tile_.skipped;
       omitted.add(redo);
       scatter_.run({tile_, window, b_.grad_input, span_.item, part}, omitted);
-      if (loose_.locate(locator_, span_, redo, false)) loose_.scatter(b_.grad_input, part, window.band);
+      if (loose_.locate(locator_, span_, redo, false))
+        loose_.scatter(b_.grad_input, part, window.band);
     };
     staging_.read(b_.grad_output, span_, channels, scatter_.across, scatter_part);
   }
@@ -87,7 +90,9 @@ class TileBackward {
       GRIDWARP_PATH("backward: the fill's slope from a window");
       V dot{};
       for (int c = 0; c < part.channels; ++c) {
-        const V grad = generate<V>([&](int j) GRIDWARP_LAMBDA { return *part.values.at(c, smaller(i + j, tile_.count - 1)); });
+        const V grad = generate<V>([&](int j) GRIDWARP_LAMBDA {
+          return *part.values.at(c, smaller(i + j, tile_.count - 1));
+        });
         dot += grad * static_cast<F>(fill_of(s_, part.first_channel + c));
       }
       const auto is_wanted = lanes_without<V>(~lanes | tile_.skipped.template lanes<V>(i));

@@ -96,8 +96,10 @@ void sparse_scatter(const Sampling& s, const Backward& b, Runtime& runtime) {
   const int64_t width = smaller(s.channels, kChannelsPerTask);
   const int64_t sets = ceil_div(s.channels, width);
   const int64_t tasks = s.image_batch * sets;
-  const auto slots = static_cast<int64_t>(std::bit_ceil(3 * static_cast<uint64_t>(terms_per_image(s)) / 2 + 1));
-  const auto workers = static_cast<int>(smaller<int64_t>(workers_for(runtime, 8 * sample_count(s)), tasks));
+  const auto slots =
+      static_cast<int64_t>(std::bit_ceil(3 * static_cast<uint64_t>(terms_per_image(s)) / 2 + 1));
+  const auto workers =
+      static_cast<int>(smaller<int64_t>(workers_for(runtime, 8 * sample_count(s)), tasks));
   auto* offsets = scratch_array<int64_t>(runtime, workers * slots);
   auto* sums = scratch_array<float>(runtime, workers * slots * width);
   parallel_ranges_by_worker(runtime, workers, tasks, [&](Range range, int64_t worker) {
@@ -105,10 +107,12 @@ void sparse_scatter(const Sampling& s, const Backward& b, Runtime& runtime) {
     for (int64_t task = range.begin; task < range.end; ++task) {
       const Range items = share(s.batch, task / sets, s.image_batch);
       const Range channels{task % sets * width, smaller((task % sets + 1) * width, s.channels)};
-      SumsByPixel table(offsets + worker * slots, sums + worker * slots * width, slots, length_of(channels));
+      SumsByPixel table(offsets + worker * slots, sums + worker * slots * width, slots,
+                        length_of(channels));
       for (int64_t item = items.begin; item < items.end; ++item) {
         for (int64_t first = 0; first < s.coords.points; first += kTilePoints) {
-          const auto count = static_cast<int>(smaller<int64_t>(kTilePoints, s.coords.points - first));
+          const auto count =
+              static_cast<int>(smaller<int64_t>(kTilePoints, s.coords.points - first));
           scatter.add({item, first, count, 1}, channels, table);
         }
       }

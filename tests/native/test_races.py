@@ -21,6 +21,7 @@ from cases import (
     random_labels,
     wide_planes,
 )
+from hard_cases import scattered_sums, sparse_half_gradient, turned_picture
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("races")
@@ -47,6 +48,9 @@ def few_large_items(seed):
         (long_slanted_lines, 2),
         (fortran_volume, 6),
         (large_shrink_case, 3),
+        (scattered_sums, 12),
+        (sparse_half_gradient, 4),
+        (turned_picture, 6),
     ],
 )
 def test_sampling(programs, draw, count):
@@ -101,8 +105,8 @@ def test_affine_grid(programs):
 
 
 def test_a_planted_race_is_caught(programs):
-    case = grid_case(0, (1, 1, 100, 100), 100 * torch.rand(1, 60_000, 2), torch.float32)
+    case = grid_case(0, (1, 1, 300, 300), 300 * torch.rand(1, 30_000, 2), torch.float32)
     case.wanted = (True, False)
-    Driver(programs / "cpu_driver", "portable", processors=4).gradients(case)
+    Driver(programs / "cpu_driver", "portable", processors=2).gradients(case)
     with pytest.raises(AssertionError, match="data race"):
-        Driver(programs / "shared_band", "portable", processors=4).gradients(case)
+        Driver(programs / "shared_band", "portable", processors=2).gradients(case)

@@ -23,6 +23,7 @@ from cases import (
     small_patches,
     wide_planes,
 )
+from hard_cases import scattered_sums, sparse_half_gradient, turned_picture, wrapping_pixels
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("native")
@@ -53,6 +54,10 @@ PROPERTIES = {
     "long_slanted_lines": (drawn_by(long_slanted_lines), 4),
     "small_patches": (drawn_by(small_patches), 2),
     "enlargement": (drawn_by(enlargement), 12),
+    "turned_picture": (drawn_by(turned_picture), 40),
+    "scattered_sums": (drawn_by(scattered_sums), 16),
+    "sparse_half_gradient": (drawn_by(sparse_half_gradient), 12),
+    "wrapping_pixels": (drawn_by(wrapping_pixels), 12),
     "huge_planes": (properties.rows_two_to_the_31_elements_apart, 2),
 }
 

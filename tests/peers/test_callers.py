@@ -2,9 +2,9 @@
 
 import pytest
 import torch
+from callers import CALLERS
 
 import gridwarp
-from callers import CALLERS
 from measure import with_backward
 
 

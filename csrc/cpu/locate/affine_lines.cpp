@@ -12,7 +12,8 @@ class Line {
   using V = Register<Q>;
 
  public:
-  GRIDWARP_INLINE Line(const LocateJob<Q>& job, const Pack<int64_t, kMaxRank>& index, bool in_pixels)
+  GRIDWARP_INLINE Line(const LocateJob<Q>& job, const Pack<int64_t, kMaxRank>& index,
+                       bool in_pixels)
       : centre_(broadcast<V>(job.lattice.centre[0])), radius_(broadcast<V>(job.lattice.radius[0])) {
     Q outer[] = {static_cast<Q>(index[1]), static_cast<Q>(index[2])};
     for (int a = 1; a < R && !in_pixels; ++a) outer[a - 1] = job.lattice.at(a, outer[a - 1]);
@@ -79,7 +80,9 @@ Pieces place_lines(const Sampling& s, LocateJob<Q>& job, const Span& span, Tile<
         beyond[2 * a + 1] |= Pieces{mask_bits(p[a] > visible[a][1])} << k;
       }
     }
-    const auto with_both_ends = [&](Pieces ends) { return ends & ends >> 1 & ((Pieces{1} << last) - 1); };
+    const auto with_both_ends = [&](Pieces ends) {
+      return ends & ends >> 1 & ((Pieces{1} << last) - 1);
+    };
     inside = with_both_ends(inside);
     Pieces outside = 0;
     GRIDWARP_UNROLL
@@ -107,7 +110,8 @@ Pieces place_lines(const Sampling& s, LocateJob<Q>& job, const Span& span, Tile<
       }
     });
     // A vector that runs past the line's end is overwritten by the next line.
-    const Pieces on_line = (Pieces{1} << ceil_div(end, kPiecePoints)) - (Pieces{1} << begin / kPiecePoints);
+    const Pieces on_line =
+        (Pieces{1} << ceil_div(end, kPiecePoints)) - (Pieces{1} << begin / kPiecePoints);
     for_runs_of(others & on_line, [&](Range points) GRIDWARP_LAMBDA {
       for (int64_t i = larger<int64_t>(points.begin, begin); i < points.end; i += kWidth<V>) {
         const auto coordinates = line.coordinates(lane_numbers<V>() + column_of(i), InPixels);
@@ -126,8 +130,9 @@ bool can_step_lines(const Sampling& s) {
   const int taps = s.filter.taps;
   // The columns that end a piece must be counted exactly.
   const bool is_countable = has_double_coordinates(c) || c.size[0] < (1 << 23);
-  return c.source == Source::affine && c.rank > 1 && c.size[0] >= 4 * kPiecePoints && is_countable &&
-         (taps <= 2 || taps == 4) && s.order[0] == 0 && s.order[1] == 0 && s.order[2] == 0;
+  return c.source == Source::affine && c.rank > 1 && c.size[0] >= 4 * kPiecePoints &&
+         is_countable && (taps <= 2 || taps == 4) && s.order[0] == 0 && s.order[1] == 0 &&
+         s.order[2] == 0;
 }
 
 template <class Q, class F>

@@ -168,7 +168,8 @@ template <class F>
 const int32_t* Locator<F>::rows() {
   find_positions();
   with_precision([&](const auto& job) {
-    with_rank(sampling_.coords.rank, [&]<int R>(Constant<R>) { find_rows<R>(job, span_.count, rows_); });
+    with_rank(sampling_.coords.rank,
+              [&]<int R>(Constant<R>) { find_rows<R>(job, span_.count, rows_); });
   });
   return rows_;
 }

@@ -26,9 +26,9 @@ struct LocateJob {
   Matrix<Q> matrix;  // of `matrix_item`, where lines are stepped
   int64_t matrix_item = -1;
   Reader<Q> reader;
-  bool with_fill;     // and a padding reads it, or the weights are a derivative's and sum to zero
-  bool masks_fill;    // this is a derivative, which is zero where a tap reaches the fill
-  bool simple_edges;  // every padding has a simple edge, with no fill and no derivative
+  bool with_fill;      // and a padding reads it, or the weights are a derivative's and sum to zero
+  bool masks_fill;     // this is a derivative, which is zero where a tap reaches the fill
+  bool simple_edges;   // every padding has a simple edge, with no fill and no derivative
   bool expects_edges;  // many vectors have a point outside the interior, in no regular order
   Positions<Q> positions;
 };

@@ -328,7 +328,8 @@ class Placement {
       const AxisLanes<T, Q>& axis = axes_[a];
       V unused{};
       const V p = Mirrors ? mirrored(a, positions[a], unused) : positions[a];
-      const auto index = bit_cast<Indices>(convert<int32_t>(anchor_of(clamp(p, axis.least, axis.most))));
+      const auto index =
+          bit_cast<Indices>(convert<int32_t>(anchor_of(clamp(p, axis.least, axis.most))));
       // Without a sign, -1 lies beyond the last pixel.
       Indices start = smaller(index, bit_cast<Indices>(convert<int32_t>(axis.high)));
       if (a == R - 1) start = larger(start, bit_cast<Indices>(convert<int32_t>(axis.low)));

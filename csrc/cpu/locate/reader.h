@@ -68,7 +68,8 @@ struct Reader {
       GRIDWARP_PATH("reader: components together");
       GRIDWARP_UNROLL
       for (int a = 0; a < R; ++a) {
-        if (a * sizeof(V) % kCacheLine == 0) prefetch_many(upcoming, sizeof(Q) * R * i + a * sizeof(V));
+        if (a * sizeof(V) % kCacheLine == 0)
+          prefetch_many(upcoming, sizeof(Q) * R * i + a * sizeof(V));
         if constexpr (kWidth<V> == 2) {
           p[a] = V{first[R * i + a], first[R * (i + 1) + a]};
         } else {

@@ -30,13 +30,22 @@ GRIDWARP_INLINE F* value_of(const Part<F>& part, int64_t channel, int point) {
 
 template <class F>
 GRIDWARP_INLINE Lanes<F> values_of(const Part<F>& part, int64_t channel, const int32_t* points) {
-  return load_pieces<Lanes<F>, sizeof(F)>([&](int j) GRIDWARP_LAMBDA { return value_of(part, channel, points[j]); });
+  return load_pieces<Lanes<F>, sizeof(F)>(
+      [&](int j) GRIDWARP_LAMBDA { return value_of(part, channel, points[j]); });
+}
+
+// Spare lanes repeat the last point with no taps, so they go first and are overwritten.
+template <class V, class Address>
+GRIDWARP_INLINE void store_points(V values, const Address& address) {
+  GRIDWARP_UNROLL
+  for (int j = kWidth<V> - 1; j >= 0; --j) *address(j) = values[j];
 }
 
 template <class F, class S>
 GRIDWARP_INLINE Lanes<F> read_tap(const S* plane, const int64_t* offsets) {
   if constexpr (std::is_same_v<S, F>) {
-    return load_pieces<Lanes<F>, sizeof(F)>([&](int j) GRIDWARP_LAMBDA { return plane + offsets[j]; });
+    return load_pieces<Lanes<F>, sizeof(F)>([&](int j)
+                                                GRIDWARP_LAMBDA { return plane + offsets[j]; });
   } else if constexpr (std::is_arithmetic_v<S>) {
     return generate<Lanes<F>>([&](int j) GRIDWARP_LAMBDA { return plane[offsets[j]]; });
   } else {
@@ -58,14 +67,16 @@ GRIDWARP_INLINE Lanes<F> blend_points(const S* plane, const TapVectors<F>& taps)
 
 // Two vectors of channels, the second `apart` from the first.
 template <class F, class S>
-GRIDWARP_INLINE Pack<Lanes<F>, 2> blend_channels(const S* pixels, int apart, const TapVectors<F>& taps, int lane) {
+GRIDWARP_INLINE Pack<Lanes<F>, 2> blend_channels(const S* pixels, int apart,
+                                                 const TapVectors<F>& taps, int lane) {
   using V = Lanes<F>;
   Pack<V, 2> sums{};
   for (int tap = 0; tap < taps.count; ++tap) {
     const S* pixel = pixels + taps.offset[tap][lane];
     const V weight = broadcast<V>(taps.weight[tap][lane]);
     Pack<V, 2> values{};
-    if (taps.is_read(tap, lane)) [[likely]] values = {load<V>(pixel), load<V>(pixel + apart)};
+    if (taps.is_read(tap, lane)) [[likely]]
+      values = {load<V>(pixel), load<V>(pixel + apart)};
     sums = {mul_add(weight, values[0], sums[0]), mul_add(weight, values[1], sums[1])};
   }
   return sums;
@@ -88,7 +99,8 @@ void add_dots(const S* pixels, const Image& image, const Part<F>& part, const in
         for (int k = 0; k < c; k += kLanes<F>) {
           GRIDWARP_UNROLL
           for (int q = 0; q < 4; ++q) {
-            sums[q] = mul_add(load<V>(grads[q] + k), load<V>(pixels + taps.offset[tap][j + q] + k), sums[q]);
+            sums[q] = mul_add(load<V>(grads[q] + k), load<V>(pixels + taps.offset[tap][j + q] + k),
+                              sums[q]);
           }
         }
         store(dots[tap] + j, sum_lanes(sums[0], sums[1], sums[2], sums[3]));
@@ -162,13 +174,13 @@ void LoosePoints<F>::gather(const Image& input, const Part<F>& part, const Point
         const V old = generate<V>([&](int j) GRIDWARP_LAMBDA { return firsts[j][at]; });
         sums = (lanes_without<V>(replaced) & is_finite(old)) ? old : sums;
       }
-      GRIDWARP_UNROLL
-      for (int j = 0; j < N; ++j) firsts[j][at] = sums[j];
+      store_points(sums, [&](int j) GRIDWARP_LAMBDA { return firsts[j] + at; });
     }
   };
   with_pixels(input, span_.item, part, [&](const auto* pixels) {
-    for_vectors(input, whole_band(s_), [&](const int32_t* points, const auto&)
-                                           GRIDWARP_LAMBDA { gather_vector(pixels, points); });
+    for_vectors(input, whole_band(s_), [&](const int32_t* points, const auto&) GRIDWARP_LAMBDA {
+      gather_vector(pixels, points);
+    });
   });
 }
 
@@ -180,7 +192,8 @@ void LoosePoints<F>::copy(const Image& input, const View& output) {
   for_vectors(input, whole_band(s_), [&](const int32_t* points, const TapVectors<F>& taps) {
     for (int j = 0; j < taps.lanes; ++j) {
       View to = starting_at(output, span_.item, 0, span_.first + points[j] % length);
-      to.data = static_cast<char*>(to.data) + points[j] / length * run_stride(output, span_) * bytes;
+      to.data =
+          static_cast<char*>(to.data) + points[j] / length * run_stride(output, span_) * bytes;
       const bool fills = taps_.fill_weight[points - taps_.point + j] != 0;
       for (int64_t c = 0; c < s_.channels; ++c) {
         const char* plane = static_cast<const char*>(starting_at(input, span_.item, c).data);
@@ -196,7 +209,8 @@ void LoosePoints<F>::copy(const Image& input, const View& output) {
 }
 
 template <class F>
-void LoosePoints<F>::differentiate(const Image& input, const Part<F>& part, Positions<F>& gradient) {
+void LoosePoints<F>::differentiate(const Image& input, const Part<F>& part,
+                                   Positions<F>& gradient) {
   using V = Lanes<F>;
   GRIDWARP_PATH("loose: differentiate");
   auto& dots = make_for_thread<Dots<F>>().of_tap;
@@ -228,8 +242,7 @@ void LoosePoints<F>::differentiate(const Image& input, const Part<F>& part, Posi
       if (part.first_channel > 0) {
         sum += generate<V>([&](int j) GRIDWARP_LAMBDA { return totals[points[j]]; });
       }
-      GRIDWARP_UNROLL
-      for (int j = 0; j < kLanes<F>; ++j) totals[points[j]] = sum[j];
+      store_points(sum, [&](int j) GRIDWARP_LAMBDA { return totals + points[j]; });
     }
   }
 }
@@ -246,7 +259,8 @@ void LoosePoints<F>::scatter(const Image& sums, const Part<F>& part, Range band)
       for (int c = 0; c < in_vectors; c += kLanes<F>) {
         const V value = load<V>(value_of(part, c, points[j]));
         for (int tap = 0; tap < taps.count; ++tap) {
-          if (!taps.is_read(tap, j)) [[unlikely]] continue;
+          if (!taps.is_read(tap, j)) [[unlikely]]
+            continue;
           F* sum = pixels + c + taps.offset[tap][j];
           store(sum, mul_add(broadcast<V>(taps.weight[tap][j]), value, load<V>(sum)));
         }
@@ -265,40 +279,6 @@ void LoosePoints<F>::scatter(const Image& sums, const Part<F>& part, Range band)
   });
 }
 
-template <class F>
-PointSet without_certain_nans(const Sampling& s, const Tile<F>& tile, const Window& window, const Image& input, int64_t item, const Part<F>& part, const PointSet& suspects) {
-  using V = Register<F>;
-  using Offsets = Vec<int32_t, kWidth<V>>;
-  PointSet rest;
-  with_pixels(input, item, part, [&](const auto* pixels) {
-    suspects.for_vectors<V>(tile.count, [&](int i, uint32_t lanes) GRIDWARP_LAMBDA {
-      GRIDWARP_PATH("loose: look for a NaN under a used slot");
-      auto offsets = load_bytes<Offsets>(tile.offset + i);
-      auto is_known = ~MaskOf<V>{};
-      for (int a = 0, place = 1; a < s.coords.rank; ++a, place *= s.filter.taps) {
-        MaskOf<V> has_weight{};
-        Offsets step{};
-        for (int k = 0; k < s.filter.taps; ++k) {
-          const auto is_used = load<V>(tile.weight[a][k] + i) != 0;
-          step = convert<int32_t>(is_used) ? Offsets{} + static_cast<int32_t>(window.tap[k * place]) : step;
-          has_weight |= is_used;
-        }
-        offsets += step;
-        is_known &= has_weight;
-      }
-      for (int c = 0; c < part.channels && mask_bits(is_known) != 0; ++c) {
-        const auto* plane = pixels + c * input.channel_stride;
-        const V pixel = generate<V>([&](int j) GRIDWARP_LAMBDA { return widen<F>(plane[offsets[j]]); });
-        is_known &= pixel != pixel;
-      }
-      rest.add(i, lanes & ~mask_bits(is_known));
-    });
-  });
-  return rest;
-}
-
-template PointSet without_certain_nans(const Sampling&, const Tile<float>&, const Window&, const Image&, int64_t, const Part<float>&, const PointSet&);
-template PointSet without_certain_nans(const Sampling&, const Tile<double>&, const Window&, const Image&, int64_t, const Part<double>&, const PointSet&);
 template class LoosePoints<float>;
 template class LoosePoints<double>;
 

@@ -51,10 +51,5 @@ class LoosePoints {
   TapVectors<F> vectors_;
 };
 
-// A point whose window has NaN in every channel of a slot with weight is NaN however it is read.
-// This spares the points in a region of missing data from being redone.
-template <class F>
-PointSet without_certain_nans(const Sampling& s, const Tile<F>& tile, const Window& window, const Image& input, int64_t item, const Part<F>& part, const PointSet& suspects);
-
 }  // namespace GRIDWARP_TARGET
 }  // namespace gridwarp

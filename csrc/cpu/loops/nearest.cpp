@@ -139,6 +139,27 @@ __attribute__((noinline)) int copy_narrow_pixels(const Tile<float>& tile, const 
   return count;
 }
 
+template <int Channels, class Bits>
+void copy_dense_pixels(const Sampling& s, const Tile<float>& tile, const Window& window,
+                       const Image& input, const Bits* image, Bits* out) {
+  const auto last_pixel = static_cast<int32_t>(plane_extent(s, input));
+  const int done = copy_narrow_pixels<Channels>(tile, window, image, last_pixel, out);
+  Bits fill[Channels];
+  for (int c = 0; c < Channels; ++c) fill[c] = fill_bits<Bits>(s, input.dtype, c);
+  const auto put_outside = [&](int64_t i) {
+    const bool is_filled = s.fill != nullptr && tile.fill_weight[i] != 0;
+    for (int c = 0; c < Channels; ++c) out[i * Channels + c] = is_filled ? fill[c] : 0;
+  };
+  if (s.fill != nullptr) tile.skipped.for_each({0, done}, put_outside);
+  for (int64_t i = done; i < tile.count; ++i) {
+    if (tile.skipped.has(i)) {
+      put_outside(i);
+    } else {
+      memcpy(out + i * Channels, image + tile.offset[i], sizeof(fill));
+    }
+  }
+}
+
 bool has_dense_pixels(const Sampling& s, const Image& input, const View& output) {
   return input.channel_stride == 1 && input.stride[0] == s.channels && is_flat(s, input) &&
          output.channel_stride == 1 && output.point_stride == s.channels;
@@ -151,22 +172,11 @@ void copy_tile(const Sampling& s, const Tile<float>& tile, const Window& window,
   const bool wide_pixels = input.channel_stride == 1 && s.channels > 4;
   if (wide_pixels && output.channel_stride == 1) return copy_pixels(s, tile, image, output, span);
   const auto out = block_of<Bits>(starting_at(output, span.item, 0, span.first));
-  if (span.runs == 1 && s.channels > 1 && window.addressable && has_dense_pixels(s, input, output)) {
-    const auto last_pixel = static_cast<int32_t>(plane_extent(s, input));
-    with_constant<2, 3, 4>("channel count", static_cast<int>(s.channels), [&]<int C>(Constant<C>) {
-      const int done = copy_narrow_pixels<C>(tile, window, image, last_pixel, out.data);
-      Bits fill[C];
-      for (int c = 0; c < C; ++c) fill[c] = fill_bits<Bits>(s, input.dtype, c);
-      const auto put = [&](int i) {
-        const bool is_filled = s.fill != nullptr && tile.fill_weight[i] != 0;
-        for (int c = 0; c < C; ++c) out.data[i * C + c] = is_filled ? fill[c] : 0;
-      };
-      if (s.fill != nullptr) tile.skipped.for_each({0, done}, put);
-      for (int i = done; i < span.count; ++i) {
-        tile.skipped.has(i) ? put(i) : void(memcpy(out.data + i * C, image + tile.offset[i], sizeof(fill)));
-      }
-    });
-    return;
+  if (span.runs == 1 && s.channels > 1 && window.addressable &&
+      has_dense_pixels(s, input, output)) {
+    return with_constant<2, 3, 4>(
+        "channel count", static_cast<int>(s.channels),
+        [&]<int C>(Constant<C>) { copy_dense_pixels<C>(s, tile, window, input, image, out.data); });
   }
   const bool direct = span.runs == 1 && output.point_stride == 1 && span.count % kLanes<float> == 0;
   // Few points at a time keep wide pixels in cache from one channel to the next.

@@ -33,7 +33,8 @@ class TapVectors {
     count = 1;
     for (int a = 0; a < s.coords.rank; ++a, count *= s.filter.taps) {
       const Range range = a == s.coords.rank - 1 ? band : Range{0, s.size[a]};
-      for (int k = s.filter.taps; k-- > 0;) add_axis(loose.index[a][k] + i, range, image.stride[a], k);
+      for (int k = s.filter.taps; k-- > 0;)
+        add_axis(loose.index[a][k] + i, range, image.stride[a], k);
     }
   }
 
@@ -62,7 +63,8 @@ class TapVectors {
   using Indices = Vec<int32_t, N>;
   static constexpr int kPerRegister = kWidth<Register<int64_t>>;
 
-  static GRIDWARP_INLINE Pack<Register<int64_t>, N / kPerRegister> times(Indices index, int64_t stride) {
+  static GRIDWARP_INLINE Pack<Register<int64_t>, N / kPerRegister> times(Indices index,
+                                                                         int64_t stride) {
     const auto low = convert<int64_t>(slice<0, kPerRegister>(index)) * stride;
     if constexpr (N == kPerRegister) {
       return {low};

@@ -22,8 +22,10 @@ struct Chunks {
   template <class Body>
   void for_tiles(int64_t chunk, const Body& body) const {
     const Range tiles = share(ceil_div(points, kTilePoints), chunk % per_item, per_item);
-    for (int64_t first = tiles.begin * kTilePoints; first < tiles.end * kTilePoints; first += kTilePoints) {
-      body(Span{chunk / per_item, first, static_cast<int>(smaller<int64_t>(kTilePoints, points - first)), 1});
+    for (int64_t first = tiles.begin * kTilePoints; first < tiles.end * kTilePoints;
+         first += kTilePoints) {
+      body(Span{chunk / per_item, first,
+                static_cast<int>(smaller<int64_t>(kTilePoints, points - first)), 1});
     }
   }
 };
@@ -58,11 +60,16 @@ template <class F, class P>
 struct TileMover {
   // Copies `count` columns of each point to both of its places.
   template <class T>
-  void move(const T* rows, int count, int points, T* list, int64_t stride) const {
-    for (int c = 0; c < count; ++c, rows += kTileRow, ++list) {
-      for (int i = 0; i < points; ++i) list[low[i] * stride] = rows[i];
-      for (int k = 0; k < doubled; ++k) list[high[k] * stride] = rows[doubled_point[k]];
-    }
+  GRIDWARP_INLINE void move(const T* rows, auto count, int points, T* list, int64_t stride) const {
+    const auto put = [&](int point, int64_t place) GRIDWARP_LAMBDA {
+      T* to = list + place * stride;
+      prefetch_many(to, kCacheLine / sizeof(T));
+      const int columns = count;
+#pragma GCC unroll 3
+      for (int c = 0; c < columns; ++c) to[c] = rows[c * kTileRow + point];
+    };
+    for (int i = 0; i < points; ++i) put(i, low[i]);
+    for (int k = 0; k < doubled; ++k) put(doubled_point[k], high[k]);
   }
 
   void run(const Sampling& s, const Span& span, const View& from, const BinPair* pairs,
@@ -78,11 +85,15 @@ struct TileMover {
     doubled = twice;
     const int rank = s.coords.rank;
     read_positions(s.coords, lattice_of<P>(s.coords), span, positions);
-    move(positions.axis[0], rank, span.count, static_cast<P*>(bins.coordinates.data), rank);
+    with_rank(rank, [&]<int R>(Constant<R> axes) {
+      move(&positions.axis[0][0], axes, span.count, static_cast<P*>(bins.coordinates.data), R);
+    });
     for (int64_t c = 0; c < s.channels; c += kChannelsAtOnce) {
       const int64_t end = smaller(c + kChannelsAtOnce, s.channels);
       read_span(from, span, {c, end}, Block<F>{values, kTileRow, 1});
-      move(values, static_cast<int>(end - c), span.count, static_cast<F*>(bins.values.data) + c, s.channels);
+      F* list = static_cast<F*>(bins.values.data) + c;
+      s.channels == 1 ? move(values, Constant<1>{}, span.count, list, 1)
+                      : move(values, static_cast<int>(end - c), span.count, list, s.channels);
     }
   }
 
@@ -114,11 +125,12 @@ Bins sort_into_bins(const Sampling& s, const View& values, int64_t tasks, Runtim
   bins.length = whole_band(s).end;
   // A bin is higher than the taps of a point, which so lie in two at most.
   bins.shift = s.filter.pads_position ? 2 : 3;
-  while ((bins.length >> bins.shift) > smaller(6 * tasks, kMostBins)) ++bins.shift;
+  while ((bins.length >> bins.shift) > smaller(3 * tasks, kMostBins)) ++bins.shift;
   bins.per_image = larger<int64_t>(bins.length >> bins.shift, 1);
 
   const int workers = workers_for(runtime, sample_count(s));
-  const Chunks chunks{c.points, smaller(ceil_div(c.points, kTilePoints), ceil_div(2 * workers, s.batch))};
+  const Chunks chunks{c.points,
+                      smaller(ceil_div(c.points, kTilePoints), ceil_div(workers, s.batch))};
   const int64_t chunk_count = s.batch * chunks.per_item;
   // Tasks do not share a cache line of these.
   const int64_t row = ceil_div(bins.per_image, 8) * 8;
@@ -143,7 +155,8 @@ Bins sort_into_bins(const Sampling& s, const View& values, int64_t tasks, Runtim
   for (int64_t bin = 0; bin < bin_count; ++bin) {
     starts[bin] = total;
     int64_t* place = places + bin / bins.per_image * chunks_per_image * row + bin % bins.per_image;
-    for (int64_t k = 0; k < chunks_per_image; ++k, place += row) total += std::exchange(*place, int64_t{total});
+    for (int64_t k = 0; k < chunks_per_image; ++k, place += row)
+      total += std::exchange(*place, int64_t{total});
   }
   starts[bin_count] = total;
   bins.starts = starts;

@@ -1,5 +1,5 @@
-// Points sorted by the rows that they reach, so that each band of the image's gradient sees only its
-// own. See Note [Ownership].
+// Points sorted by the rows that they reach, so that each band of the image's gradient sees only
+// its own. See Note [Ownership].
 #pragma once
 
 #include "cpu/plan/threads.h"

@@ -3,8 +3,8 @@
 // axis. A task visits its tiles in order, so the sums are repeatable.
 //
 // A band must locate every tile that reaches it. Where tiles reach many bands, that would multiply
-// the work. Then each task takes some of the tiles into a copy of its own if the image is small, and
-// otherwise the points are first sorted into bins, one for each band.
+// the work. Then each task takes some of the tiles into a copy of its own if the image is small,
+// and otherwise the points are first sorted into bins, one for each band.
 #pragma once
 
 #include <numeric>
@@ -31,7 +31,9 @@ struct Ownership {
     return {range.begin * unit, range.end * unit};
   }
   int64_t band_of(int64_t index) const { return ((index + 1) * bands - 1) / length; }
-  int64_t bands_within(Range reach) const { return band_of(reach.end - 1) - band_of(reach.begin) + 1; }
+  int64_t bands_within(Range reach) const {
+    return band_of(reach.end - 1) - band_of(reach.begin) + 1;
+  }
 
   // The tasks of all regions within a tile's `reach` visit it, and exactly one must compute the
   // gradient of its coordinates, so they are chosen in rotation.
@@ -66,14 +68,17 @@ inline Sharing choose_sharing(const Sampling& s, const Image& sums, const Owners
                               double visits) {
   const int64_t points = s.batch * s.coords.points / s.image_batch;
   const int64_t pixels = pixel_count(s);
-  const bool is_dense = (s.image_batch == 1 || sums.batch_stride == s.channels * pixels) &&
-                        (s.channels == 1 || sums.channel_stride == pixels || sums.stride[0] == s.channels);
+  const bool is_dense =
+      (s.image_batch == 1 || sums.batch_stride == s.channels * pixels) &&
+      (s.channels == 1 || sums.channel_stride == pixels || sums.stride[0] == s.channels);
   const bool has_idle_threads = 2 * ownership.bands <= ownership.sharers;
-  if ((visits > 1.5 || has_idle_threads) && is_dense && (ownership.sharers - 1) * pixels <= 2 * points) {
+  if ((visits > 1.5 || has_idle_threads) && is_dense &&
+      (ownership.sharers - 1) * pixels <= 2 * points) {
     return Sharing::copies;
   }
   // Where zeroing is most of the work, repeated visits matter little.
-  const bool visits_matter = 8 * visits * static_cast<double>(points) > static_cast<double>(pixels * s.channels);
+  const bool visits_matter =
+      8 * visits * static_cast<double>(points) > static_cast<double>(pixels * s.channels);
   return visits > 2.5 && visits_matter ? Sharing::bins : Sharing::bands;
 }
 

@@ -27,7 +27,8 @@ bool worth_repacking(const Sampling& s, const Image& image, Spread spread, doubl
   for (int a = 0; a < s.coords.rank; ++a) {
     if (s.padding[a].wraps) loose += (s.filter.taps - 1) / static_cast<double>(s.size[a]);
   }
-  const double in_place = points * rows * (row_cost + (spread == Spread::scattered ? 1 : 0) + 3 * smaller(loose, 1.0));
+  const double in_place =
+      points * rows * (row_cost + (spread == Spread::scattered ? 1 : 0) + 3 * smaller(loose, 1.0));
   const double share = 1.0 / static_cast<double>(s.channels);  // of what all channels pay once
   const double repacked =
       0.5 * pixels + points * (0.45 + 0.05 * rows * s.filter.taps) * (1 + 8 * share) + 1500 * share;

@@ -46,7 +46,8 @@ void parallel_ranges_by_worker(Runtime& runtime, int workers, int64_t count, con
     bool helps;
     int taken[kMostShares];
   };
-  State state{body, count, smaller<int64_t>(smaller(workers, kMostShares), count), runtime.helps, {}};
+  State state{
+      body, count, smaller<int64_t>(smaller(workers, kMostShares), count), runtime.helps, {}};
   const auto work = [](int64_t own, int64_t, void* shared) {
     auto& s = *static_cast<State*>(shared);
     for (int64_t step = 0; step < (s.helps ? s.shares : 1); ++step) {

@@ -40,7 +40,8 @@ class Walk {
       : batch_(batch), group_items_(group_items), line_(c.points) {
     const bool is_long = spread != Spread::scattered && c.size[0] > int64_t{2} * tile_points;
     if (is_long && spread != Spread::along_rows) line_ = c.size[0];
-    length_ = ceil_div(line_, ceil_div(line_, tile_points) * kFloatsPerCacheLine) * kFloatsPerCacheLine;
+    length_ =
+        ceil_div(line_, ceil_div(line_, tile_points) * kFloatsPerCacheLine) * kFloatsPerCacheLine;
     if (spread == Spread::steep && group_items == 1 && c.size[0] >= 2 * kPatchWidth &&
         tile_points >= 2 * kPatchWidth) {
       GRIDWARP_PATH("walk: patches");
@@ -107,7 +108,7 @@ class Walk {
   static constexpr int64_t kStripLines = 64;
   static constexpr int64_t kPatchWidth = kFloatsPerCacheLine;
   int64_t batch_, group_items_;
-  int64_t line_, lines_ = 0;      // an item is taken as `lines_` lines of `line_` points
+  int64_t line_, lines_ = 0;       // an item is taken as `lines_` lines of `line_` points
   int64_t length_ = 0, runs_ = 1;  // a tile has `length_` points of `runs_` lines
   int64_t across_ = 0, down_ = 0, strip_ = 0;  // in tiles
 };

@@ -97,7 +97,9 @@ class Waves {
       if (size < bytes) memory = lender_.scratch(size = bytes);
       return memory;
     }
-    void run(int workers, Worker worker, void* state) override { lender_.run(workers, worker, state); }
+    void run(int workers, Worker worker, void* state) override {
+      lender_.run(workers, worker, state);
+    }
 
    private:
     struct Buffer {

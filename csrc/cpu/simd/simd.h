@@ -181,7 +181,8 @@ GRIDWARP_INLINE MaskOf<V> lanes_without(uint32_t bits) {
   } else {
     // SSE2 cannot compare lanes of 64 bits.
     using Words = Vec<uint32_t, sizeof(V) / 4>;
-    const auto own = generate<Words>([](int i) GRIDWARP_LAMBDA { return 1 << (i * 4 / sizeof(LaneOf<V>)); });
+    const auto own =
+        generate<Words>([](int i) GRIDWARP_LAMBDA { return 1 << (i * 4 / sizeof(LaneOf<V>)); });
     return bit_cast<Mask>((own & bits) == 0);
   }
 }

@@ -27,8 +27,9 @@ class DeviceCall final : public Runtime {
 // Page faults dominate the time to fill a large fresh CPU tensor, and huge pages need far fewer.
 void advise_huge_pages(const at::Tensor& fresh);
 
-// For benchmarks of more threads than the machine has. While it is on, this thread's calls run their
-// workers one after another, and add up the seconds of all, and of the busiest in each parallel step.
+// For benchmarks of more threads than the machine has. While it is on, this thread's calls run
+// their workers one after another, and add up the seconds of all, and of the busiest in each
+// parallel step.
 struct WorkerTimes {
   bool is_on = false;
   double all = 0, busiest = 0;
