@@ -62,4 +62,3 @@ def table(rounds: int = 7) -> None:
                     samples[key].append(process.submit(take_turn).result())
             off, on = summarised(samples).values()
             rows.add(name, off, on, off.seconds / on.seconds)
-    rows.add_means()

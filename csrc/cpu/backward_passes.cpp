@@ -4,6 +4,7 @@
 #include "cpu/backward_tile.h"
 #include "cpu/plan/bins.h"
 #include "cpu/plan/ownership.h"
+#include "cpu/plan/regions.h"
 #include "cpu/plan/walk.h"
 
 namespace gridwarp {
@@ -33,28 +34,6 @@ MatrixSums* matrix_sums_for(const Sampling& s, const WaveTensors& b, int64_t per
                             Runtime& runtime) {
   if (b.grad_coords.data == nullptr || !is_matrix(s.coords.source)) return nullptr;
   return zeroed_matrix_sums(runtime, s.coords.batch * per_item);
-}
-
-template <class F>
-void zero_region(const Sampling& s, const Image& sums, Range items, Range channels, Range rows) {
-  const int64_t row_pixels = pixel_count(s) / whole_band(s).end;
-  const int64_t count = channels.end - channels.begin;
-  const int64_t pixels = (rows.end - rows.begin) * row_pixels;
-  auto block =
-      block_of<F>(starting_at(as_view(sums), items.begin, channels.begin, rows.begin * row_pixels));
-  if (sums.batch_stride == count * pixels) {
-    memset(block.data, 0, (items.end - items.begin) * count * pixels * sizeof(F));
-    return;
-  }
-  for (int64_t item = items.begin; item < items.end; ++item, block.data += sums.batch_stride) {
-    if (block.point_stride == 1) {
-      for (int64_t c = 0; c < count; ++c) memset(block.at(c, 0), 0, pixels * sizeof(F));
-    } else if (count == s.channels) {
-      memset(block.data, 0, pixels * count * sizeof(F));
-    } else {
-      for (int64_t i = 0; i < pixels; ++i) memset(block.at(0, i), 0, count * sizeof(F));
-    }
-  }
 }
 
 // Which rows each tile reaches, so that a band passes over the tiles that miss it.
@@ -108,23 +87,55 @@ void scatter_bins(const Sampling& s, const WaveTensors& b, const Ownership& owne
   });
 }
 
-// Adds `count` copies of `values` elements, which follow each other, to `sums`.
+// Whether a tile that was located in the input need not be located again in its gradient.
+bool has_same_windows(const Sampling& s, const WaveTensors& b, const Walk& walk) {
+  bool same = b.input.batch_stride == b.grad_input.batch_stride || walk.groups() == s.batch;
+  for (int a = 0; a < s.coords.rank; ++a) {
+    same &= s.size[a] == 1 || b.input.stride[a] == b.grad_input.stride[a];
+  }
+  return same;
+}
+
+// One task. `reaches` is null if every tile may reach every band.
 template <class F>
-void add_copies(F* sums, const F* copies, int64_t count, int64_t values, Runtime& runtime) {
-  constexpr int64_t kStretch = 1024;
-  parallel_ranges(runtime, workers_for(runtime, count * values / 8), ceil_div(values, kStretch),
-                  [&](Range range) {
-                    for (int64_t first = range.begin * kStretch; first < range.end * kStretch;
-                         first += kStretch) {
-                      const int64_t end = smaller(first + kStretch, values);
-                      for (const F* copy = copies; copy < copies + count * values; copy += values) {
-                        int64_t i = first;
-                        for (; i + kLanes<F> <= end; i += kLanes<F>)
-                          store(sums + i, load<Lanes<F>>(sums + i) + load<Lanes<F>>(copy + i));
-                        for (; i < end; ++i) sums[i] += copy[i];
-                      }
-                    }
-                  });
+void scatter_region(const Sampling& s, const WaveTensors& b, Spread spread, const Walk& walk,
+                    const Ownership& ownership, const Range* reaches, MatrixSums* sums,
+                    int64_t image, int64_t region) {
+  auto& worker = make_for_thread<TileBackward<F>>(s, b, spread);
+  const bool shared_image = s.image_batch == 1;
+  const bool same_windows = has_same_windows(s, b, walk);
+  const Range band = ownership.band(region);
+  const Range channels = ownership.channels(region);
+  const Window window = window_of(s, b.grad_input, band, spread);
+  const Range items = shared_image ? Range{0, 1} : walk.items(image);
+  // Rows are zeroed just before their first use, so that they are still in cache.
+  int64_t zeroed = band.begin;
+  const auto zero_up_to = [&](int64_t end) {
+    if (end > zeroed) zero_region<F>(s, b.grad_input, items, channels, {zeroed, end});
+    zeroed = larger(zeroed, end);
+  };
+  const int64_t groups = shared_image ? walk.groups() : 1;
+  const Range tiles = share(groups * walk.tiles(), ownership.copy(region), ownership.copies);
+  for (int64_t i = tiles.begin; i < tiles.end; ++i) {
+    const int64_t group = image + i / walk.tiles();
+    const int64_t tile = i % walk.tiles();
+    const int64_t number = (s.coords.batch == 1 ? 0 : group) * walk.tiles() + tile;
+    const Range reach = reaches == nullptr ? whole_band(s) : reaches[number];
+    if (reach.end <= band.begin || reach.begin >= band.end) continue;
+    // A window that slides away from an edge covers rows that no tap reaches.
+    const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
+                        smaller(reach.end + kMaxTaps, ownership.length)};
+    zero_up_to(smaller(covered.end, band.end));
+    worker.read(walk.span(group, tile), walk.step());
+    const bool differentiates =
+        b.grad_coords.data != nullptr && ownership.differentiates(region, number, reach);
+    if (differentiates) {
+      worker.differentiate(sums == nullptr ? nullptr : sums + group * ownership.regions() + region);
+    }
+    const bool within_band = covered.begin >= band.begin && covered.end <= band.end;
+    worker.scatter(window, channels, differentiates && same_windows && within_band);
+  }
+  zero_up_to(band.end);
 }
 
 }  // namespace
@@ -157,8 +168,7 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
   const int workers =
       workers_for(runtime, sample_count(s) + s.image_batch * s.channels * pixel_count(s) / 16);
   const Walk walk = walk_for<F>(s, b, spread, workers);
-  const bool shared_image = s.image_batch == 1;
-  const int64_t images = shared_image ? 1 : walk.groups();
+  const int64_t images = s.image_batch == 1 ? 1 : walk.groups();
   Ownership ownership = ownership_of(s, b.grad_input, images, workers, spread);
   const Range* reaches = nullptr;
   auto visits = static_cast<double>(ownership.bands);
@@ -185,56 +195,14 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
   }
   const int64_t regions = ownership.regions();
   MatrixSums* sums = matrix_sums_for(s, b, regions, runtime);
-  // Whether a tile that was located in the input need not be located again in its gradient.
-  bool same_windows = b.input.batch_stride == b.grad_input.batch_stride || walk.groups() == s.batch;
-  for (int a = 0; a < s.coords.rank; ++a) {
-    same_windows &= s.size[a] == 1 || b.input.stride[a] == b.grad_input.stride[a];
-  }
-
-  const auto run_task = [&](int64_t image, int64_t region) {
-    const int64_t copy = ownership.copy(region);
-    WaveTensors own = b;
-    if (copy > 0) own.grad_input.data = copies + (copy - 1) * values;
-    auto& worker = make_for_thread<TileBackward<F>>(s, own, spread);
-    const Range band = ownership.band(region);
-    const Range channels = ownership.channels(region);
-    const Window window = window_of(s, b.grad_input, band, spread);
-    const Range items = shared_image ? Range{0, 1} : walk.items(image);
-    // Rows are zeroed just before their first use, so that they are still in cache.
-    int64_t zeroed = band.begin;
-    const auto zero_up_to = [&](int64_t end) {
-      if (end > zeroed) zero_region<F>(s, own.grad_input, items, channels, {zeroed, end});
-      zeroed = larger(zeroed, end);
-    };
-    const Range tiles =
-        share((shared_image ? walk.groups() : 1) * walk.tiles(), copy, ownership.copies);
-    for (int64_t i = tiles.begin, group = image + i / walk.tiles(), tile = i % walk.tiles();
-         i < tiles.end; ++i, ++tile) {
-      if (tile == walk.tiles()) {
-        tile = 0;
-        ++group;
-      }
-      const int64_t number = (s.coords.batch == 1 ? 0 : group) * walk.tiles() + tile;
-      const Range reach = reaches == nullptr ? whole_band(s) : reaches[number];
-      if (reach.end <= band.begin || reach.begin >= band.end) continue;
-      // A window that slides away from an edge covers rows that no tap reaches.
-      const Range covered{larger<int64_t>(reach.begin - kMaxTaps, 0),
-                          smaller(reach.end + kMaxTaps, ownership.length)};
-      zero_up_to(smaller(covered.end, band.end));
-      worker.read(walk.span(group, tile), walk.step());
-      const bool differentiates =
-          b.grad_coords.data != nullptr && ownership.differentiates(region, number, reach);
-      if (differentiates) {
-        worker.differentiate(sums == nullptr ? nullptr : sums + group * regions + region);
-      }
-      const bool within_band = covered.begin >= band.begin && covered.end <= band.end;
-      worker.scatter(window, channels, differentiates && same_windows && within_band);
-    }
-    zero_up_to(band.end);
-  };
   parallel_ranges(runtime, workers, images * regions, [&](Range tasks) {
-    for (int64_t task = tasks.begin; task < tasks.end; ++task)
-      run_task(task / regions, task % regions);
+    WaveTensors own = b;
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      const int64_t copy = ownership.copy(task % regions);
+      own.grad_input.data = copy == 0 ? b.grad_input.data : copies + (copy - 1) * values;
+      scatter_region<F>(s, own, spread, walk, ownership, reaches, sums, task / regions,
+                        task % regions);
+    }
   });
   if (copies != nullptr) {
     add_copies(static_cast<F*>(b.grad_input.data), copies, ownership.copies - 1, values, runtime);
