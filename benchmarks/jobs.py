@@ -43,7 +43,7 @@ def checked_peaks(job: Job) -> tuple[int, int]:
     return before, after
 
 
-def table() -> list[tuple[str, str, float]]:
+def table() -> None:
     rows = Table(
         "Whole jobs (ms)", "job", "change", "before", "after", "speed-up", "peak MB before", "after"
     )
@@ -55,4 +55,3 @@ def table() -> list[tuple[str, str, float]]:
                 {"stock": job.before, "gridwarp": job.after}, rounds=5, repeats=1
             )
             rows.add(job.name, job.change, *times.values(), speedup(times), *peaks)
-    return [(row[0], row[1], row[4]) for row in rows.rows]

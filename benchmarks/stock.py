@@ -22,7 +22,7 @@ def random_grad(source: Tensor, grid: Tensor) -> Tensor:
     return torch.randn(*source.shape[:2], *grid.shape[1:-1]).to(source)
 
 
-def main_table(workloads: Sequence[Workload]) -> list[tuple[str, float, float]]:
+def main_table(workloads: Sequence[Workload]) -> None:
     table = Table(
         "Against stock (ms)",
         *("workload", "stock", "gridwarp", "forward", "stock", "gridwarp", "with backward"),
@@ -34,7 +34,6 @@ def main_table(workloads: Sequence[Workload]) -> list[tuple[str, float, float]]:
         both = compare(workload.name, {n: with_backward(f, tensors, grad) for n, f in functions})
         table.add(workload.name, *forward.values(), speedup(forward), *both.values(), speedup(both))
     table.add_means()
-    return [(row[0], row[3], row[6]) for row in table.rows]
 
 
 def single_gradients(workloads: Sequence[Workload]) -> None:

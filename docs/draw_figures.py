@@ -1,4 +1,4 @@
-"""Draws the pictures of porting.md and semantics.md with gridwarp."""
+"""Draws the pictures of porting.md and semantics.md, and the chart of performance.md."""
 
 import math
 from pathlib import Path
@@ -65,7 +65,44 @@ def draw_antialiasing() -> None:
     figure.savefig(HERE / "antialias.png", dpi=100)
 
 
+def speed_table(heading: str) -> list[list[str]]:
+    """The cells of the first table under a heading, so that the chart shows what the page says."""
+    section = (HERE / "performance.md").read_text().split(f"## {heading}\n")[1]
+    lines = section[section.index("\n|") :].strip().split("\n\n")[0].splitlines()
+    return [[cell.strip(" *") for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
+def draw_speeds() -> None:
+    jobs, workloads = speed_table("Whole jobs"), speed_table("`grid_sample`")
+    job_names = [row[0] + ("" if "patch" in row[1] else ", direct calls") for row in jobs]
+    panels = [
+        ("Whole jobs, under patch() unless stated", job_names, {"": [row[4] for row in jobs]}),
+        (
+            "grid_sample alone, against F.grid_sample",
+            [row[0] for row in workloads],
+            {"forward": [row[3] for row in workloads], "with backward": [row[6] for row in workloads]},
+        ),
+    ]
+    figure = Figure(figsize=(11.5, 4.8), layout="constrained")
+    for axes, (title, names, series) in zip(figure.subplots(1, 2), panels, strict=True):
+        height = 0.8 / len(series)
+        for number, (label, cells) in enumerate(series.items()):
+            ratios = [float(cell.removesuffix("×")) for cell in cells]
+            places = [row - 0.4 + (number + 0.5) * height for row in range(len(names))]
+            bars = axes.barh(places, [ratio - 1 for ratio in ratios], height, left=1, label=label)
+            axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in ratios], padding=2, fontsize=8)
+        axes.set_xscale("log")
+        axes.set_xticks([1, 3, 10, 30], ["1×", "3×", "10×", "30×"])
+        axes.set_yticks(range(len(names)), names)
+        axes.set(title=title, xlabel="times faster on the CPU", xlim=(0.8, None), xmargin=0.15)
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    figure.savefig(HERE / "speed.png", dpi=100)
+
+
 if __name__ == "__main__":
     draw_paddings()
     draw_alignment()
     draw_antialiasing()
+    draw_speeds()
