@@ -80,7 +80,10 @@ def draw_speeds() -> None:
         (
             "grid_sample alone, against F.grid_sample",
             [row[0] for row in workloads],
-            {"forward": [row[3] for row in workloads], "with backward": [row[6] for row in workloads]},
+            {
+                "forward": [row[3] for row in workloads],
+                "with backward": [row[6] for row in workloads],
+            },
         ),
     ]
     figure = Figure(figsize=(11.5, 4.8), layout="constrained")
