@@ -78,28 +78,31 @@ def draw_speeds() -> None:
     panels = [
         ("Whole jobs, under patch() unless stated", job_names, {"": [row[4] for row in jobs]}),
         (
-            "grid_sample alone, against F.grid_sample",
+            "grid_sample alone, against stock",
             [row[0] for row in workloads],
             {
-                "forward": [row[3] for row in workloads],
-                "with backward": [row[6] for row in workloads],
+                "forward": [row[4] for row in workloads],
+                "with backward": [row[7] for row in workloads],
             },
         ),
     ]
-    figure = Figure(figsize=(11.5, 4.8), layout="constrained")
-    for axes, (title, names, series) in zip(figure.subplots(1, 2), panels, strict=True):
+    figure = Figure(figsize=(12, 5.4), layout="constrained")
+    for axes, (title, names, series) in zip(
+        figure.subplots(1, 2, sharex=True), panels, strict=True
+    ):
         height = 0.8 / len(series)
         for number, (label, cells) in enumerate(series.items()):
             ratios = [float(cell.removesuffix("×")) for cell in cells]
             places = [row - 0.4 + (number + 0.5) * height for row in range(len(names))]
             bars = axes.barh(places, [ratio - 1 for ratio in ratios], height, left=1, label=label)
-            axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in ratios], padding=2, fontsize=8)
+            axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in ratios], padding=2, fontsize=7.5)
         axes.set_xscale("log")
         axes.set_xticks([1, 3, 10, 30], ["1×", "3×", "10×", "30×"])
         axes.set_yticks(range(len(names)), names)
-        axes.set(title=title, xlabel="times faster on the CPU", xlim=(0.8, None), xmargin=0.15)
+        axes.set(title=title, xlabel="times faster on the CPU", ymargin=0.01)
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlim(left=1, right=1.5 * axes.get_xlim()[1])
     axes.legend(frameon=False, loc="lower right")
     figure.savefig(HERE / "speed.png", dpi=100)
 
