@@ -52,10 +52,12 @@ void pack_points(const LocateJob<Q>& job, const PointSet& points, int count, Pos
       n += i + lane < count;
     }
   });
-  for (loose.count = n; n % kLanes<F> != 0; ++n) {
-    for (int a = 0; a < R; ++a) packed.axis[a][n] = packed.axis[a][n - 1];
-    loose.point[n] = loose.point[n - 1];
-  }
+  loose.count = n;
+  if (n == 0) return;
+  // clang 19 wrongly vectorises a loop that copies each spare lane from the one before it.
+  const int spare = -n & (kLanes<F> - 1);
+  for (int a = 0; a < R; ++a) std::fill_n(packed.axis[a] + n, spare, packed.axis[a][n - 1]);
+  std::fill_n(loose.point + n, spare, loose.point[n - 1]);
 }
 
 template <class Q, class F>

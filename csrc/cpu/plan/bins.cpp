@@ -38,7 +38,7 @@ void count_tile(const Sampling& s, const Bins& bins, const int32_t* rows, int co
   const V last_bin = V{} + static_cast<int32_t>(bins.per_image - 1);
   const bool wraps = s.padding[s.coords.rank - 1].wraps;
   const int shift = bins.shift;
-  alignas(kCacheLine) BinPair found[kTileRow];
+  alignas(kCacheLine) int32_t found[kTileRow];
   for (int i = 0; i < count; i += kWidth<V>) {
     const V row = smaller(larger(load<V>(rows + i), V{}), V{} + last);  // spare lanes hold anything
     const V below = row + static_cast<int32_t>(around.begin);
@@ -50,7 +50,7 @@ void count_tile(const Sampling& s, const Bins& bins, const int32_t* rows, int co
     store_lanes(found + i, low | high << 16);
   }
   for (int i = 0; i < count; ++i) {
-    const BinPair pair = pairs[i] = found[i];
+    const BinPair pair = pairs[i] = std::bit_cast<BinPair>(found[i]);
     ++counts[pair.low];
     counts[pair.high] += pair.low != pair.high;
   }
