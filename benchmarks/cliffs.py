@@ -7,21 +7,13 @@ import cv2
 import torch
 
 import gridwarp
-from measure import Call, Table, check, interleave, with_backward
+from measure import Call, Table, both_ways, check, interleave
 from peers import PAUSE, turn_in_pixels
 from stock import SAMPLERS
 from workloads import HD, flow, identity, scattered
 
 # A name, what it is compared with, and the two calls.
 Row = tuple[str, str, Call, Call]
-
-
-def both_ways(function: Call, *tensors: torch.Tensor) -> dict[str, Call]:
-    grad = torch.randn_like(function(*tensors))
-    return {
-        "": partial(function, *tensors),
-        ", with backward": with_backward(function, tensors, grad),
-    }
 
 
 def quarter_turns() -> Iterator[Row]:

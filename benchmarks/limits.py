@@ -44,8 +44,8 @@ def growth() -> None:
         table.add(name, *ratios)
 
 
-def peak_and_kept_bytes(call: Call) -> tuple[int, int]:
-    """The most that a call has allocated at once, and its results' part, from torch's profiler."""
+def scratch_bytes(call: Call) -> int:
+    """The most that a call has allocated at once beyond its results, from torch's profiler."""
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
         results = call()
     held, peak = 0, 0
@@ -54,12 +54,7 @@ def peak_and_kept_bytes(call: Call) -> tuple[int, int]:
         held += event.nbytes()
         peak = max(peak, held)
     del results
-    return peak, held
-
-
-def scratch_bytes(call: Call) -> int:
-    peak, kept = peak_and_kept_bytes(call)
-    return peak - kept
+    return peak - held
 
 
 def scratch_megabytes(call: Call) -> str:

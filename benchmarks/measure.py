@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -96,6 +97,15 @@ def with_backward(
         return result, *torch.autograd.grad(result, leaves, grad)
 
     return call
+
+
+def both_ways(function: Callable[..., Tensor], *tensors: Tensor) -> dict[str, Call]:
+    """The call, and the same with its backward if it has one, by what each adds to a row's name."""
+    result = function(*tensors)
+    ways: dict[str, Call] = {"": partial(function, *tensors)}
+    if result.is_floating_point():
+        ways[", with backward"] = with_backward(function, tensors, torch.randn_like(result))
+    return ways
 
 
 def compare(

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 import gridwarp
+from attention_calls import LEVELS, fused
 from glue import smooth_flow, turn
 from measure import Call, Table
 from workloads import BRAIN, HD, WORKLOADS, scattered
@@ -63,14 +64,9 @@ def cases() -> Iterator[Case]:
     yield "`resize`, antialiased 1080p", thumbnail, [frame]
     yield "`resize_argmax`, logits", partial(gridwarp.resize_argmax, size=[512, 1024]), [logits]
     yield "`spline_filter`, volume", gridwarp.spline_filter, [volume]
-    shapes = [(100, 167), (50, 84), (25, 42), (13, 21)]
-    pixels = sum(h * w for h, w in shapes)
+    pixels = sum(h * w for h, w in LEVELS)
     tensors = [torch.rand(1, pixels, 8, *rest) for rest in ([32], [4, 4, 2], [4, 4])]
-    yield (
-        "`deformable_attention`",
-        lambda value, *rest: gridwarp.deformable_attention(value, shapes, *rest),
-        tensors,
-    )
+    yield "`deformable_attention`", fused, tensors
 
 
 def cpu_seconds(call: Call) -> float:

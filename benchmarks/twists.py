@@ -16,7 +16,7 @@ from torch import Tensor
 
 import gridwarp
 from glue import turn
-from measure import Call, Table, interleave, with_backward
+from measure import Call, Table, both_ways, interleave
 from sweep import BATCHES, CHANNELS, SHORTEST, random_lengths
 from workloads import scattered
 
@@ -69,11 +69,7 @@ class Recipe:
             return getattr(gridwarp, self.function)(*tensors, **options)
 
         data = self.on_data((100 * torch.rand(shape)).to(self.dtype))
-        tensors = data, self.on_coordinates(self.coordinates())
-        ways: dict[str, Call] = {"": partial(function, *tensors)}
-        if self.dtype.is_floating_point:
-            ways[", with backward"] = with_backward(function, tensors, torch.rand_like(ways[""]()))
-        return ways
+        return both_ways(function, data, self.on_coordinates(self.coordinates()))
 
 
 def plain_recipe(rng: random.Random) -> Recipe:

@@ -70,10 +70,6 @@ def test_a_batch_of_one_uses_as_many_threads_as_torch_is_set_to(threads):
     assert int(output) == threads
 
 
-if __name__ == "__main__":
-    print(working_threads(int(sys.argv[1])))
-
-
 def test_timed_workers_give_the_same_result_and_share_the_work():
     torch.set_num_threads(4)
     expected = warp(0)
@@ -82,3 +78,7 @@ def test_timed_workers_give_the_same_result_and_share_the_work():
     in_workers, busiest = gridwarp._C.time_workers(False)
     assert torch.equal(actual, expected)
     assert 0 < busiest < in_workers
+
+
+if __name__ == "__main__":
+    print(working_threads(int(sys.argv[1])))

@@ -3,6 +3,7 @@
 #include "cpu/backward_passes.h"
 #include "cpu/loops/loose.h"
 #include "cpu/plan/threads.h"
+#include "cpu/plan/walk.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
@@ -102,6 +103,7 @@ void sparse_scatter(const Sampling& s, const Backward& b, Runtime& runtime) {
       static_cast<int>(smaller<int64_t>(workers_for(runtime, 8 * sample_count(s)), tasks));
   auto* offsets = scratch_array<int64_t>(runtime, workers * slots);
   auto* sums = scratch_array<float>(runtime, workers * slots * width);
+  const Walk walk(s.coords, s.batch, kTilePoints);
   parallel_ranges_by_worker(runtime, workers, tasks, [&](Range range, int64_t worker) {
     auto& scatter = make_for_thread<SparseScatter>(s, b);
     for (int64_t task = range.begin; task < range.end; ++task) {
@@ -110,10 +112,8 @@ void sparse_scatter(const Sampling& s, const Backward& b, Runtime& runtime) {
       SumsByPixel table(offsets + worker * slots, sums + worker * slots * width, slots,
                         length_of(channels));
       for (int64_t item = items.begin; item < items.end; ++item) {
-        for (int64_t first = 0; first < s.coords.points; first += kTilePoints) {
-          const auto count =
-              static_cast<int>(smaller<int64_t>(kTilePoints, s.coords.points - first));
-          scatter.add({item, first, count, 1}, channels, table);
+        for (int64_t tile = 0; tile < walk.tiles(); ++tile) {
+          scatter.add(walk.span(item, tile), channels, table);
         }
       }
       table.write(starting_at(b.grad_input, task / sets, channels.begin));
