@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-import gridwarp  # noqa: F401 (registers the operators)
+import gridwarp
 from conftest import needs_torchscript
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -24,10 +24,25 @@ def test_a_torchscript_program():
     assert_close(torch.autograd.grad(output.sum(), image)[0], program.expected_grad)
 
 
-def test_an_exported_program_with_packed_options():
-    program = torch.export.load(FIXTURES / "decomposed.pt2")
+@needs_torchscript
+def test_a_torchscript_program_of_format_2():
+    program = torch.jit.load(FIXTURES / "scripted_2.pt")
+    assert_close(program(*program.inputs), program.expected, check_stride=True)
+
+
+@pytest.mark.parametrize("name", ["decomposed", "exported_2", "decomposed_2"])
+def test_an_exported_program(name):
+    program = torch.export.load(FIXTURES / f"{name}.pt2")
     inputs, _ = program.example_inputs
-    assert_close(program.module()(*inputs), torch.load(FIXTURES / "decomposed.pt"))
+    assert_close(program.module()(*inputs), torch.load(FIXTURES / f"{name}.pt"))
+
+
+def test_pickled_functions_modules_and_patches():
+    saved = torch.load(FIXTURES / "pickles_2.pt", weights_only=False)
+    assert saved["functions"] == {name: getattr(gridwarp, name) for name in saved["functions"]}
+    for function, arguments, expected in saved["calls"]:
+        assert_close(function(*arguments), expected, check_stride=True)
+    assert "scipy" in saved["patch"].options
 
 
 @pytest.mark.parametrize("scripted", [False, pytest.param(True, marks=needs_torchscript)])
