@@ -26,7 +26,7 @@ include_directories(csrc)
 
 include(csrc/cpu/kernels.cmake)
 if(GRIDWARP_PYTHON)
-  # The package holds the kernels and the source of the glue, which _compiler.py builds.
+  # The package holds the kernels and the source of the glue, which _loader/compiler.py builds.
   add_library(gridwarp SHARED)
   set_target_properties(gridwarp PROPERTIES OUTPUT_NAME gridwarp_kernels)
   target_link_options(gridwarp PRIVATE LINKER:--no-undefined)

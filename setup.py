@@ -31,7 +31,7 @@ class CMakeBuild(build_ext):
                 sys.exit(status)
 
         # Importing the package would import torch.
-        prebuild = runpy.run_path("python/gridwarp/_compiler.py")["prebuild"]
+        prebuild = runpy.run_path("python/gridwarp/_loader/compiler.py")["prebuild"]
         for root in filter(None, os.environ.get("GRIDWARP_PREBUILD", "").split(os.pathsep)):
             print(f"Building the glue for {root}", flush=True)
             prebuild(package, Path(root))

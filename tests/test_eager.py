@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import gridwarp
 from cases import random_case
-from gridwarp._build import eager_grid_sample
+from gridwarp._loader import eager_grid_sample
 
 DEFAULTS = ("bilinear", "zeros", None, False, "xy", 0.0, -0.75, False, True)
 DEFAULTS += ("round_half_even", "all")

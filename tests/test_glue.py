@@ -104,7 +104,7 @@ def test_other_sources_and_other_torches_do_not_share_glue(site):
 
 def test_prebuilt_glue_needs_no_compiler_and_no_cache(site, monkeypatch):
     monkeypatch.setenv("CXX", str(site.compiler))
-    gridwarp._compiler.prebuild(site.package, Path(torch.__file__).parent)
+    gridwarp._loader.compiler.prebuild(site.package, Path(torch.__file__).parent)
     assert site.run(CXX="absent") == ("3.0\n", "")
     assert not site.cache.exists()
     error = site.error(f"import torch; torch.__version__ = '2.99.0'; {PROGRAM}", CXX="absent")

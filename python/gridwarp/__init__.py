@@ -1,12 +1,13 @@
 """Sample images and volumes at arbitrary coordinates: a fast drop-in for F.grid_sample."""
 
-from . import _vmap, compat, nn
-from ._attention import deformable_attention
-from ._build import available_instruction_sets, build_info, set_instruction_set
-from ._decompositions import decompositions
-from ._functional import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
+from . import _pickles, compat, nn
+from ._export.table import decompositions
+from ._loader import available_instruction_sets, build_info, set_instruction_set
+from ._ops import vmap as _vmap
+from ._ops.attention import deformable_attention
+from ._ops.resizing import interpolate, resize, resize_argmax
+from ._ops.sampling import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
 from ._patch import patch
-from ._resizing import interpolate, resize, resize_argmax
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,3 +31,4 @@ __all__ = [
 ]
 
 _vmap.register()
+_pickles.register()

@@ -13,10 +13,11 @@ import torch
 from torch import Tensor
 from torch.overrides import has_torch_function_unary, has_torch_function_variadic
 
-from . import _functional, _resizing
-from ._arguments import Factors, Lengths, checked_size
+from ._ops import resizing as _resizing
+from ._ops import sampling as _functional
+from ._ops.arguments import Factors, Lengths, checked_size
+from ._ops.tracing import is_recording
 from ._redirect import Function
-from ._tracing import is_recording
 
 
 def _stock_samples(input: Tensor, grid: Tensor, mode: str, padding_mode: str) -> bool:

@@ -8,9 +8,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FunctionType, ModuleType
 from typing import Any, Optional
 
-from ._attention import deformable_attention
+from ._ops.attention import deformable_attention
+from ._ops.tracing import is_recording
 from ._redirect import redirect
-from ._tracing import is_recording
 
 _MODEL_MODULE = re.compile(r"transformers\.models\.\w+\.modeling_\w+")
 

@@ -8,7 +8,7 @@ from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Sha
 from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
 from torch.distributed.tensor.experimental import register_sharding
 
-from . import _primitives
+from ._ops import primitives
 
 # The placements of the results, and of each argument.
 Strategy = tuple[list[Placement], list[Optional[Placement]]]
@@ -41,10 +41,10 @@ def _splits(
     image, grid = (whole if batch == 1 else Shard(0) for batch in (image_batch, coords.shape[0]))
     if image.is_shard() or grid.is_shard():
         yield _Split(image, grid, Shard(0))
-    if not _primitives.has_fill_per_channel(constants):
+    if not primitives.has_fill_per_channel(constants):
         yield _Split(Shard(1), whole, Shard(1))
     # A flow or a matrix counts points from the tensor's origin, which a shard does not know.
-    if _primitives.reads_grid(options):
+    if primitives.reads_grid(options):
         for axis in range(1, len(coords.shape) - 1):
             yield _Split(whole, Shard(axis), Shard(axis + 1))
 
@@ -63,7 +63,7 @@ def _splat(
 ) -> list[Strategy]:
     batch = coords.shape[0] if values.shape[0] == 1 else values.shape[0]
     strategies: list[Strategy] = []
-    for split in _splits(1 if _primitives.sums_batch(options) else batch, coords, options, ()):
+    for split in _splits(1 if primitives.sums_batch(options) else batch, coords, options, ()):
         broadcast = split.values.is_shard(0) and values.shape[0] == 1
         given = Replicate() if broadcast else split.values
         strategies.append(([split.summed(split.image)], [given, split.coords, None, None, None]))

@@ -5,8 +5,8 @@ from typing import Any, Optional
 import torch
 from torch import Tensor
 
-from ._arguments import Fill, Padding, check_flag, checked_options, checked_size
-from ._functional import grid_sample, warp_affine, warp_flow
+from ._ops.arguments import Fill, Padding, check_flag, checked_options, checked_size
+from ._ops.sampling import grid_sample, warp_affine, warp_flow
 
 __all__ = ["GridSample", "WarpAffine", "WarpFlow"]
 

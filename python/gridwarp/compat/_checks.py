@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import check_tensor
+from .._ops.arguments import check_tensor
 
 PADDINGS = ("zeros", "border", "reflection")
 

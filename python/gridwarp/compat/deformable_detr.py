@@ -9,8 +9,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from .._arguments import check_tensor
-from .._attention import deformable_attention
+from .._ops.arguments import check_tensor
+from .._ops.attention import deformable_attention
 
 __all__ = ["ms_deform_attn_backward", "ms_deform_attn_forward"]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from .. import _functional
+from .._ops import sampling
 from ._checks import PADDINGS, check_choice, check_dims, check_grid, positive_ints
 
 __all__ = ["affine_grid", "grid_sample"]
@@ -23,10 +23,10 @@ def grid_sample(
     check_choice("align_corners", align_corners, (0, 1))
     check_choice("mode", mode, ("linear", "nearest", "cubic", "bilinear", "bicubic"))
     check_choice("padding_mode", padding_mode, PADDINGS)
-    return _functional.grid_sample(X, grid, mode, padding_mode, bool(align_corners))
+    return sampling.grid_sample(X, grid, mode, padding_mode, bool(align_corners))
 
 
 def affine_grid(theta: Tensor, size: Sequence[int] | Tensor, align_corners: int = 0) -> Tensor:
     """`size` is (N, C, H, W) or (N, C, D, H, W)."""
     check_choice("align_corners", align_corners, (0, 1))
-    return _functional.affine_grid(theta, positive_ints("size", size, (4, 5)), bool(align_corners))
+    return sampling.affine_grid(theta, positive_ints("size", size, (4, 5)), bool(align_corners))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from .. import _functional
+from .._ops import sampling
 from ._checks import PADDINGS, check_choice, check_dims, check_grid, positive_ints
 
 __all__ = ["affine_grid", "grid_sample"]
@@ -26,7 +26,7 @@ def grid_sample(
     check_grid("grid", grid, x)
     check_choice("mode", mode, ("bilinear", "nearest"))
     check_choice("padding_mode", padding_mode, PADDINGS)
-    return _functional.grid_sample(x, grid, mode, padding_mode, align_corners)
+    return sampling.grid_sample(x, grid, mode, padding_mode, align_corners)
 
 
 def affine_grid(
@@ -36,6 +36,4 @@ def affine_grid(
     name: str | None = None,
 ) -> Tensor:
     """`out_shape` is (N, C, H, W) or (N, C, D, H, W)."""
-    return _functional.affine_grid(
-        theta, positive_ints("out_shape", out_shape, (4, 5)), align_corners
-    )
+    return sampling.affine_grid(theta, positive_ints("out_shape", out_shape, (4, 5)), align_corners)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .. import _functional, _primitives, _resizing
-from .._arguments import Padding
+from .._ops import primitives, resizing, sampling
+from .._ops.arguments import Padding
 from ._checks import check_dims, check_grid, positive_ints
 
 __all__ = ["grid_sample", "resize_nearest_neighbor", "resize_nearest_neighbor_grad"]
@@ -22,7 +22,7 @@ def grid_sample(
     """From `images` (N, H, W, C) and `coords` (N, h, w, 2), x first, to (N, h, w, C)."""
     check_dims("images", images, [4])
     check_grid("coords", coords, images)
-    return _functional.grid_sample(
+    return sampling.grid_sample(
         images.permute(0, 3, 1, 2), coords, mode, padding_mode, align_corners, channels_last=True
     ).permute(0, 2, 3, 1)
 
@@ -45,7 +45,7 @@ def resize_nearest_neighbor(
     """Resizes (N, H, W, C) to `size`. `legacy_floor` gives align_corners as it was in 2015."""
     check_dims("images", images, [4])
     modes = _modes(align_corners, half_pixel_centers, legacy_floor)
-    return _resizing.resize(
+    return resizing.resize(
         images.permute(0, 3, 1, 2), positive_ints("size", size, [2]), "nearest", *modes
     ).permute(0, 2, 3, 1)
 
@@ -63,6 +63,6 @@ def resize_nearest_neighbor_grad(
     result: Tensor = torch.ops.gridwarp._resize(
         grads.permute(0, 3, 1, 2),
         positive_ints("size", size, [2]),
-        _primitives.nearest_adjoint_options(*modes),
+        primitives.nearest_adjoint_options(*modes),
     )
     return result.permute(0, 2, 3, 1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from .. import _functional
+from .._ops import sampling
 from ._checks import PADDINGS, check_choice, check_dims, check_grid, positive_ints
 
 __all__ = ["affine_grid", "grid_sample"]
@@ -25,7 +25,7 @@ def grid_sample(
     methods = ("nearest", "bilinear", "bicubic") if layout == "NCHW" else ("nearest", "bilinear")
     check_choice(f"method in layout {layout}", method, methods)
     check_choice("padding_mode", padding_mode, PADDINGS)
-    return _functional.grid_sample(data, grid.movedim(1, -1), method, padding_mode, align_corners)
+    return sampling.grid_sample(data, grid.movedim(1, -1), method, padding_mode, align_corners)
 
 
 def affine_grid(
@@ -35,4 +35,4 @@ def affine_grid(
     check_dims("data", data, [3])
     ranks = [3 if data.shape[1] == 3 else 2]
     size = [data.shape[0], 1, *positive_ints("target_shape", target_shape, ranks)]
-    return _functional.affine_grid(data, size, align_corners).movedim(-1, 1)
+    return sampling.affine_grid(data, size, align_corners).movedim(-1, 1)

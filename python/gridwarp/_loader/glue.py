@@ -12,9 +12,9 @@ from types import ModuleType
 
 import torch
 
-from ._compiler import MODULE_FILE, compile_glue, find_compiler, release_name
+from .compiler import MODULE_FILE, compile_glue, find_compiler, release_name
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _TORCH_ROOT = Path(torch.__file__).parent
 _RELEASE = release_name(torch.__version__, torch.version.git_version)
 
@@ -23,7 +23,7 @@ def _cache_folder() -> Path:
     """It is the same for all environments with this gridwarp and this build of torch."""
     # The size tells apart builds that name no commit.
     digest = hashlib.sha256(str((_TORCH_ROOT / "lib/libtorch_cpu.so").stat().st_size).encode())
-    for source in (_PACKAGE / "_compiler.py", *sorted(_PACKAGE.glob("csrc/**/*.*"))):
+    for source in (_PACKAGE / "_loader/compiler.py", *sorted(_PACKAGE.glob("csrc/**/*.*"))):
         digest.update(source.read_bytes())
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     extensions = os.environ.get("TORCH_EXTENSIONS_DIR") or Path(caches, "torch_extensions")
@@ -77,9 +77,9 @@ def load_glue() -> ModuleType:
         raise ImportError(f"gridwarp needs torch 2.11 or newer, but found {torch.__version__}.")
     # Glue in the cache knows the kernels only by name, and finds them because they are loaded.
     ctypes.CDLL(str(_PACKAGE / "libgridwarp_kernels.so"))
-    spec = spec_from_file_location(f"{__package__}._C", _find_glue())
+    spec = spec_from_file_location("gridwarp._C", _find_glue())
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
-    vars(sys.modules[str(__package__)])["_C"] = module
+    vars(sys.modules["gridwarp"])["_C"] = module
     return module

@@ -5,9 +5,10 @@ from typing import Any, Optional, Union
 import torch
 from torch import Tensor
 
-from . import _standard, _tracing
-from ._arguments import check_tensor, checked_size
-from ._tracing import is_exporting_to_onnx
+from .. import _export
+from . import tracing
+from .arguments import check_tensor, checked_size
+from .tracing import is_exporting_to_onnx
 
 Shapes = Union[Tensor, list[list[int]], list[tuple[int, int]]]
 
@@ -77,9 +78,9 @@ def deformable_attention(
             points_per_level = checked_size(points_per_level, "points_per_level")
         arguments = (value, lengths, sampling_locations, attention_weights, points_per_level)
         if is_exporting_to_onnx():
-            return _standard.deformable_attention(*arguments)
+            return _export.deformable_attention(*arguments)
         if torch.jit.is_tracing():
-            return _tracing.record("deformable_attention", *arguments)
+            return tracing.record("deformable_attention", *arguments)
     result: Tensor = torch.ops.gridwarp.deformable_attention(
         value, lengths, sampling_locations, attention_weights, points_per_level
     )

@@ -1,4 +1,4 @@
-"""The table that rewrites our operators in an exported program, by the rules of _standard."""
+"""The table that rewrites our operators in an exported program, by the rules in this folder."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
-from . import _standard
-from ._arguments import Options, checked_options
+from .. import _export
+from .._ops.arguments import Options, checked_options
 
 
 def _in_layout(result: Tensor, channels_last: bool) -> Tensor:
@@ -20,8 +20,8 @@ def _in_layout(result: Tensor, channels_last: bool) -> Tensor:
 
 
 def _rewrite(name: str, *arguments: Any, **keywords: Any) -> Tensor:
-    if name not in _standard.__all__:
-        _standard.refuse(f"gridwarp::{name}")
+    if name not in _export.__all__:
+        _export.refuse(f"gridwarp::{name}")
     parameters = getattr(torch.ops.gridwarp, name).default._schema.arguments
     given = {parameter.name: parameter.default_value for parameter in parameters}
     given |= dict(zip(given, arguments, strict=False)) | keywords
@@ -34,7 +34,7 @@ def _rewrite(name: str, *arguments: Any, **keywords: Any) -> Tensor:
         is_pooled_volume &= given["input"].dim() == 5
         is_planar = suggest_memory_format(given["input"]) == torch.contiguous_format
         channels_last = not (is_planar or is_pooled_volume)
-    return _in_layout(getattr(_standard, name)(**given), channels_last)
+    return _in_layout(getattr(_export, name)(**given), channels_last)
 
 
 def decompositions() -> dict[Any, Callable[..., Any]]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Optional
 import torch
 from torch import Tensor
 
-from .._tracing import is_exporting_to_onnx, size_tensor
+from .._ops.tracing import is_exporting_to_onnx, size_tensor
 from .common import (
     MODES,
     RADII,

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Optional, TypedDict
 
 import torch
 
-from ._glue import load_glue
+from .glue import load_glue
 
 if TYPE_CHECKING:
-    from . import _C
+    from .. import _C
 else:
     _C = load_glue()
 

@@ -5,8 +5,10 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import _standard, _tracing
-from ._arguments import (
+from .. import _export
+from .._loader import eager_grid_sample
+from . import tracing
+from .arguments import (
     Fill,
     Padding,
     check_flag,
@@ -17,8 +19,7 @@ from ._arguments import (
     checked_size,
     joined_padding,
 )
-from ._build import eager_grid_sample
-from ._tracing import is_exporting_to_onnx
+from .tracing import is_exporting_to_onnx
 
 
 def grid_sample(
@@ -78,7 +79,7 @@ def grid_sample(
         check_tensor("input", input)
         check_tensor("grid", grid)
         if is_exporting_to_onnx():
-            return _standard.grid_sample(input, grid, options)
+            return _export.grid_sample(input, grid, options)
     result: Tensor = torch.ops.gridwarp.grid_sample(input, grid, *options)
     return result
 
@@ -120,9 +121,9 @@ def warp_affine(
         size = None if size is None else checked_size(size)
         check_flag("antialias", antialias)
         if is_exporting_to_onnx():
-            return _standard.warp_affine(input, theta, size, options, antialias)
+            return _export.warp_affine(input, theta, size, options, antialias)
         if torch.jit.is_tracing() and size is not None:
-            return _tracing.record("warp_affine", input, theta, size, *options, antialias)
+            return tracing.record("warp_affine", input, theta, size, *options, antialias)
     result: Tensor = torch.ops.gridwarp.warp_affine(input, theta, size, *options, antialias)
     return result
 
@@ -153,7 +154,7 @@ def warp_flow(
         check_tensor("input", input)
         check_tensor("flow", flow)
         if is_exporting_to_onnx():
-            return _standard.warp_flow(input, flow, options)
+            return _export.warp_flow(input, flow, options)
     without_pixel_coords = (*options[:3], *options[4:])
     result: Tensor = torch.ops.gridwarp.warp_flow(input, flow, *without_pixel_coords)
     return result
@@ -185,9 +186,9 @@ def splat(
         check_tensor("grid", grid)
         size = checked_size(size)
         if is_exporting_to_onnx():
-            _standard.refuse("splat")
+            _export.refuse("splat")
         if torch.jit.is_tracing():
-            return _tracing.record("splat", values, grid, size, *without_fill)
+            return tracing.record("splat", values, grid, size, *without_fill)
     result: Tensor = torch.ops.gridwarp.splat(values, grid, size, *without_fill)
     return result
 
@@ -199,9 +200,9 @@ def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = 
         size = checked_size(size)
         check_flag("align_corners", align_corners)
         if is_exporting_to_onnx():
-            return _standard.affine_grid(theta, size, bool(align_corners))
+            return _export.affine_grid(theta, size, bool(align_corners))
         if torch.jit.is_tracing():
-            return _tracing.record("affine_grid", theta, size, align_corners)
+            return tracing.record("affine_grid", theta, size, align_corners)
     result: Tensor = torch.ops.gridwarp.affine_grid(theta, size, align_corners)
     return result
 
@@ -223,7 +224,7 @@ def spline_filter(
         check_padding(padding_mode)
         check_flag("align_corners", align_corners)
         if is_exporting_to_onnx():
-            _standard.refuse("spline_filter")
+            _export.refuse("spline_filter")
     result: Tensor = torch.ops.gridwarp.spline_filter(
         input, mode, joined_padding(padding_mode), align_corners
     )

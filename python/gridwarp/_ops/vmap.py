@@ -6,7 +6,7 @@ from typing import Any, Optional
 import torch
 from torch import Tensor
 
-from . import _primitives
+from . import primitives
 
 Dims = Sequence[Optional[int]]
 
@@ -49,9 +49,9 @@ def _splat(
 ) -> tuple[Tensor, int]:
     folding = _Folding(info, dims, values, coords)
     images = torch.ops.gridwarp._splat(
-        folding.fold(0), folding.fold(1), size, _primitives.keeping_batch(options), constants
+        folding.fold(0), folding.fold(1), size, primitives.keeping_batch(options), constants
     )
-    return folding.unfold(images, _primitives.sums_batch(options)), 0
+    return folding.unfold(images, primitives.sums_batch(options)), 0
 
 
 def _sample_backward(

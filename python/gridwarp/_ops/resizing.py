@@ -5,8 +5,9 @@ from typing import Optional
 import torch
 from torch import Tensor
 
-from . import _standard, _tracing
-from ._arguments import (
+from .. import _export
+from . import tracing
+from .arguments import (
     Factors,
     Lengths,
     check_flag,
@@ -17,7 +18,7 @@ from ._arguments import (
     listed_factors,
     listed_lengths,
 )
-from ._tracing import is_exporting_to_onnx
+from .tracing import is_exporting_to_onnx
 
 
 def interpolate(
@@ -53,9 +54,9 @@ def interpolate(
     options = (factors, mode, align_corners, recompute_scale_factor, bool(antialias))
     if not torch.jit.is_scripting():
         if is_exporting_to_onnx():
-            return _standard.interpolate(input, lengths, *options)
+            return _export.interpolate(input, lengths, *options)
         if torch.jit.is_tracing() and lengths is not None:
-            return _tracing.record("interpolate", input, lengths, *options)
+            return tracing.record("interpolate", input, lengths, *options)
     result: Tensor = torch.ops.gridwarp.interpolate(input, lengths, *options)
     return result
 
@@ -97,9 +98,9 @@ def resize(
         check_flag("antialias", antialias)
         check_number("cubic_coeff_a", cubic_coeff_a)
         if is_exporting_to_onnx():
-            return _standard.resize(input, size, *options)
+            return _export.resize(input, size, *options)
         if torch.jit.is_tracing():
-            return _tracing.record("resize", input, size, *options)
+            return tracing.record("resize", input, size, *options)
     result: Tensor = torch.ops.gridwarp.resize(input, size, *options)
     return result
 
@@ -114,8 +115,8 @@ def resize_argmax(
         check_name("mode", mode)
         check_name("coordinate_mode", coordinate_mode)
         if is_exporting_to_onnx():
-            return _standard.resize_argmax(input, size, mode, coordinate_mode)
+            return _export.resize_argmax(input, size, mode, coordinate_mode)
         if torch.jit.is_tracing():
-            return _tracing.record("resize_argmax", input, size, mode, coordinate_mode)
+            return tracing.record("resize_argmax", input, size, mode, coordinate_mode)
     result: Tensor = torch.ops.gridwarp.resize_argmax(input, size, mode, coordinate_mode)
     return result

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._tracing import is_exporting_to_onnx, onnx_opset
+from .._ops.tracing import is_exporting_to_onnx, onnx_opset
 
 MODES = {
     "nearest": "nearest",

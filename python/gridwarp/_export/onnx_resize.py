@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._tracing import size_tensor
+from .._ops.tracing import size_tensor
 
 
 def _attributes(mode: str, coordinate_mode: str, antialias: bool, a: float) -> dict[str, Any]:

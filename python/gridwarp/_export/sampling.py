@@ -7,7 +7,7 @@ from typing import Any, Optional
 import torch
 from torch import Tensor
 
-from .._arguments import Options
+from .._ops.arguments import Options
 from .common import (
     MODES,
     RADII,
