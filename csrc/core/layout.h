@@ -48,7 +48,9 @@ inline bool rounds_half_away(const Interpolation& options, DType result) {
 }
 
 inline bool sums_in_double(const Interpolation& options, DType input, DType result) {
-  return sums_in_double(input) || sums_in_double(result) || rounds_half_away(options, result);
+  // A spline is summed in the type of its coefficients.
+  return sums_in_double(input) || sums_in_double(result) || rounds_half_away(options, result) ||
+         (options.as_scipy && options.filter.taps == 2);
 }
 
 // Whether the pixels are evenly spaced, so that as_view() describes the image.

@@ -78,12 +78,19 @@ struct Interpolation {
   bool rounds_up = false;  // nearest takes the higher pixel at a tie, and not the even one
   Extent extent = Extent::all;
   bool votes = false;  // the linear taps vote for their labels
-  // An integer result is summed in double and rounded half away from zero, and nearest has
+  // Linear is summed in double, an integer result is rounded half away from zero, and nearest has
   // SciPy's tie beyond a mirror.
   bool as_scipy = false;
   // Only for a matrix, linear or cubic, and a result of the input's dtype. The orders add up to at
   // most 1, and `backward` gives only the input's gradient, in float32 or float64.
   bool antialias = false;
+};
+
+// Trips at a coordinate that is NaN or beyond ±limit. The call may then stop early, and its results
+// mean nothing. Only the CPU watches, and only a grid.
+struct GridWatch {
+  double limit;
+  bool has_tripped = false;
 };
 
 struct Sampling : Interpolation {
@@ -95,6 +102,7 @@ struct Sampling : Interpolation {
   double cubic_a;
   const double* fill;   // in host memory; null for zero
   int64_t fill_stride;  // 0 for one value, 1 for one per channel
+  GridWatch* watch = nullptr;
 };
 
 // A gradient with null data is not computed. The others arrive dense and uninitialised.

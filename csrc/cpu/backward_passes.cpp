@@ -116,7 +116,7 @@ void scatter_region(const Sampling& s, const WaveTensors& b, Spread spread, cons
   };
   const int64_t groups = shared_image ? walk.groups() : 1;
   const Range tiles = share(groups * walk.tiles(), ownership.copy(region), ownership.copies);
-  for (int64_t i = tiles.begin; i < tiles.end; ++i) {
+  for (int64_t i = tiles.begin; i < tiles.end && !is_called_off(s); ++i) {
     const int64_t group = image + i / walk.tiles();
     const int64_t tile = i % walk.tiles();
     const int64_t number = (s.coords.batch == 1 ? 0 : group) * walk.tiles() + tile;
@@ -152,7 +152,7 @@ void differentiate_pass(const Sampling& s, const WaveTensors& b, Spread spread, 
     auto& worker = make_for_thread<TileBackward<F>>(s, b, spread);
     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
       const Range tiles = share(walk.tiles(), task % shares, shares);
-      for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      for (int64_t tile = tiles.begin; tile < tiles.end && !is_called_off(s); ++tile) {
         worker.read(walk.span(task / shares, tile), walk.step());
         worker.differentiate(sums == nullptr ? nullptr : sums + task);
       }
@@ -176,6 +176,7 @@ void scatter_pass(const Sampling& s, const WaveTensors& b, Spread spread, Runtim
     reaches = find_reaches<F>(s, walk, runtime);
     visits = visits_per_tile(ownership, reaches, coordinate_groups(s, walk) * walk.tiles());
   }
+  if (is_called_off(s)) return;
   const Sharing sharing = choose_sharing(s, b.grad_input, ownership, visits);
   if (sharing == Sharing::bins) {
     if (b.grad_coords.data != nullptr) {

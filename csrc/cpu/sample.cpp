@@ -57,7 +57,7 @@ void for_located_tiles(const Sampling& s, const Image& input, const Window& wind
                                items_per_tile(s, input, readable_points(across), workers));
   parallel_ranges(runtime, workers, walk.groups() * walk.tiles(), [&](Range range) {
     auto& buffers = make_for_thread<TileBuffers<F>>(s);
-    for (int64_t i = range.begin; i < range.end; ++i) {
+    for (int64_t i = range.begin; i < range.end && !is_called_off(s); ++i) {
       const Span span = walk.span(i / walk.tiles(), i % walk.tiles());
       buffers.locator.read(span, walk.step());
       buffers.locator.locate(window, false, buffers.tile);

@@ -38,7 +38,7 @@ void sample(const Sampling& s, const Image& input, const View& output, Runtime& 
   if (s.antialias) return sample_antialiased(s, input, output, runtime);
   if (s.votes) return sample_labels(s, input, output, runtime);
   if (s.filter.taps == 1) return sample_nearest(s, input, output, runtime);
-  if (input.dtype != output.dtype || rounds_half_away(s, output.dtype)) {
+  if (input.dtype != output.dtype || (s.as_scipy && sums_in_double(s, input.dtype, output.dtype))) {
     return launch_sample<Access<AnyElement, 1>>(s, input, output, runtime);
   }
   const bool wide = needs_wide(s, input);

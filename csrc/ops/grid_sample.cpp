@@ -10,22 +10,19 @@ namespace gridwarp::ops {
 namespace {
 
 Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOptions& given) {
-  // The names in the order of stock's numbers.
-  constexpr std::array<Name, 3> kModes{"linear", "nearest", "cubic"};
-  constexpr std::array<Name, 3> kPaddingModes{"zeros", "border", "reflection"};
   const int64_t rank = check_image(input, "input");
   const Options options = parse_options(given, Source::grid, rank);
-  const auto* mode = std::ranges::find(kModes, options.filter.name);
-  const auto* padding = std::ranges::find(kPaddingModes, options.padding[0].name);
+  const auto* mode = std::ranges::find(kStockModes, options.filter.name);
+  const auto* padding = std::ranges::find(kStockPaddings, options.padding[0].name);
   const bool one_padding = std::ranges::count(options.padding, options.padding + rank,
                                               options.padding[0].code, &Padding::code) == rank;
-  TORCH_CHECK(mode != kModes.end() && padding != kPaddingModes.end() && one_padding &&
+  TORCH_CHECK(mode != kStockModes.end() && padding != kStockPaddings.end() && one_padding &&
                   !options.pixel_units && !options.tensor_order && !has_fill(given) &&
                   given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a && !options.channels_last &&
                   !options.votes && !options.rounds_up && options.extent == Extent::all,
               "gridwarp: grid_sample has no kernels for device ", input.device(),
               ", where it takes only the options of torch.nn.functional.grid_sample");
-  return at::grid_sampler(input, grid, mode - kModes.begin(), padding - kPaddingModes.begin(),
+  return at::grid_sampler(input, grid, mode - kStockModes.begin(), padding - kStockPaddings.begin(),
                           options.align_corners);
 }
 

@@ -1,6 +1,4 @@
 // interpolate: F.interpolate's arguments, turned into those of the primitive _resize.
-#include <algorithm>
-
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
@@ -8,33 +6,6 @@
 
 namespace gridwarp::ops {
 namespace {
-
-ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> align_corners,
-                                  bool antialias) {
-  constexpr std::string_view kModes[] = {"nearest",  "nearest-exact", "area",  "linear",
-                                         "bilinear", "trilinear",     "cubic", "bicubic",
-                                         "tricubic", "lanczos"};
-  TORCH_CHECK_VALUE(std::ranges::count(kModes, mode) == 1, "gridwarp: mode must be one of '",
-                    c10::Join("', '", c10::ArrayRef(kModes)), "', but got '", mode, "'");
-  const bool is_exact = mode == "nearest-exact";
-  ResizeChoices options = parse_resize_options(is_exact ? "nearest" : mode,
-                                               mode == "nearest" ? "asymmetric" : "half_pixel",
-                                               is_exact ? "round_prefer_ceil" : "floor", false);
-  const bool has_corners = options.filter.taps > 1 && options.kernel != ResizeKernel::area;
-  TORCH_CHECK_VALUE(
-      has_corners || !align_corners.has_value(),
-      "gridwarp: align_corners can only be set with a linear or cubic mode, but got '", mode, "'");
-  TORCH_CHECK_VALUE(
-      options.kernel != ResizeKernel::lanczos || (antialias && align_corners != true),
-      "gridwarp: mode='lanczos' needs antialias=True, and does not take align_corners=True");
-  options.antialias = antialias;
-  options.as_torch = true;
-  if (align_corners == true) {
-    options.coordinate_mode =
-        antialias ? CoordinateMode::half_pixel_at_corner_scale : CoordinateMode::align_corners;
-  }
-  return options;
-}
 
 void check_one_per_axis(const Tensor& input, const char* name, size_t count) {
   TORCH_CHECK_VALUE(
@@ -73,7 +44,7 @@ at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArra
                     size.has_value() ? "both" : "neither");
   TORCH_CHECK_VALUE(!size.has_value() || recompute_scale_factor != true,
                     "gridwarp: recompute_scale_factor means nothing with a size");
-  c10::SmallVector<double, 4> constants{antialias ? -0.5 : -0.75};
+  c10::SmallVector<double, 4> constants{ops::interpolate_cubic(antialias)};
   if (scale_factor.has_value()) {
     ops::check_one_per_axis(input, "scale_factor", scale_factor->size());
     constants.append(scale_factor->begin(), scale_factor->end());

@@ -54,6 +54,14 @@ Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 Tensor separable(const Tensor& input, Sizes size, at::IntArrayRef options, at::IntArrayRef paddings,
                  Constants maps, Constants fill);
 
+// The same two with their result in `memory`, for NumPy's arrays, which must own theirs. They then
+// bypass the dispatcher. With an undefined `memory` they are the plain calls.
+Tensor sample_into(const Tensor& memory, const Tensor& input, const Tensor& coords, Sizes size,
+                   at::IntArrayRef options, Constants constants);
+Tensor separable_into(const Tensor& memory, const Tensor& input, Sizes size,
+                      at::IntArrayRef options, at::IntArrayRef paddings, Constants maps,
+                      Constants fill);
+
 // `shapes` has the shapes of all levels in one list, and `points` how many each has. `locations` is
 // (N, Q, M, all points, R), and the result (N, Q, M, D).
 Tensor attend(const Tensor& value, Sizes shapes, const Tensor& locations, const Tensor& weights,

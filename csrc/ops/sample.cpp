@@ -9,9 +9,9 @@
 namespace gridwarp::ops {
 namespace {
 
-Tensor sample_result(const Operands& call) {
+Tensor sample_result(const Operands& call, const Tensor& memory = {}) {
   return allocate_dense(check_sample(call), call.data.options().dtype(call.result_type()),
-                        call.options.channels_last);
+                        call.options.channels_last, memory);
 }
 
 Tensor allocate_sample(const Tensor& input, const Tensor& coords, Sizes size,
@@ -19,15 +19,19 @@ Tensor allocate_sample(const Tensor& input, const Tensor& coords, Sizes size,
   return sample_result({input, coords, size, options, constants});
 }
 
-Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::IntArrayRef options,
-                  Constants constants) {
-  const Operands call{input, coords, size, options, constants};
-  Tensor output = sample_result(call);
+Tensor sampled(const Operands& call, const Tensor& memory) {
+  const Tensor& input = call.data;
+  Tensor output = sample_result(call, memory);
   if (!prepare_result(output, !call.is_zero())) return output;
   SamplingCall job(call, input, output);
   job.device.backend().sample(job.sampling, image_of(input, call.options.flips),
                               Points(output, 1).view(), job.device);
   return output;
+}
+
+Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::IntArrayRef options,
+                  Constants constants) {
+  return sampled({input, coords, size, options, constants}, {});
 }
 
 // Derivatives are taken before the result is converted.
@@ -80,6 +84,12 @@ Tensor sample(const Tensor& input, const Tensor& coords, Sizes size, at::IntArra
               Constants constants) {
   static const auto op = find_operator<decltype(sample)>("gridwarp::_sample");
   return op.call(input, coords, size, options, constants);
+}
+
+Tensor sample_into(const Tensor& memory, const Tensor& input, const Tensor& coords, Sizes size,
+                   at::IntArrayRef options, Constants constants) {
+  if (!memory.defined()) return sample(input, coords, size, options, constants);
+  return sampled({input, coords, size, options, constants}, memory);
 }
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {

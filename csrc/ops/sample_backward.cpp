@@ -29,12 +29,16 @@ Operands checked_forward_call(const Tensor& grad, const Tensor& input, const Ten
   return call;
 }
 
+bool has_channels_last_gradient(const Operands& call) {
+  return has_channels_innermost(call.data) && !call.options.planar_gradient;
+}
+
 Gradients gradient_results(const Operands& call, std::array<bool, 2> wanted) {
   const Tensor& input = call.data;
   const Shape nothing{0};
   return {
       allocate_dense(wanted[0] ? input.sym_sizes() : nothing, input.options(),
-                     wanted[0] && has_channels_innermost(input)),
+                     wanted[0] && has_channels_last_gradient(call)),
       allocate_dense(wanted[1] ? call.coords.sym_sizes() : nothing, call.coords.options(), false)};
 }
 
@@ -46,7 +50,7 @@ Gradients allocate_sample_backward(const Tensor& grad, const Tensor& input, cons
 
 Tensor composed_input_gradient(const Operands& call, const Tensor& grad) {
   Options options = call.options;
-  options.channels_last = has_channels_innermost(call.data);
+  options.channels_last = has_channels_last_gradient(call);
   options.sums_batch = call.data.sym_size(0) != grad.sym_size(0);
   return splat(grad, call.coords, call.data.sym_sizes().slice(2), pack(options),
                call.without_fill());

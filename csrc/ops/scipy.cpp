@@ -1,6 +1,9 @@
 // The two composites under gridwarp.compat.scipy, which turn SciPy's order and mode into options.
 // Both take (N, C, *spatial) data, and write `dtype` with SciPy's rounding. `margin_cval` is
-// cval in the input's dtype, which is what SciPy puts into the margins of its prefilter.
+// cval in the input's dtype, which is what SciPy puts into the margins of its prefilter. `memory`
+// is a NumPy array's, in which the result may be put.
+#include <ATen/TensorSubclassLikeUtils.h>
+
 #include "core/axis.h"
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
@@ -82,10 +85,16 @@ bool reaches_past_margins(const Tensor& input, Sizes size, Constants maps) {
   return false;
 }
 
+// A program that is being recorded must see every step, and so gets a result of its own.
+Tensor usable(const std::optional<Tensor>& memory) {
+  const bool is_traced = c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Tracer);
+  return memory && !is_traced && !at::isTensorSubclassLike(*memory) ? *memory : Tensor();
+}
+
 // `maps` is as for _separable. Without them this is spline_filter, in a mode that repeats.
 Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t order,
                        std::string_view mode_name, double cval, double margin_cval, bool prefilter,
-                       at::ScalarType dtype, int64_t flips) {
+                       at::ScalarType dtype, int64_t flips, const std::optional<Tensor>& memory) {
   require_kernels(input, "compat.scipy");
   const ScipyMode& mode = scipy_mode(mode_name);
   const Filter filter = filter_of_order(order);
@@ -105,10 +114,10 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
     std::vector<double> moved = maps.vec();
     for (size_t i = 2; i < moved.size(); i += 3) moved[i] += kPrefilterMargin;
     return scipy_separable(separable(input, padded, pack(first), paddings, {}, margin_cval), size,
-                           moved, order, mode_name, cval, cval, false, dtype, 0);
+                           moved, order, mode_name, cval, cval, false, dtype, 0, memory);
   }
-  Tensor result =
-      separable(input, size, pack(options), paddings, maps, has_two_fills ? margin_cval : cval);
+  Tensor result = separable_into(usable(memory), input, size, pack(options), paddings, maps,
+                                 has_two_fills ? margin_cval : cval);
   for (int64_t a = 0; mode.extent != Extent::all && 3 * a < std::ssize(maps); ++a) {
     fill_outside(result, a + 2, maps.slice(3 * a, 3), input.size(a + 2), cval);
   }
@@ -119,7 +128,7 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
 Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIntArrayRef size,
                     int64_t order, std::string_view mode_name, double cval, double margin_cval,
                     bool prefilter, at::ScalarType dtype, int64_t flips, bool tensor_order,
-                    bool channels_last) {
+                    bool channels_last, const std::optional<Tensor>& memory) {
   require_kernels(input, "compat.scipy");
   check_image(input, "input");
   if (order == 0 && dtype != input.scalar_type()) {
@@ -127,9 +136,9 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
     std::vector<double> identity;
     for (int64_t dim = 2; dim < input.dim(); ++dim) identity.insert(identity.end(), {0, 1, 0});
     const Tensor converted = scipy_separable(input, input.sym_sizes().slice(2), identity, 0,
-                                             "mirror", 0, 0, false, dtype, flips);
+                                             "mirror", 0, 0, false, dtype, flips, {});
     return scipy_sample(converted, coords, size, 0, mode_name, cval, cval, false, dtype, 0,
-                        tensor_order, channels_last);
+                        tensor_order, channels_last, memory);
   }
   const ScipyMode& mode = scipy_mode(mode_name);
   Options options;
@@ -150,8 +159,10 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
   }
   options.non_finite_fill = has_non_finite_fill(input, constants);
   const Sizes points = size.value_or(implied_size());
-  if (order < 2) return ops::sample(input, coords, points, pack(options), constants);
-  return sample_spline(input, coords, points, options, constants, prefilter, margin_cval);
+  if (order < 2)
+    return sample_into(usable(memory), input, coords, points, pack(options), constants);
+  return sample_spline(input, coords, points, options, constants, prefilter, margin_cval,
+                       usable(memory));
 }
 
 }  // namespace
@@ -160,10 +171,11 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
   const std::string shared =
       "int order, str mode, float cval, float margin_cval, bool prefilter, ScalarType dtype, int "
       "flips";
-  define_public<scipy_separable>(
-      m, "_scipy_separable(Tensor input, SymInt[] size, float[] maps, " + shared + ") -> Tensor");
-  define_public<scipy_sample>(m, "_scipy_sample(Tensor input, Tensor coords, SymInt[]? size, " +
-                                     shared + ", bool tensor_order, bool channels_last) -> Tensor");
+  define_public<scipy_separable>(m, "_scipy_separable(Tensor input, SymInt[] size, float[] maps, " +
+                                        shared + ", Tensor? memory=None) -> Tensor");
+  define_public<scipy_sample>(
+      m, "_scipy_sample(Tensor input, Tensor coords, SymInt[]? size, " + shared +
+             ", bool tensor_order, bool channels_last, Tensor? memory=None) -> Tensor");
 }
 
 }  // namespace gridwarp::ops

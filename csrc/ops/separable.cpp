@@ -42,10 +42,11 @@ Passes checked_passes(const Tensor& input, Sizes size, at::IntArrayRef options,
   return passes;
 }
 
-Tensor separable_result(const Tensor& input, Sizes size, const Passes& passes) {
+Tensor separable_result(const Tensor& input, Sizes size, const Passes& passes,
+                        const Tensor& memory = {}) {
   return allocate_dense(joined({input.sym_size(0), input.sym_size(1)}, size),
                         input.options().dtype(passes.result_type.value_or(input.scalar_type())),
-                        passes.channels_last);
+                        passes.channels_last, memory);
 }
 
 Tensor allocate_separable(const Tensor& input, Sizes size, at::IntArrayRef options,
@@ -53,12 +54,15 @@ Tensor allocate_separable(const Tensor& input, Sizes size, at::IntArrayRef optio
   return separable_result(input, size, checked_passes(input, size, options, paddings, maps, fill));
 }
 
-Tensor run_separable(const Tensor& input, Sizes size, at::IntArrayRef options,
-                     at::IntArrayRef paddings, Constants maps, Constants fill) {
-  const Passes passes = checked_passes(input, size, options, paddings, maps, fill);
-  Tensor result = separable_result(input, size, passes);
+Tensor after_passes(const Tensor& input, Sizes size, const Passes& passes, const Tensor& memory) {
+  Tensor result = separable_result(input, size, passes, memory);
   if (prepare_result(result)) passes.run(input, result);
   return result;
+}
+
+Tensor run_separable(const Tensor& input, Sizes size, at::IntArrayRef options,
+                     at::IntArrayRef paddings, Constants maps, Constants fill) {
+  return after_passes(input, size, checked_passes(input, size, options, paddings, maps, fill), {});
 }
 
 // Saved::options holds the paddings, followed by the options of the way back.
@@ -94,6 +98,14 @@ Tensor separable(const Tensor& input, Sizes size, at::IntArrayRef options, at::I
                  Constants maps, Constants fill) {
   static const auto op = find_operator<decltype(separable)>("gridwarp::_separable");
   return op.call(input, size, options, paddings, maps, fill);
+}
+
+Tensor separable_into(const Tensor& memory, const Tensor& input, Sizes size,
+                      at::IntArrayRef options, at::IntArrayRef paddings, Constants maps,
+                      Constants fill) {
+  if (!memory.defined()) return separable(input, size, options, paddings, maps, fill);
+  return after_passes(input, size, checked_passes(input, size, options, paddings, maps, fill),
+                      memory);
 }
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {

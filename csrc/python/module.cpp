@@ -5,8 +5,10 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "ops/common/device_call.h"
+#include "ops/common/sampling.h"
 #include "ops/common/warning.h"
 #include "python/eager.h"
+#include "python/patch/override.h"
 
 PYBIND11_MODULE(_C, m) {
   gridwarp::ops::warn = [](const std::string& message) {
@@ -22,6 +24,14 @@ PYBIND11_MODULE(_C, m) {
   m.def("time_workers", [](bool is_on) {
     const auto times = std::exchange(gridwarp::ops::worker_times, {is_on});
     return std::pair(times.all, times.busiest);
+  });
+  m.def("choose_overrides", [](bool sampling, bool resizing, bool cuda, bool small) {
+    gridwarp::patch::choose({sampling, resizing, cuda, small});
+  });
+  m.def("call_watched", [](const pybind11::function& call, double limit) {
+    gridwarp::ops::ScopedWatch watch(limit);
+    const pybind11::object result = call();
+    return watch.has_tripped ? pybind11::none() : result;
   });
   m.def("cuda_version", &gridwarp::cuda::version);
   m.def("force_cuda_variant", [](const std::string& layout, int chunks) {

@@ -275,8 +275,7 @@ class Driver:
         """`options` are those of grid_sample, for this one axis and one fill."""
         length, output_length = (t.shape[dim] for t in (source, target)[:: -1 if adjoint else 1])
         others = [d for d in reversed(range(source.dim())) if d != dim]
-        is_rounded = as_scipy and not target.is_floating_point()
-        in_double = is_rounded or torch.float64 in (sum_type(source.dtype), sum_type(target.dtype))
+        in_double = as_scipy or torch.float64 in (sum_type(source.dtype), sum_type(target.dtype))
         prefilters = options["mode"] in SPLINES and options["prefilter"]
         fields = [
             *[0, 0, 0, options["align_corners"], *view(None), *[0] * 6],

@@ -88,6 +88,13 @@ void Locator<F>::read(const Span& span, int64_t step) {
     if (has_positions_) GRIDWARP_PATH("locate: grid in place");
     if (!has_positions_) job.reader.read_from(job.positions);
   });
+  GridWatch* watch = sampling_.watch;
+  if (watch == nullptr) return;
+  find_positions();
+  with_precision([&]<class Q>(const LocateJob<Q>& job) {
+    if (job.reader.are_within(static_cast<Q>(watch->limit), c.rank, span.count)) return;
+    __atomic_store_n(&watch->has_tripped, true, __ATOMIC_RELAXED);
+  });
 }
 
 template <class F>

@@ -60,6 +60,23 @@ struct Reader {
     bytes_per_point = bytes_per_axis = 0;
   }
 
+  // Whether the first `count` points have no component that is NaN or beyond ±limit.
+  bool are_within(Q limit, int rank, int count) const {
+    using V = Register<Q>;
+    const int rows = axis_stride == 0 ? 1 : rank;
+    const int length = count * rank / rows;
+    auto within = V{} == V{};
+    for (int row = 0; row < rows; ++row) {
+      const Q* values = first + row * axis_stride;
+      int i = 0;
+      for (; i + kWidth<V> <= length; i += kWidth<V>) {
+        within &= Math<V>::abs(load<V>(values + i)) <= limit;
+      }
+      for (; i < length; ++i) within &= broadcast<V>(std::abs(values[i])) <= limit;
+    }
+    return !Math<V>::any(~within);
+  }
+
   template <int R>
   GRIDWARP_INLINE Pack<Register<Q>, R> read(int64_t i) const {
     using V = Register<Q>;

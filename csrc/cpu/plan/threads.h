@@ -19,6 +19,11 @@ inline int64_t sample_count(const Sampling& s) {
   return s.batch * s.coords.points * (s.channels + 1);
 }
 
+// Whether the rest of the work is for nothing.
+inline bool is_called_off(const Sampling& s) {
+  return s.watch != nullptr && __atomic_load_n(&s.watch->has_tripped, __ATOMIC_RELAXED);
+}
+
 // Share `number` when [0, count) is divided into `shares` nearly equal ones.
 inline Range share(int64_t count, int64_t number, int64_t shares) {
   const auto boundary = [&](int64_t i) { return count / shares * i + count % shares * i / shares; };

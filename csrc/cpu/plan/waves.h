@@ -69,7 +69,8 @@ class Waves {
       if (items_ < s_.image_batch) GRIDWARP_PATH("waves: some items at a time");
       SerialRuntime serial;
       ReusingRuntime shared(runtime);
-      for (int64_t i = range.begin; i < range.end; ++i, shared.start_again()) {
+      for (int64_t i = range.begin; i < range.end && !is_called_off(s_);
+           ++i, shared.start_again()) {
         body(wave(i, scratch + worker * copies_ * copy_values(),
                   owners_ > 1 ? static_cast<Runtime&>(serial) : shared));
       }

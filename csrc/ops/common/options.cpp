@@ -14,7 +14,7 @@ void for_entries(Options& o, const Visit& visit) {
   visit(o.source, o.filter, o.align_corners, o.pixel_units, o.tensor_order, o.channels_last,
         o.padding[0], o.padding[1], o.padding[2], o.order[0], o.order[1], o.order[2], o.sums_batch,
         o.non_finite_fill, o.rounds_up, o.extent, o.votes, o.has_margins, o.as_scipy, o.result_type,
-        o.flips, o.antialias);
+        o.flips, o.antialias, o.planar_gradient);
 }
 
 template <class Visit>

@@ -8,6 +8,7 @@
 #include <c10/util/SmallVector.h>
 #include <gridwarp/gridwarp.h>
 
+#include <array>
 #include <optional>
 #include <string_view>
 
@@ -29,8 +30,9 @@ struct Conversions {
 // Every option of sampling. The back ends get the first two bases as they are. A `source` of
 // `affine` stands for any matrix here, as its shape tells the rest.
 struct Options : Convention, Interpolation, Conversions {
-  bool sums_batch = false;   // splat adds all items into one
-  bool has_margins = false;  // the image has those that a prefilter adds
+  bool sums_batch = false;       // splat adds all items into one
+  bool has_margins = false;      // the image has those that a prefilter adds
+  bool planar_gradient = false;  // the input's gradient is contiguous, whatever the input
 };
 
 struct ResizeChoices : ResizeOptions {
@@ -46,6 +48,10 @@ struct SeparableOptions : Conversions {
   bool as_scipy = false;  // as in Interpolation
   bool adjoint = false;
 };
+
+// The modes and paddings of F.grid_sample, in the order of stock's numbers.
+constexpr std::array<std::string_view, 3> kStockModes{"linear", "nearest", "cubic"};
+constexpr std::array<std::string_view, 3> kStockPaddings{"zeros", "border", "reflection"};
 
 // The name of the argument that holds the coordinates.
 const char* coords_name(Source source);

@@ -1,6 +1,7 @@
 // Checks the operands of resizing, and describes them to a back end.
 #include "ops/common/resizing.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/resize.h"
@@ -46,6 +47,33 @@ void pick_as_torch(Resizing& r) {
 }
 
 }  // namespace
+
+ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> align_corners,
+                                  bool antialias) {
+  constexpr std::string_view kModes[] = {"nearest",  "nearest-exact", "area",  "linear",
+                                         "bilinear", "trilinear",     "cubic", "bicubic",
+                                         "tricubic", "lanczos"};
+  TORCH_CHECK_VALUE(std::ranges::count(kModes, mode) == 1, "gridwarp: mode must be one of '",
+                    c10::Join("', '", c10::ArrayRef(kModes)), "', but got '", mode, "'");
+  const bool is_exact = mode == "nearest-exact";
+  ResizeChoices options = parse_resize_options(is_exact ? "nearest" : mode,
+                                               mode == "nearest" ? "asymmetric" : "half_pixel",
+                                               is_exact ? "round_prefer_ceil" : "floor", false);
+  const bool has_corners = options.filter.taps > 1 && options.kernel != ResizeKernel::area;
+  TORCH_CHECK_VALUE(
+      has_corners || !align_corners.has_value(),
+      "gridwarp: align_corners can only be set with a linear or cubic mode, but got '", mode, "'");
+  TORCH_CHECK_VALUE(
+      options.kernel != ResizeKernel::lanczos || (antialias && align_corners != true),
+      "gridwarp: mode='lanczos' needs antialias=True, and does not take align_corners=True");
+  options.antialias = antialias;
+  options.as_torch = true;
+  if (align_corners == true) {
+    options.coordinate_mode =
+        antialias ? CoordinateMode::half_pixel_at_corner_scale : CoordinateMode::align_corners;
+  }
+  return options;
+}
 
 void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
                   Constants constants) {

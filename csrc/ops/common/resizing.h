@@ -9,6 +9,11 @@ inline bool resizes_channels_last(const Tensor& input) {
   return input.suggest_memory_format() != at::MemoryFormat::Contiguous;
 }
 
+// F.interpolate's options and cubic coefficient.
+ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> align_corners,
+                                  bool antialias);
+inline double interpolate_cubic(bool antialias) { return antialias ? -0.5 : -0.75; }
+
 void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
                   Constants constants);
 

@@ -11,6 +11,8 @@
 namespace gridwarp::ops {
 namespace {
 
+thread_local GridWatch* current_watch = nullptr;
+
 // The rank that coordinates are shaped for, with or without their batch axis; 0 if that is unclear.
 int64_t implied_rank(const Tensor& coords, Source source) {
   if (coords.dim() < 2) return 0;
@@ -40,7 +42,7 @@ void check_antialias(const Operands& call, int64_t rank) {
 }  // namespace
 
 at::ScalarType sum_type(at::ScalarType input, at::ScalarType result, bool as_scipy) {
-  const bool wide = sums_in_double({.as_scipy = as_scipy}, dtype_of(input), dtype_of(result));
+  const bool wide = as_scipy || sums_in_double({}, dtype_of(input), dtype_of(result));
   return wide ? at::kDouble : at::kFloat;
 }
 
@@ -143,10 +145,10 @@ void check_conversion(const Operands& call) {
   const bool converts = input != result || (call.options.as_scipy && filter.taps > 1);
   if (!converts && !filter.is_spline()) return;
   check_data_type(result, filter, call.options.votes);
-  const bool has_kernel =
-      filter.taps == 2
-          ? !call.options.votes
-          : filter.is_spline() && input == sum_type(input, result, call.options.as_scipy);
+  const bool wide = sums_in_double(call.options, dtype_of(input), dtype_of(result));
+  const bool has_kernel = filter.taps == 2
+                              ? !call.options.votes
+                              : filter.is_spline() && input == (wide ? at::kDouble : at::kFloat);
   TORCH_CHECK_TYPE(has_kernel, "gridwarp: _sample has no ", filter.name, " kernel from ",
                    dtype_name(input), " to ", dtype_name(result));
 }
@@ -172,6 +174,11 @@ Shape check_sample(const Operands& call) {
   return joined({common_batch(input, "input", call.coords, name), input.sym_size(1)}, points);
 }
 
+ScopedWatch::ScopedWatch(double most)
+    : GridWatch{most}, outer_(std::exchange(current_watch, this)) {}
+
+ScopedWatch::~ScopedWatch() { current_watch = outer_; }
+
 SamplingCall::SamplingCall(const Operands& operands, const Tensor& image, const Tensor& values)
     : held_coords(points_of_coords(operands.coords, operands.options.source)),
       device(image.device()) {
@@ -190,6 +197,7 @@ SamplingCall::SamplingCall(const Operands& operands, const Tensor& image, const 
   s.cubic_a = constants[0];
   s.fill = constants.size() > 1 ? &constants[1] : nullptr;
   s.fill_stride = constants.size() > 2 ? 1 : 0;
+  if (options.source == Source::grid) s.watch = current_watch;
 }
 
 }  // namespace gridwarp::ops

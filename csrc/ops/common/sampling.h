@@ -58,6 +58,18 @@ void check_has_adjoint(const Options& options);
 // Checks a call of _sample, and returns the shape of its result.
 Shape check_sample(const Operands& call);
 
+// While it lives, this thread's calls with a grid are watched.
+class ScopedWatch : public GridWatch {
+ public:
+  explicit ScopedWatch(double most);
+  ScopedWatch(const ScopedWatch&) = delete;
+  ScopedWatch& operator=(const ScopedWatch&) = delete;
+  ~ScopedWatch();
+
+ private:
+  GridWatch* outer_;
+};
+
 // A back end's call between an image and the values at its sample points, in either direction.
 struct SamplingCall {
   SamplingCall(const Operands& operands, const Tensor& image, const Tensor& values);

@@ -34,7 +34,8 @@ Tensor spline_coefficients(const Tensor& image, const Options& options, Constant
 }
 
 Tensor sample_spline(const Tensor& input, const Tensor& coords, Sizes size, Options options,
-                     Constants constants, bool prefilter, Constants margin_fill) {
+                     Constants constants, bool prefilter, Constants margin_fill,
+                     const Tensor& memory) {
   // A bad call is refused before the work on the image, and in the words of what was given.
   Options as_linear = options;
   as_linear.filter = filter_named("linear");
@@ -48,7 +49,7 @@ Tensor sample_spline(const Tensor& input, const Tensor& coords, Sizes size, Opti
       prefilter ? spline_coefficients(input, options, margin_fill, sums) : converted(input, sums);
   if (prefilter) options.flips = 0;
   options.result_type = result == sums ? std::nullopt : std::optional(result);
-  return sample(coefficients, coords, size, pack(options), constants);
+  return sample_into(memory, coefficients, coords, size, pack(options), constants);
 }
 
 Tensor splat_spline(const Tensor& values, const Tensor& grid, Sizes size, Options options,

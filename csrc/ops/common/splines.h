@@ -13,7 +13,8 @@ Tensor spline_coefficients(const Tensor& image, const Options& options, Constant
 // The arguments are those of the primitives, for an image of any dtype and without margins. Those
 // get `margin_fill` where the padding has a fill.
 Tensor sample_spline(const Tensor& input, const Tensor& coords, Sizes size, Options options,
-                     Constants constants, bool prefilter, Constants margin_fill);
+                     Constants constants, bool prefilter, Constants margin_fill,
+                     const Tensor& memory = {});
 Tensor splat_spline(const Tensor& values, const Tensor& grid, Sizes size, Options options,
                     double cubic_a, bool prefilter);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "ops/common/checks.h"
 #include "ops/common/device_call.h"
 
 namespace gridwarp::ops {
@@ -36,7 +37,8 @@ Shape joined(std::initializer_list<c10::SymInt> front, Sizes back) {
   return shape;
 }
 
-Tensor allocate_dense(Sizes shape, const at::TensorOptions& options, bool channels_last) {
+Tensor allocate_dense(Sizes shape, const at::TensorOptions& options, bool channels_last,
+                      const Tensor& memory) {
   check_fits(shape, options.dtype().itemsize());
   Shape strides(shape.size());
   c10::SymInt next = 1;
@@ -48,7 +50,11 @@ Tensor allocate_dense(Sizes shape, const at::TensorOptions& options, bool channe
   for (size_t dim = shape.size(); dim-- > 0;) {
     if (dim != 1 || !channels_last) place(dim);
   }
-  return at::empty_strided_symint(shape, strides, options);
+  if (!memory.defined()) return at::empty_strided_symint(shape, strides, options);
+  check_dense(memory, "memory");
+  TORCH_CHECK(memory.dtype() == options.dtype() && memory.device() == options.device(),
+              "gridwarp: memory must have the dtype and device of the result");
+  return memory.view_symint(shape).as_strided_symint(shape, strides);
 }
 
 bool prepare_result(const Tensor& result, bool has_terms) {

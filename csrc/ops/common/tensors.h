@@ -9,8 +9,10 @@ using Shape = c10::SmallVector<c10::SymInt, 5>;
 
 Shape joined(std::initializer_list<c10::SymInt> front, Sizes back);
 
-// Uninitialised and dense, with channels outermost or innermost.
-Tensor allocate_dense(Sizes shape, const at::TensorOptions& options, bool channels_last);
+// Uninitialised and dense, with channels outermost or innermost. Given a `memory` of its size and
+// type, it is a view of that.
+Tensor allocate_dense(Sizes shape, const at::TensorOptions& options, bool channels_last,
+                      const Tensor& memory = {});
 
 // Returns whether there is anything for a kernel to do; if there is not, the result is zero.
 bool prepare_result(const Tensor& result, bool has_terms = true);

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Optional, TypedDict
 
 import torch
 
+from .forking import end_threads_before_forks
 from .glue import load_glue
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 else:
     _C = load_glue()
 
+end_threads_before_forks()
 eager_grid_sample = _C.eager_grid_sample
 
 

@@ -12,8 +12,6 @@ from torch import Tensor
 
 # A sum of ones that rounding has left just short of 1 is still true.
 _LEAST_TRUE = 1 - 1e-9
-# Up to this size float64 costs little beside the call itself, and gives SciPy's last digit.
-_TINY = 256
 
 
 def torch_dtype(dtype: Any) -> torch.dtype:
@@ -24,6 +22,10 @@ def torch_dtype(dtype: Any) -> torch.dtype:
         raise NotImplementedError(f"gridwarp: the data type {dtype} is not supported, as in SciPy")
     result: torch.dtype = getattr(torch, dtype.name)
     return result
+
+
+def _name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 class Data(NamedTuple):
@@ -39,7 +41,7 @@ class Data(NamedTuple):
 
     def as_element(self, value: float) -> float:
         """What a real element holds after NumPy has padded with `value`, which it may refuse."""
-        name = str(self.tensor.dtype.to_real()).removeprefix("torch.")
+        name = _name(self.tensor.dtype.to_real())
         if name == "bfloat16":  # NumPy has none, and so SciPy has no result to match
             return value
         return float(np.pad(np.zeros(1, name), 1, constant_values=value)[0])
@@ -84,7 +86,8 @@ class Output:
 
     def __init__(self, output: Any, data: Data, shape: Sequence[int]) -> None:
         self.data, self.shape = data, tuple(shape)
-        self.given = self.array_dtype = None
+        self.given: Any = None
+        array_dtype = None
         if any(length < 0 for length in shape):
             raise ValueError(f"gridwarp: the output cannot have the shape {self.shape}")
         if output is None:
@@ -110,7 +113,17 @@ class Output:
         elif self.dtype.is_complex and not data.tensor.is_complex():
             raise NotImplementedError("gridwarp: a real input cannot have a complex output")
         elif not isinstance(output, torch.dtype):
-            self.array_dtype = np.dtype(output)
+            array_dtype = np.dtype(output)
+        # A new array must own its memory, as SciPy's does. So NumPy makes it, for us to fill.
+        self._memory = None
+        if data.is_array and self.given is None:
+            self.given = np.empty(self.shape, array_dtype or _name(self.dtype))
+            if self.given.dtype.isnative:
+                self._memory = torch.from_numpy(self.given)
+
+    def memory_for(self, dtype: torch.dtype) -> Tensor | None:
+        """Where an operator may put a result of this dtype."""
+        return self._memory if dtype == self.dtype else None
 
     def resample(self, compute: Compute, order: int, mode: str, cval: Any) -> Any:
         """Fills the output by `compute`, which need not know of complex, bool or empty data."""
@@ -138,12 +151,6 @@ class Output:
         if dtype == torch.bool:
             # SciPy truncates here, where it rounds for the integers.
             return compute(part, cval, torch.float64).abs_() >= _LEAST_TRUE
-        if (
-            dtype == torch.float32
-            and order > 1
-            and max(part.numel(), math.prod(self.shape)) <= _TINY
-        ):
-            return compute(part, cval, torch.float64).float()
         if not (dtype.is_floating_point or math.isfinite(cval)):
             cval = 0.0 if math.isnan(cval) else math.copysign(2.0**64, cval)
         return compute(part, cval, dtype)
@@ -152,10 +159,8 @@ class Output:
         """What the function returns for this result."""
         if isinstance(self.given, Tensor):
             return self.given.copy_(result)
-        if self.given is not None:
-            self.given[...] = result.numpy(force=True)
-            return self.given
-        if not self.data.is_array:
+        if self.given is None:
             return result
-        array = result.numpy(force=True)
-        return array if self.array_dtype is None else array.astype(self.array_dtype, copy=False)
+        # NumPy skips this copy where the result is in its place already.
+        self.given[...] = result.numpy(force=True)
+        return self.given

@@ -106,6 +106,7 @@ def _sample_at(
         result: Tensor = torch.ops.gridwarp._scipy_sample(
             part[None, None], grid.detach() if data.is_array else grid, size,
             *spline.arguments(data, cval), dtype, flips, tensor_order, False,
+            output.memory_for(dtype),
         )[0, 0]  # fmt: skip
         if size is not None:
             return result
@@ -132,6 +133,7 @@ def _resample_axes(data: Data, output: Output, spline: _Spline, maps: Sequence[_
         result: Tensor = torch.ops.gridwarp._scipy_separable(
             part[None, None], output.shape, [number for axis in maps for number in axis],
             *spline.arguments(data, cval), dtype, data.flips(range(part.dim())),
+            output.memory_for(dtype),
         )  # fmt: skip
         return result[0, 0]
 
@@ -164,20 +166,21 @@ def spline_filter(
     shape = data.tensor.shape
     destination = Output(output, data, shape)
 
-    def filtered(image: Tensor, dtype: torch.dtype, flips: int) -> Tensor:
+    def filtered(image: Tensor, dtype: torch.dtype, flips: int, memory: Tensor | None) -> Tensor:
         result: Tensor = torch.ops.gridwarp._scipy_separable(
-            image, image.shape[2:], [], order, _MODES[mode], 0, 0, True, dtype, flips
+            image, image.shape[2:], [], order, _MODES[mode], 0, 0, True, dtype, flips, memory
         )
         return result
 
     def compute(part: Tensor, cval: float, dtype: torch.dtype) -> Tensor:
         if dtype.is_floating_point and shape:
-            return filtered(part[None, None], dtype, data.flips(range(len(shape))))[0, 0]
+            flips = data.flips(range(len(shape)))
+            return filtered(part[None, None], dtype, flips, destination.memory_for(dtype))[0, 0]
         # SciPy stores the result of each axis in the output, which truncates it.
         part = restore(part, data.flipped)
         for axis, length in enumerate(shape):
             lines = part.reshape(math.prod(shape[:axis]), length, -1).mT
-            part = filtered(lines, torch.float64, 0).mT.to(dtype)
+            part = filtered(lines, torch.float64, 0, None).mT.to(dtype)
         return part.reshape(shape).to(dtype, memory_format=torch.contiguous_format, copy=True)
 
     return destination.resample(compute, order, mode, 0)
@@ -371,6 +374,7 @@ def rotate(
     batch = [axis for axis in range(plane[1]) if axis != plane[0]]
     channels = list(range(plane[1] + 1, rank))
     layout = [*batch, *channels, *plane]
+    destination = Output(output, data, shape)
 
     def compute(part: Tensor, cval: float, dtype: torch.dtype) -> Tensor:
         part = part.permute(layout)
@@ -379,9 +383,9 @@ def rotate(
             images = images.transpose(0, 1)
         result: Tensor = torch.ops.gridwarp._scipy_sample(
             images, theta, size, *spline.arguments(data, cval), dtype, data.flips(plane), True,
-            bool(channels),
+            bool(channels), destination.memory_for(dtype),
         )  # fmt: skip
         result = result.reshape(*part.shape[:-2], *size).movedim(tuple(range(rank)), tuple(layout))
         return restore(result, [axis for axis in data.flipped if axis not in plane]).contiguous()
 
-    return Output(output, data, shape).resample(compute, spline.order, mode, cval)
+    return destination.resample(compute, spline.order, mode, cval)

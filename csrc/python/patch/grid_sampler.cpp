@@ -1,0 +1,121 @@
+// grid_sampler_2d and _3d, and their backward passes.
+#include "python/patch/grid_sampler.h"
+
+#include <ATen/Context.h>
+
+#include <limits>
+
+#include "ops/common/sampling.h"
+
+namespace gridwarp::patch {
+namespace {
+
+// Stock's positions differ from ours in their last bit in these cases, which moves some ties.
+bool has_other_ties(const Tensor& input, const ops::Options& options) {
+  if (input.element_size() == 2) return true;  // it computes them in half precision
+  if (input.dim() != 4 || options.align_corners) return false;
+  if (options.padding[0].mirrors) return true;
+  // It fuses (x + 1) * length / 2 - 0.5. That moves only the tie between the first two pixels, when
+  // the product is exactly halfway between 1 and the next float.
+  const int digits = input.scalar_type() == at::kFloat ? std::numeric_limits<float>::digits
+                                                       : std::numeric_limits<double>::digits;
+  const int64_t halfway = (int64_t{2} << digits) + 2;
+  return halfway % input.size(2) == 0 || halfway % input.size(3) == 0;
+}
+
+bool are_plain_operands(const Tensor& input, const Tensor& grid, const ops::Options& options,
+                        int64_t rank) {
+  const bool is_cubic = options.filter.taps == 4;
+  return is_plain_image(input, rank) && is_plain_image(grid, rank) &&
+         input.dtype() == grid.dtype() && input.device() == grid.device() &&
+         input.size(0) == grid.size(0) && grid.size(-1) == rank &&
+         !(is_cubic && rank == 3 && torch_is_before(15)) &&
+         // There stock's cubic gives NaN for a NaN grid, and only the CPU can watch for one.
+         !(is_cubic && input.is_cuda()) &&
+         !(options.filter.taps == 1 && has_other_ties(input, options));
+}
+
+bool is_worth_sampling(const Tensor& input, const Tensor& grid, const ops::Options& options) {
+  const int64_t rank = grid.size(-1);
+  const int64_t taps = power(options.filter.taps, static_cast<int>(rank));
+  const int64_t work = grid.numel() / rank * (input.size(1) + 1) * taps;
+  return chosen().small || work >= (rank == 2 ? 16384 : 4096);
+}
+
+// Stock's result at a point that is not finite depends on the mode, the rank and the processor.
+// So it gets every grid that has one, or whose positions could overflow in its arithmetic.
+double farthest(const ops::Options& options) { return options.padding[0].mirrors ? 0x1p20 : 0x1p90; }
+
+void grid_sampler(const Call& call, int64_t rank) {
+  const Tensor& input = call.tensor(0);
+  const Tensor& grid = call.tensor(1);
+  const auto options = grid_sampler_options(call, 2);
+  if (options && are_plain_operands(input, grid, *options, rank) &&
+      is_worth_sampling(input, grid, *options)) {
+    ops::ScopedWatch watch(farthest(*options));
+    const Tensor output =
+        ops::sample(input, grid, ops::implied_size(), ops::pack(*options), kStockCubic);
+    if (!watch.has_tripped) return call.give({output});
+  }
+  call.run_original();
+}
+
+bool is_plain_gradient(const Tensor& grad, const Tensor& input, const Tensor& grid) {
+  const auto points = grid.sizes().slice(1, grid.dim() - 2);
+  return grad.dim() == input.dim() && grad.sizes().slice(0, 2) == input.sizes().slice(0, 2) &&
+         grad.sizes().slice(2) == points && grad.dtype() == input.dtype() &&
+         grad.device() == input.device() &&
+         !(grad.is_cuda() && at::globalContext().deterministicAlgorithms());  // stock refuses
+}
+
+void grid_sampler_backward(const Call& call, int64_t rank) {
+  const Tensor& grad = call.tensor(0);
+  const Tensor& input = call.tensor(1);
+  const Tensor& grid = call.tensor(2);
+  const auto options = grid_sampler_options(call, 3);
+  if (options && are_plain_operands(input, grid, *options, rank) &&
+      is_plain_gradient(grad, input, grid) && is_worth_sampling(input, grid, *options)) {
+    const auto mask = call[6].toBoolList();
+    const std::array<bool, 2> wanted{mask[0], mask[1]};
+    // Here stock would write outside the gradient at a NaN, and so crash.
+    const bool is_unsafe = rank == 2 && options->filter.taps == 2 && options->padding[0].clamps;
+    std::optional<ops::ScopedWatch> watch;
+    if (!is_unsafe) watch.emplace(farthest(*options));
+    const auto [grad_input, grad_grid] =
+        ops::sample_backward(grad, input, grid, ops::pack(*options), kStockCubic, wanted);
+    if (!watch || !watch->has_tripped) {
+      // Stock always gives a gradient for the grid, and compiled code checks its strides. Where it
+      // is not wanted nothing reads it, so its memory is never touched.
+      return call.give({wanted[0] ? grad_input : Tensor(),
+                        wanted[1] ? grad_grid : grid.new_empty(grid.sizes())});
+    }
+  }
+  call.run_original();
+}
+
+}  // namespace
+
+std::optional<ops::Options> grid_sampler_options(const Call& call, size_t first) {
+  const auto mode = static_cast<uint64_t>(call[first].toInt());
+  const auto padding = static_cast<uint64_t>(call[first + 1].toInt());
+  if (mode >= ops::kStockModes.size() || padding >= ops::kStockPaddings.size()) return {};
+  const SampleOptions named{ops::kStockModes[mode], ops::kStockPaddings[padding],
+                            call[first + 2].toBool()};
+  ops::Options options = ops::parse_options(named, Source::grid, kMaxRank);
+  options.planar_gradient = true;
+  return options;
+}
+
+std::vector<Override> grid_sampler_overrides() {
+  std::vector<Override> entries;
+  for (const int64_t rank : {2, 3}) {
+    const std::string name = c10::str("grid_sampler_", rank, "d");
+    entries.push_back({name, [rank](const Call& call) { grid_sampler(call, rank); }});
+    entries.push_back(
+        {name + "_backward", [rank](const Call& call) { grid_sampler_backward(call, rank); }});
+    std::ranges::move(grid_sampler_derivative_overrides(name), std::back_inserter(entries));
+  }
+  return entries;
+}
+
+}  // namespace gridwarp::patch

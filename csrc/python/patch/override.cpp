@@ -1,0 +1,99 @@
+// Puts the overrides into the dispatcher. They stay there and are only switched off, since removing
+// a kernel would free it under any thread that is running it.
+#include "python/patch/override.h"
+
+#include <torch/library.h>
+
+#include <atomic>
+
+#include "ops/common/checks.h"
+
+namespace gridwarp::patch {
+namespace {
+
+// Aligned, so that every compiler reads it with one instruction.
+struct alignas(sizeof(Choices)) AlignedChoices : Choices {};
+std::atomic<AlignedChoices> current_choices;
+
+class SwitchedKernel final : public c10::OperatorKernel {
+ public:
+  SwitchedKernel(Override entry, bool Choices::* family, bool is_cuda,
+                 c10::SafeKernelFunction original)
+      : entry_(std::move(entry)),
+        family_(family),
+        is_cuda_(is_cuda),
+        original_(std::move(original)) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                  torch::jit::Stack* stack) const {
+    const Call call(op, keys, *stack, original_);
+    const Choices now = chosen();
+    now.*family_ && (now.cuda || !is_cuda_) ? entry_.kernel(call) : call.run_original();
+  }
+
+ private:
+  Override entry_;
+  bool Choices::* family_;
+  bool is_cuda_;
+  c10::SafeKernelFunction original_;
+};
+
+struct Silence final : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+void install(bool is_cuda) {
+  using Key = c10::DispatchKey;
+  // Never freed, as other threads may outlive the static objects.
+  static auto& library = *new torch::Library(torch::Library::IMPL, "aten", {}, __FILE__, __LINE__);
+  Silence silence;  // torch warns of any kernel that is replaced
+  const c10::WarningUtils::WarningHandlerGuard guard(&silence);
+  const auto add = [&](const std::vector<Override>& entries, bool Choices::* family) {
+    for (const Override& entry : entries) {
+      if (is_cuda && entry.is_for_cpu_alone) continue;
+      const Key device = is_cuda ? Key::CUDA : Key::CPU;
+      const Key autograd = is_cuda ? Key::AutogradCUDA : Key::AutogradCPU;
+      const Key key = entry.is_for_autograd ? autograd : device;
+      const auto op =
+          c10::Dispatcher::singleton().findSchemaOrThrow(("aten::" + entry.name).c_str(), "");
+      auto kernel = std::make_unique<SwitchedKernel>(entry, family, is_cuda,
+                                                     op.getComputedKernelForDispatchKey(key));
+      library.impl(
+          entry.name.c_str(),
+          torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
+    }
+  };
+  add(grid_sampler_overrides(), &Choices::sampling);
+  add(affine_grid_overrides(), &Choices::sampling);
+  add(upsample_overrides(), &Choices::resizing);
+}
+
+}  // namespace
+
+void choose(Choices choices) {
+  static bool has_cpu = false;
+  static bool has_cuda = false;
+  if (!std::exchange(has_cpu, true)) install(/*is_cuda=*/false);
+  if (choices.cuda && !std::exchange(has_cuda, true)) install(/*is_cuda=*/true);
+  current_choices = AlignedChoices{choices};
+}
+
+Choices chosen() { return current_choices.load(); }
+
+void Call::give(std::initializer_list<Tensor> results) const {
+  stack_.resize(first_);
+  stack_.insert(stack_.end(), results.begin(), results.end());
+}
+
+Tensor Call::ask(const c10::KernelFunction& kernel) const {
+  torch::jit::Stack copy(stack_.begin() + static_cast<int64_t>(first_), stack_.end());
+  kernel.callBoxed(op_, keys_, &copy);
+  return copy[0].toTensor();
+}
+
+bool is_plain_image(const Tensor& tensor, int64_t rank) {
+  return tensor.dim() == rank + 2 && tensor.numel() > 0 && ops::is_float(tensor.scalar_type()) &&
+         std::ranges::max(tensor.sizes()) <= kMaxAxisLength;
+}
+
+}  // namespace gridwarp::patch

@@ -1,0 +1,135 @@
+// The upsample operators under F.interpolate, and their backward passes.
+#include <ATen/Context.h>
+#include <ATen/MetaFunctions.h>
+
+#include <cmath>
+
+#include "ops/common/resizing.h"
+#include "python/patch/override.h"
+
+namespace gridwarp::patch {
+namespace {
+
+// The arguments are the tensor, the output's size, for a backward pass the input's shape, for a
+// mode that blends align_corners, and a scale factor or None for each axis.
+struct Upsample {
+  std::string_view mode;
+  int64_t rank;
+  bool antialias, is_backward;
+  c10::KernelFunction meta;  // stock's checks, and the shape and strides of its result
+
+  bool blends() const { return !mode.starts_with("nearest"); }
+};
+
+// One call, seen in the forward direction.
+struct Resize {
+  at::IntArrayRef from, to;
+  c10::SmallVector<double, 3> factors;  // one for each axis, or none
+};
+
+// Where stock's kernels follow rules that ours do not, or differ from each other.
+bool has_stocks_pixels(const Upsample& op, const Resize& r, const Tensor& data) {
+  // Its float64 nearest has positions of either precision, by layout and version.
+  if (!op.blends() && data.scalar_type() == at::kDouble) return false;
+  // It refuses to antialias half precision on the CPU, and is wrong for a width of 1.
+  if (op.antialias && (data.element_size() == 2 || r.to.back() == 1)) return false;
+  if (std::ranges::max(r.to) > kMaxAxisLength || std::ranges::max(r.from) > kMaxAxisLength) {
+    return false;
+  }
+  if (!r.factors.empty() && r.factors.size() != r.from.size()) return false;
+  for (size_t a = 0; a < r.factors.size(); ++a) {
+    const double factor = r.factors[a];
+    const auto from = static_cast<double>(r.from[a]);
+    const auto to = static_cast<double>(r.to[a]);
+    // Some kernels ignore the factor of an axis that keeps its length, or for nearest doubles it.
+    const bool may_be_ignored = to == from || (!op.blends() && to == 2 * from);
+    if (std::floor(from * factor) != to || (may_be_ignored && factor != to / from)) return false;
+  }
+  return true;
+}
+
+bool is_worth_resizing(const Upsample& op, const Resize& r, const Tensor& data) {
+  return chosen().small || data.numel() > 0;
+}
+
+// Dense tensors that differ only in the strides of axes of length 1 need no copy.
+Tensor with_strides_of(const Tensor& result, const Tensor& like) {
+  for (int64_t dim = 0; dim < like.dim(); ++dim) {
+    if (like.size(dim) > 1 && result.stride(dim) != like.stride(dim)) {
+      return result.new_empty_strided(like.sizes(), like.strides()).copy_(result);
+    }
+  }
+  result.unsafeGetTensorImpl()->set_sizes_and_strides(like.sizes(), like.strides());
+  return result;
+}
+
+void upsample(const Call& call, const Upsample& op) {
+  const Tensor& data = call.tensor(0);
+  const bool stock_may_refuse = data.is_cuda() && at::globalContext().deterministicAlgorithms();
+  if (!is_plain_image(data, op.rank) || stock_may_refuse) return call.run_original();
+  const auto size = call[op.is_backward ? 2 : 1].toDimVector();
+  if (std::ssize(size) != (op.is_backward ? op.rank + 2 : op.rank)) return call.run_original();
+
+  const auto result_size = at::IntArrayRef(size).slice(size.size() - op.rank);
+  Resize r{data.sizes().slice(2), result_size, {}};
+  if (op.is_backward) std::swap(r.from, r.to);
+  const size_t first_factor = call.count() - op.rank;
+  for (size_t i = first_factor; i < call.count(); ++i) {
+    if (!call[i].isNone()) r.factors.push_back(call[i].toDouble());
+  }
+  if (!is_worth_resizing(op, r, data) || !has_stocks_pixels(op, r, data)) {
+    return call.run_original();
+  }
+
+  const Tensor like = call.ask(op.meta);
+  const auto align_corners =
+      op.blends() ? std::optional(call[first_factor - 1].toBool()) : std::nullopt;
+  if (op.mode == "lanczos" && align_corners == true) return call.run_original();
+  ops::ResizeChoices options = ops::interpolate_choices(op.mode, align_corners, op.antialias);
+  options.adjoint = op.is_backward;
+  options.spaces_by_sizes = align_corners == true;
+  c10::SmallVector<double, 4> constants{ops::interpolate_cubic(op.antialias)};
+  constants.append(r.factors);
+  const auto resized =
+      ops::resize(data, c10::fromIntArrayRefSlow(result_size), ops::pack(options), constants);
+  call.give({with_strides_of(resized, like)});
+}
+
+}  // namespace
+
+std::vector<Override> upsample_overrides() {
+  std::vector<Override> entries;
+  const auto add = [&](const std::string& name, std::string_view mode, int64_t rank, auto forward,
+                       auto backward) {
+    const auto add_one = [&](bool is_backward, auto meta) {
+      const Upsample op{mode, rank, name.ends_with("_aa"), is_backward,
+                        c10::KernelFunction::makeFromUnboxedRuntimeFunction(meta)};
+      entries.push_back({is_backward ? name + "_backward" : name,
+                         [op](const Call& call) { upsample(call, op); }});
+    };
+    add_one(false, forward);
+    add_one(true, backward);
+  };
+// The name is needed as a string and in two identifiers.
+#define GRIDWARP_ADD(name, mode, rank) \
+  add(#name, mode, rank, at::meta::name, at::meta::name##_backward)
+  GRIDWARP_ADD(upsample_nearest1d, "nearest", 1);
+  GRIDWARP_ADD(upsample_nearest2d, "nearest", 2);
+  GRIDWARP_ADD(upsample_nearest3d, "nearest", 3);
+  GRIDWARP_ADD(_upsample_nearest_exact1d, "nearest-exact", 1);
+  GRIDWARP_ADD(_upsample_nearest_exact2d, "nearest-exact", 2);
+  GRIDWARP_ADD(_upsample_nearest_exact3d, "nearest-exact", 3);
+  GRIDWARP_ADD(upsample_linear1d, "linear", 1);
+  GRIDWARP_ADD(upsample_bilinear2d, "linear", 2);
+  GRIDWARP_ADD(upsample_trilinear3d, "linear", 3);
+  GRIDWARP_ADD(upsample_bicubic2d, "cubic", 2);
+  GRIDWARP_ADD(_upsample_bilinear2d_aa, "linear", 2);
+  GRIDWARP_ADD(_upsample_bicubic2d_aa, "cubic", 2);
+#if __has_include(<ATen/ops/_upsample_lanczos2d_aa.h>)
+  GRIDWARP_ADD(_upsample_lanczos2d_aa, "lanczos", 2);
+#endif
+#undef GRIDWARP_ADD
+  return entries;
+}
+
+}  // namespace gridwarp::patch

@@ -1,0 +1,55 @@
+"""patch(), which makes the resampling of torch and other libraries run on our kernels."""
+
+from collections.abc import Set
+from contextlib import ExitStack
+from typing import Any
+
+from . import registry
+
+
+class Patch(ExitStack):
+    """Undoes a patch, and repeats it in a worker process that calls it."""
+
+    def __init__(self, options: Set[str] = frozenset()) -> None:
+        super().__init__()
+        self.options = options
+
+    def __call__(self, worker_id: int = 0) -> None:
+        _patched(self.options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A spawned worker gets what a forked one would inherit.
+        return Patch, (self.options | registry.in_force(),)
+
+
+def _patched(options: Set[str]) -> Patch:
+    result = Patch(options)
+    # Should one target fail, the others are released.
+    with ExitStack() as undo:
+        for name in sorted({"torch", *options}):
+            registry.acquire(name)
+            undo.callback(registry.release, name)
+        result.push(undo.pop_all())
+    return result
+
+
+def patch(
+    *, interpolate: bool = True, scipy: bool = True, transformers: bool = True, cuda: bool = False
+) -> Patch:
+    """Speeds up the resampling of the whole process, and changes nothing else.
+
+    It takes F.grid_sample and F.affine_grid, and each target that is not set to False. A library
+    is patched when it is imported, before this call or after.
+
+    Args:
+        interpolate: F.interpolate, which nn.Upsample calls.
+        scipy: the interpolation functions of scipy.ndimage.
+        transformers: the deformable attention of that library's models.
+        cuda: also take CUDA tensors. It raises if this build or this machine cannot.
+
+    Returns:
+        The patch. It stays on until its `with` block ends or its `close()` is called. As a
+        DataLoader's `worker_init_fn` or a pool's `initializer`, it patches each worker.
+    """
+    given = {"interpolate": interpolate, "scipy": scipy, "transformers": transformers, "cuda": cuda}
+    return _patched({name for name, is_on in given.items() if is_on})

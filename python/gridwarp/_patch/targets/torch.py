@@ -1,0 +1,40 @@
+"""Switches the kernels of csrc/python/patch on and off."""
+
+from contextlib import ExitStack
+from types import ModuleType
+
+import torch
+
+import gridwarp
+
+from . import takes_small_calls
+
+takes = {"sampling": False, "resizing": False, "cuda": False}
+
+
+def _switch(name: str, is_on: bool) -> None:
+    takes[name] = is_on
+    gridwarp._C.choose_overrides(*takes.values(), takes_small_calls())
+
+
+def _switch_on(name: str, undo: ExitStack) -> None:
+    _switch(name, True)
+    undo.callback(_switch, name, False)
+
+
+def patch_sampling(module: ModuleType, undo: ExitStack) -> None:
+    _switch_on("sampling", undo)
+
+
+def patch_resizing(module: ModuleType, undo: ExitStack) -> None:
+    _switch_on("resizing", undo)
+
+
+def patch_cuda(module: ModuleType, undo: ExitStack) -> None:
+    if gridwarp.build_info()["cuda"] is None:
+        raise RuntimeError("gridwarp: cuda=True needs a gridwarp that was built with nvcc on PATH")
+    if torch.version.cuda is None or not torch.cuda.is_available():
+        raise RuntimeError("gridwarp: cuda=True needs an NVIDIA GPU that this torch can use")
+    # This names a driver that is too old, or a GPU that the build has no kernels for.
+    gridwarp.resize(torch.ones(1, 1, 1, device="cuda"), [2])
+    _switch_on("cuda", undo)
