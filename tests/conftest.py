@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, Phase, settings
 
 import gridwarp
 
+# The tests' inputs are small, and must reach our kernels all the same.
+os.environ["GRIDWARP_PATCH_SMALL"] = "1"
+
 # The fixtures below set process-wide state that holds for all of a test's examples.
 settings.register_profile(
     "seeded",

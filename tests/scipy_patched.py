@@ -1,23 +1,19 @@
 """A pytest plugin that patches SciPy, and prints how many calls gridwarp answered."""
 
-from collections import Counter
 from functools import wraps
 
 import gridwarp
 from gridwarp.compat import scipy as ours
 
-calls = Counter()
+answered = []
 
 
 def counted(function):
     @wraps(function)
     def call(*arguments, **keywords):
-        calls["answered"] += 1
-        try:
-            return function(*arguments, **keywords)
-        except NotImplementedError:
-            calls.update(answered=-1, left=1)
-            raise
+        result = function(*arguments, **keywords)
+        answered.append(function)
+        return result
 
     return call
 
@@ -26,10 +22,8 @@ def counted(function):
 def pytest_collection_finish():
     for name in ours.__all__:
         setattr(ours, name, counted(getattr(ours, name)))
-    gridwarp.patch(scipy=True)
+    gridwarp.patch()
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(
-        f"gridwarp answered {calls['answered']} calls, and left {calls['left']} to SciPy"
-    )
+    terminalreporter.write_line(f"gridwarp answered {len(answered)} calls")

@@ -1,4 +1,4 @@
-"""compat.scipy and patch(scipy=True), against SciPy itself."""
+"""compat.scipy against SciPy itself."""
 
 import inspect
 import os
@@ -173,30 +173,10 @@ def test_refusals_are_scipys(call):
         call(ours)
 
 
-def test_four_axes_are_refused_by_name_and_left_to_scipy_by_the_patch():
+def test_four_axes_are_refused_by_name():
     arguments = np.random.default_rng(0).random((3, 3, 3, 3)), np.eye(4) + 0.1
     with pytest.raises(NotImplementedError, match="takes up to three axes, but got 4"):
         ours.affine_transform(*arguments)
-    expected = ndimage.affine_transform(*arguments)
-    with gridwarp.patch(scipy=True):
-        np.testing.assert_allclose(ndimage.affine_transform(*arguments), expected, atol=1e-12)
-
-
-def test_the_patch_reaches_scikit_image_and_is_undone():
-    def resize():
-        with torch.profiler.profile() as profile:
-            result = transform.resize(IMAGE, (9, 7), order=3)
-        return result, any("gridwarp" in event.name for event in profile.events())
-
-    stock = ndimage.zoom
-    with gridwarp.patch():
-        assert not resize()[1]
-    with gridwarp.patch(scipy=True):
-        actual, is_ours = resize()
-        assert pickle.loads(pickle.dumps(ndimage.zoom)) is ndimage.zoom
-    expected, is_still_ours = resize()
-    assert (is_ours, is_still_ours, ndimage.zoom) == (True, False, stock)
-    np.testing.assert_allclose(actual, expected, atol=1e-12)
 
 
 def test_gridwarp_does_not_need_scipy():
@@ -207,17 +187,3 @@ def test_gridwarp_does_not_need_scipy():
     assert subprocess.check_output([sys.executable, "-c", program]) == b"[1 2 3]\n"
 
 
-def test_scipys_own_tests_pass_under_the_patch(tmp_path, capsys):
-    modules = [f"scipy.ndimage.tests.test_{name}" for name in ("interpolation", "datatypes")]
-    process = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "scipy_patched", "--pyargs", *modules],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])},
-        capture_output=True,
-        text=True,
-    )
-    assert process.returncode == 0, process.stdout[-5000:]
-    counts = re.search(r"gridwarp answered (\d+) calls, and left (\d+) to SciPy", process.stdout)
-    with capsys.disabled():
-        print(f"\nSciPy's tests: {counts[0]}", file=sys.stderr)
-    assert int(counts[1]) > max(1000, 50 * int(counts[2]))

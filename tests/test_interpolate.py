@@ -256,13 +256,13 @@ def test_patch(scripted):
         wrap = torch.jit.script if scripted else lambda f: f
         with torch.profiler.profile() as profile:
             results = [*wrap(spellings)(image), wrap(torch.nn.Upsample(scale_factor=2))(image)]
-        return results, [event.name for event in profile.events()].count("gridwarp::interpolate")
+        return results, [event.name for event in profile.events()].count("gridwarp::_resize")
 
     image = torch.randn(1, 2, 7, 9)
-    with gridwarp.patch():
+    with gridwarp.patch(interpolate=False):
         expected, count = calls()
-    with gridwarp.patch(interpolate=True):
-        assert_close(calls(), (expected, 0 if scripted else 6))
+    with gridwarp.patch():
+        assert_close(calls(), (expected, 6))
     assert count == calls()[1] == 0
 
 
@@ -270,7 +270,7 @@ def test_patch(scripted):
 def test_patch_leaves_quantized_tensors_to_stock():
     image = torch.quantize_per_tensor(torch.rand(1, 2, 3, 3), 0.01, 0, torch.quint8)
     expected = F.interpolate(image, 5)
-    with gridwarp.patch(interpolate=True):
+    with gridwarp.patch():
         assert torch.equal(F.interpolate(image, 5), expected)
 
 

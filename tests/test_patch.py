@@ -1,178 +1,200 @@
-import copy
-import inspect
-import pickle
-from functools import partial
+"""The patch's bookkeeping: counts, threads, imports, workers, and the kinds of function."""
 
+import copy
+import functools
+import importlib
+import inspect
+import math
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import permutations
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.overrides import TorchFunctionMode
-from torch.testing import assert_close
+from scipy import ndimage
 from torch.utils.data import DataLoader
 
 import gridwarp
-from calls import Wrapper
-from conftest import needs_torchscript
+from gridwarp._patch import registry
+from gridwarp._patch.redirect import redirect
+from patch_cases import our_operators
 
-STOCK = (F.grid_sample, F.affine_grid, F.interpolate)
-
-
-def model(image, theta):
-    grid = F.affine_grid(theta, [1, 2, 4, 4], align_corners=False)
-    return F.grid_sample(image, grid, mode="bicubic", align_corners=False)
-
-
-def runs_gridwarp(function=model):
-    with torch.profiler.profile() as profile:
-        function(torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3))
-    names = {event.name for event in profile.events()}
-    assert (
-        ("gridwarp::_sample" in names)
-        == ("gridwarp::_affine_grid" in names)
-        != ("aten::grid_sampler" in names)
-    )
-    return "gridwarp::_sample" in names
+PROBES = {
+    "torch": lambda: F.affine_grid(torch.ones(1, 2, 3), [1, 1, 4, 4], False),
+    "interpolate": lambda: F.interpolate(torch.ones(1, 1, 4, 4), 3),
+    "scipy": lambda: ndimage.zoom(np.ones((4, 4)), 2),
+}
 
 
-def test_a_plain_call_stays_on_until_closed():
-    handle = gridwarp.patch()
-    assert runs_gridwarp()
-    handle.close()
-    assert not runs_gridwarp()
+def patched(_=None):
+    return {name for name, probe in PROBES.items() if our_operators(probe)}
+
+
+def test_it_takes_every_target_that_is_not_left_out():
+    for options in ({}, {"scipy": True}, {"scipy": False}, {"interpolate": False}):
+        with gridwarp.patch(**options):
+            assert patched() == {name for name in PROBES if options.get(name, True)}
+    assert not patched()
 
 
 def test_a_block_restores_after_an_exception():
     with pytest.raises(KeyError), gridwarp.patch():
-        assert runs_gridwarp()
         raise KeyError
-    assert not runs_gridwarp()
+    assert not patched()
 
 
-def test_an_inner_block_leaves_the_outer_one_on():
+@pytest.mark.parametrize("order", permutations(range(3)))
+def test_a_target_lasts_until_the_last_patch_that_wants_it_closes(order):
+    wanted = [{"torch"}, {"torch", "scipy"}, {"torch", "scipy", "interpolate"}]
+    patches = [gridwarp.patch(scipy="scipy" in w, interpolate="interpolate" in w) for w in wanted]
+    for number in order:
+        patches[number].close()
+        patches[number].close()
+        wanted[number] = set()
+        assert patched() == set.union(*wanted)
+
+
+def test_threads_patch_and_call_at_once():
+    def work(_):
+        for _ in range(20):
+            with gridwarp.patch():
+                assert hasattr(inspect.unwrap(ndimage.zoom), "__code__")
+                assert registry.in_force() >= set(PROBES)
+                PROBES["scipy"]()
+            np.testing.assert_allclose(PROBES["scipy"](), 1)
+        return gridwarp.patch()
+
+    finders = list(sys.meta_path)
+    with ThreadPoolExecutor(4) as pool:
+        left_open = list(pool.map(work, range(4)))
+    assert patched() == set(PROBES)
+    for patch in left_open:
+        patch.close()
+    assert (patched(), sys.meta_path) == (set(), finders)
+
+
+def test_a_patch_that_fails_leaves_nothing_behind(monkeypatch):
+    def fail_halfway(module, undo):
+        patch_scipy(module, undo)
+        raise ZeroDivisionError
+
+    target = importlib.import_module("gridwarp._patch.targets.scipy")
+    patch_scipy, finders = target.patch, list(sys.meta_path)
+    with monkeypatch.context() as context, pytest.raises(ZeroDivisionError):
+        context.setattr(target, "patch", fail_halfway)
+        gridwarp.patch()
+    assert (patched(), sys.meta_path) == (set(), finders)
     with gridwarp.patch():
-        with gridwarp.patch():
-            assert runs_gridwarp()
-        assert runs_gridwarp()
-    assert not runs_gridwarp()
+        assert patched() == set(PROBES)
 
 
-def test_references_follow_the_patch():
-    held = partial(F.grid_sample, align_corners=False), partial(F.affine_grid, align_corners=False)
-
-    def closure(image, theta):
-        return held[0](image, held[1](theta, [1, 2, 4, 4]))
-
-    with gridwarp.patch():
-        assert runs_gridwarp(closure)
-    assert not runs_gridwarp(closure)
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_cuda_is_refused_at_once_where_it_cannot_run():
+    with pytest.raises(RuntimeError, match="cuda=True needs"):
+        gridwarp.patch(cuda=True)
+    assert not patched()
 
 
-@pytest.mark.parametrize("function", STOCK)
-def test_a_patched_function_is_still_stocks(function):
-    def looks():
-        described = function.__doc__, inspect.signature(function), inspect.getsource(function)
-        return getattr(F, function.__name__), pickle.dumps(function), *described
-
-    before, attributes = looks(), dict(vars(function))
-    with gridwarp.patch(interpolate=True):
-        assert looks() == before
-        assert pickle.loads(before[1]) is copy.deepcopy(function) is function
-    assert (looks(), vars(function)) == (before, attributes)
+def test_cuda_kernels_are_not_touched_unless_asked_for():
+    gridwarp.patch().close()
+    for name in ("grid_sampler_2d", "grid_sampler_3d_backward", "upsample_bilinear2d"):
+        rows = torch._C._dispatch_dump(f"aten::{name}").splitlines()
+        ours = {row.partition(":")[0] for row in rows if "override.cpp" in row}
+        assert {"CPU"} <= ours <= {"CPU", "AutogradCPU"} or torch.cuda.is_available()
 
 
-def test_handlers_of_stocks_functions_are_called():
-    seen = []
-
-    class Subclass(torch.Tensor):
-        @classmethod
-        def __torch_function__(cls, function, types, arguments=(), keywords=None):
-            seen.append(function)
-            return super().__torch_function__(function, types, arguments, keywords)
-
-    class Mode(TorchFunctionMode):
-        def __torch_function__(self, function, types, arguments=(), keywords=None):
-            seen.append(function)
-            return function(*arguments, **(keywords or {}))
-
-    def longer(*tensors):
-        return F.interpolate(model(*tensors), 3)
-
-    with gridwarp.patch(interpolate=True):
-        assert runs_gridwarp(lambda *tensors: longer(*(t.as_subclass(Subclass) for t in tensors)))
-        with Mode():
-            assert runs_gridwarp(longer)
-    assert [seen.count(function) for function in STOCK] == [2, 2, 2]
-
-
-def test_a_function_that_someone_else_has_replaced(monkeypatch):
-    monkeypatch.setattr(F, "grid_sample", theirs := partial(F.grid_sample))
-    with gridwarp.patch(), gridwarp.patch():
-        assert runs_gridwarp()
-    assert F.grid_sample is theirs
-
-
-def test_what_stock_cannot_do_works_and_can_be_recorded():
-    def function(image, grid):
-        return F.grid_sample(image, grid, "bicubic", "circular")
-
-    tensors = torch.randint(99, (2, 3, 4, 5), dtype=torch.uint8), torch.randn(1, 6, 2)
-    with gridwarp.patch():
-        program = torch.export.export(Wrapper(function), tensors).module()
-        results = function(*tensors), program(*tensors)
-    assert_close(results, (gridwarp.grid_sample(*tensors, "bicubic", "circular"),) * 2)
-
-
-def enlarged(image, theta):
-    return F.interpolate(model(image, theta), scale_factor=2.0)
-
-
-RECORDERS = {
-    "export": lambda tensors: torch.export.export(Wrapper(enlarged), tensors).module(),
-    "strict": lambda tensors: torch.export.export(Wrapper(enlarged), tensors, strict=True).module(),
-    "trace": lambda tensors: torch.jit.trace(enlarged, tensors),
-    "script": lambda tensors: torch.jit.script(enlarged),
-}
-
-
-@pytest.mark.parametrize(
-    "tool",
-    ["export", "strict", *(pytest.param(t, marks=needs_torchscript) for t in ("trace", "script"))],
-)
-def test_a_recorded_program_needs_no_gridwarp(tool):
-    tensors = torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3)
-    with gridwarp.patch(interpolate=True):
-        program = RECORDERS[tool](tensors)
-        with torch.profiler.profile() as profile:
-            actual = program(*tensors)
-    assert not any("gridwarp" in event.name for event in profile.events())
-    assert_close(actual, enlarged(*tensors))
-
-
-@pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
-def test_compiled_code_keeps_our_kernels_whatever_the_caches_hold(backend):
-    def compiled():
-        torch.compiler.reset()
-        function = torch.compile(model, backend=backend, fullgraph=True)
-        tensors = torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3)
-        assert_close(function(*tensors), model(*tensors))
-        with torch.profiler.profile() as profile:
-            function(*tensors)
-        return {"gridwarp::_sample", "gridwarp::_affine_grid"} <= {e.name for e in profile.events()}
-
-    assert not compiled()
-    with gridwarp.patch():
-        assert compiled()
-    assert not compiled()
-
-
-def operators_of_a_worker(_):
+def test_libraries_are_patched_when_imported_and_never_imported_by_the_patch():
+    program = """
+import sys, torch, gridwarp
+with gridwarp.patch():
+    assert not {"scipy", "transformers", "torch._inductor"} & set(sys.modules)
+    import numpy, scipy.ndimage as ndimage
+    assert type(ndimage.__spec__.loader) is type(ndimage.__loader__) is type(numpy.__loader__)
     with torch.profiler.profile() as profile:
-        enlarged(torch.randn(1, 2, 3, 3), torch.randn(1, 2, 3))
-    return {event.name for event in profile.events()}
+        ndimage.zoom(numpy.ones((4, 4)), 2)
+print(any("gridwarp" in event.name for event in profile.events()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"True\n"
 
 
-def test_a_spawned_worker_takes_the_chosen_patches():
-    with gridwarp.patch(interpolate=True) as patch:
-        options = {"collate_fn": operators_of_a_worker, "multiprocessing_context": "spawn"}
-        (names,) = DataLoader([0], num_workers=1, worker_init_fn=patch, **options)
-    assert {"gridwarp::_sample", "gridwarp::interpolate"} <= names
+def test_a_patched_function_looks_as_it_did():
+    def looks(f=ndimage.zoom):
+        return pickle.dumps(f), f.__doc__, inspect.signature(f), inspect.getsource(f)
+
+    before, attributes = looks(), dict(vars(inspect.unwrap(ndimage.zoom)))
+    with gridwarp.patch():
+        assert looks() == before
+        assert pickle.loads(before[0]) is copy.deepcopy(ndimage.zoom) is ndimage.zoom
+    assert (looks(), vars(inspect.unwrap(ndimage.zoom))) == (before, attributes)
+
+
+def owners():
+    """Each has a `floor` that gives 2 for 2.5."""
+    one, two = 1, 2
+
+    def with_closure(x, *, times=1):
+        return (x // one + two - 2) * times
+
+    class Base:
+        def floor(self, x):
+            return x // 1
+
+    class WithSuper(Base):
+        def floor(self, x):
+            return super().floor(x)
+
+    def class_with(floor):
+        return type("Owner", (), {"floor": floor})
+
+    return {
+        "closure": SimpleNamespace(floor=with_closure),
+        "wrapped": SimpleNamespace(floor=functools.wraps(with_closure)(lambda x: with_closure(x))),
+        "builtin": SimpleNamespace(floor=math.floor),
+        "method": WithSuper,
+        "static method": class_with(staticmethod(lambda x: x // 1)),
+        "class method": class_with(classmethod(lambda _, x: x // 1)),
+        "builtin in a class": class_with(staticmethod(math.floor)),
+    }
+
+
+@pytest.mark.parametrize("kind", owners())
+def test_every_kind_of_function_is_redirected_and_restored(kind):
+    owner = owners()[kind]
+    user = owner() if inspect.isclass(owner) else owner
+    held, attribute = user.floor, inspect.getattr_static(owner, "floor")
+    with ExitStack() as undo:
+        redirect(owner, "floor", lambda original: lambda *given: -original(*given), undo)
+        assert user.floor(2.5) == -2
+        assert held(2.5) == (2 if "builtin" in kind else -2)
+    assert user.floor(2.5) == held(2.5) == 2
+    assert inspect.getattr_static(owner, "floor") is attribute
+
+
+def test_a_spawned_worker_takes_the_chosen_targets():
+    with gridwarp.patch(interpolate=False) as patch:
+        options = {"collate_fn": patched, "multiprocessing_context": "spawn"}
+        assert list(DataLoader([0], num_workers=1, worker_init_fn=patch, **options)) == [
+            {"torch", "scipy"}
+        ]
+
+
+def test_a_pool_that_is_forked_after_our_threads_ran():
+    program = """
+import multiprocessing, numpy, torch, gridwarp
+from scipy import ndimage
+torch.set_num_threads(2)
+def work(_=None):
+    direct = gridwarp.resize(torch.ones(1, 8, 64, 64), [256, 256]).mean().item()
+    return round(float(ndimage.zoom(numpy.ones((64, 64, 64)), 1.5).mean()) + direct)
+gridwarp.patch()
+first = work()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(first, pool.map_async(work, range(2)).get(60), work(), torch.get_num_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"2 [2, 2] 2 2\n"

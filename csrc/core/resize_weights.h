@@ -109,7 +109,9 @@ class AxisWeights {
   template <int T>
   GRIDWARP_INLINE void weigh_taps(int64_t output, Run run, F* weights) const {
     const F p = axis_.position(output);
-    const auto own = filter_weights<T>(kCodeOfRow<kRowWith<T>>, p - anchor(T, p), 0, axis_.cubic_a);
+    auto own = filter_weights<T>(kCodeOfRow<kRowWith<T>>, p - anchor(T, p), 0, axis_.cubic_a);
+    // Two weights that add up to exactly 1 keep a flat region exactly flat.
+    if constexpr (T == 2) own[1] = 1 - own[0];
     if (run.count == T) {
       GRIDWARP_UNROLL
       for (int k = 0; k < T; ++k) weights[k] = own[k];

@@ -183,6 +183,10 @@ GRIDWARP_INLINE void LineBlender<F>::blend_sources(LineCursor line, RowBlender<F
     rows.line[rows.count] = line_of(source);
     rows.weight[rows.count++] = weight;
   });
+  const Terms<F>& down = job_.sources.rows[line.y];
+  const Terms<F>& across = job_.sources.planes[line.z];
+  rows.nests = down.count == 2 && across.count == 2 && !job_.resizing.adjoint;
+  if (rows.nests) std::copy_n(across.weights, 2, std::copy_n(down.weights, 2, rows.weight));
   blend_rows(rows, parts, to, adds);
 }
 

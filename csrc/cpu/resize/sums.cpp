@@ -16,9 +16,28 @@ GRIDWARP_INLINE void prefetch_results(const F* to) {
     prefetch(to + v * kLanes<F>, 2 * kStreamAhead);
 }
 
+template <class V, int N, class S, class F>
+GRIDWARP_INLINE void blend_pairs_at(const Rows<F>& rows, int64_t at, F* to) {
+  Pack<V, 4> weights;
+  Pack<const S*, 4> lines;
+  GRIDWARP_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    weights[k] = broadcast<V>(rows.weight[k]);
+    lines[k] = static_cast<const S*>(rows.line[k]) + at;
+  }
+  GRIDWARP_UNROLL
+  for (int i = 0; i < N * kCountIn<V>; i += kCountIn<V>) {
+    const auto pair = [&](int k) GRIDWARP_LAMBDA {
+      return mul_add(weights[1], load<V>(lines[k + 1] + i), weights[0] * load<V>(lines[k] + i));
+    };
+    store(to + i, mul_add(weights[3], pair(2), weights[2] * pair(0)));
+  }
+}
+
 // N vectors or scalars, from value `at` of each row.
 template <class V, int N, class S, class F>
 GRIDWARP_INLINE void blend_rows_at(const Rows<F>& rows, int64_t at, F* to, bool adds) {
+  if (rows.nests) return blend_pairs_at<V, N, S>(rows, at, to);
   Pack<V, N> sums;
   GRIDWARP_UNROLL
   for (int v = 0; v < N; ++v) sums[v] = adds ? load<V>(to + v * kCountIn<V>) : V{};

@@ -23,6 +23,9 @@ struct Rows {
   F weight[kMost];
   int count;
   int64_t length;
+  // The lines are two pairs. The first two weights blend each pair, and the next two those sums.
+  // That keeps a flat region flat, which four products of weights would not.
+  bool nests = false;
 };
 
 // Writes the weighted sum of each part of the rows to `to`, one part after the other. With several

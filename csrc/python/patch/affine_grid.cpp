@@ -16,7 +16,7 @@ namespace {
 
 // Stock's matrix product is in half precision for half data, and under autocast.
 bool is_plain_matrix_call(const Tensor& tensor, at::IntArrayRef size) {
-  constexpr int64_t kLeastPoints = 4096;
+  constexpr int64_t kLeastPoints = 16384;
   const auto type = tensor.scalar_type();
   if ((type != at::kFloat && type != at::kDouble) || ops::autocasts(tensor)) return false;
   if (size.size() != 4 && size.size() != 5) return false;
@@ -25,7 +25,9 @@ bool is_plain_matrix_call(const Tensor& tensor, at::IntArrayRef size) {
     if (length <= 0 || length > kMaxAxisLength) return false;
     points *= static_cast<double>(length);
   }
-  return points >= (chosen().small ? 1 : kLeastPoints) && points < 0x1p50;
+  // The lines of a narrow grid are nearly as much work as all of it.
+  const bool is_worth_it = chosen().small || (points >= kLeastPoints && size.back() >= 4);
+  return is_worth_it && points >= 1 && points < 0x1p50;
 }
 
 // What each position along an axis adds to the coordinates, as (N, length, R).

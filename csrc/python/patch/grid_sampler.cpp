@@ -35,16 +35,24 @@ bool are_plain_operands(const Tensor& input, const Tensor& grid, const ops::Opti
          !(options.filter.taps == 1 && has_other_ties(input, options));
 }
 
+// The classes of calls that we win, as found by the sweeps in the benchmarks.
 bool is_worth_sampling(const Tensor& input, const Tensor& grid, const ops::Options& options) {
+  if (chosen().small) return true;
   const int64_t rank = grid.size(-1);
-  const int64_t taps = power(options.filter.taps, static_cast<int>(rank));
-  const int64_t work = grid.numel() / rank * (input.size(1) + 1) * taps;
-  return chosen().small || work >= (rank == 2 ? 16384 : 4096);
+  const int64_t points = grid.numel() / rank;
+  const int taps = power(options.filter.taps, static_cast<int>(rank));
+  const double work = static_cast<double>(points) * static_cast<double>(input.size(1) + 1) * taps;
+  if (rank == 3) return work >= 16384 && (taps > 1 || points >= 512 * grid.size(0));
+  // In 2-D stock has vectors too. It is as fast where most points need their padding.
+  const bool has_interior = std::min(input.size(2), input.size(3)) > 2;
+  return work >= 65536 && has_interior && (taps > 1 || !options.padding[0].clamps);
 }
 
 // Stock's result at a point that is not finite depends on the mode, the rank and the processor.
 // So it gets every grid that has one, or whose positions could overflow in its arithmetic.
-double farthest(const ops::Options& options) { return options.padding[0].mirrors ? 0x1p20 : 0x1p90; }
+double farthest(const ops::Options& options) {
+  return options.padding[0].mirrors ? 0x1p20 : 0x1p90;
+}
 
 void grid_sampler(const Call& call, int64_t rank) {
   const Tensor& input = call.tensor(0);

@@ -1,6 +1,5 @@
 // The derivatives that stock lacks: forward mode before torch 2.15, forward mode over the backward
-// pass, and a second backward pass before 2.12. The values still come from stock's Autograd kernel,
-// or from below it, so only the derivative is added.
+// pass, and a second backward pass before 2.12.
 #include "ops/common/autograd.h"
 #include "ops/common/derivatives.h"
 #include "python/patch/grid_sampler.h"
@@ -11,24 +10,18 @@ namespace {
 using ops::Saved;
 using ops::Wanted;
 
-// Ends the call with stock's results for the same tensors without their tangents.
-void run_on_primals(const Call& call, size_t tensors) {
-  for (size_t i = 0; i < tensors; ++i) call[i] = ops::primal(call.tensor(i));
-  call.run_original();
-}
-
-void take_tangent(const Tensor& to, const Tensor& from) {
-  if (to.defined() && ops::has_tangent(from)) ops::set_tangent(to, ops::tangent_of(from));
-}
-
 void forward_with_tangent(const Call& call) {
   const Tensor input = call.tensor(0);
   const Tensor grid = call.tensor(1);
   const auto options = grid_sampler_options(call, 2);
   if (!options || !ops::has_tangent(input, grid)) return call.run_original();
-  run_on_primals(call, 2);
-  take_tangent(call.tensor(0),
-               ops::sample(input, grid, ops::implied_size(), ops::pack(*options), kStockCubic));
+  // Stock checks the call, and says where the result is NaN. The derivatives are ours.
+  call[0] = input.detach();
+  call[1] = grid.detach();
+  call.run_original();
+  const Tensor nans = call.tensor(0).masked_fill(call.tensor(0).isnan().logical_not(), 0);
+  call.give(
+      {ops::sample(input, grid, ops::implied_size(), ops::pack(*options), kStockCubic) + nans});
 }
 
 // Both formulas have the backward pass's grad, input and grid, and give the gradients of those.
@@ -69,31 +62,27 @@ std::vector<Tensor> through_grid_gradient(const Tensor& change, const Saved& sav
 }
 
 void backward_with_derivatives(const Call& call) {
-  const std::vector<Tensor> given{call.tensor(0), call.tensor(1), call.tensor(2)};
-  const bool has_tangent = ops::has_tangent(given[0], given[1], given[2]);
-  const bool lacks_history =
-      torch_is_before(12) && ops::needs_history(given[0], given[1], given[2]);
   const auto options = grid_sampler_options(call, 3);
+  const bool has_tangent = ops::has_tangent(call.tensor(0), call.tensor(1), call.tensor(2));
+  const bool lacks_history =
+      torch_is_before(12) && ops::needs_history(call.tensor(0), call.tensor(1), call.tensor(2));
   if (!options || !(has_tangent || lacks_history)) return call.run_original();
 
+  const std::vector<Tensor> given{call.tensor(0), call.tensor(1), call.tensor(2)};
   const auto packed = ops::pack(*options);
   const auto mask = call[6].toBoolList();
-  const std::array<bool, 2> wanted{mask[0], mask[1]};
-  run_on_primals(call, given.size());
-  // These take the place of the node with which stock would raise.
-  constexpr ops::Formula kFormulas[] = {through_input_gradient, through_grid_gradient};
-  constexpr const char* kNames[] = {"GridwarpInputGradientBackward",
-                                    "GridwarpGridGradientBackward"};
-  for (size_t i = 0; lacks_history && i < 2; ++i) {
-    if (!wanted[i]) continue;
-    ops::record(call.tensor(i), given, kNames[i], kFormulas[i],
-                {given, {}, {packed.begin(), packed.end()}, {}});
+  if (has_tangent) {
+    const auto [grad_input, grad_grid] =
+        ops::sample_backward(given[0], given[1], given[2], packed, kStockCubic, {mask[0], true});
+    return call.give({mask[0] ? grad_input : Tensor(), grad_grid});
   }
-  if (!has_tangent) return;
-  const auto [grad_input, grad_grid] =
-      ops::sample_backward(given[0], given[1], given[2], packed, kStockCubic, wanted);
-  take_tangent(call.tensor(0), grad_input);
-  take_tangent(call.tensor(1), grad_grid);
+  // The values are stock's. Our nodes take the place of the one with which it would raise.
+  call.run_original();
+  const Saved saved{given, {}, {packed.begin(), packed.end()}, {}};
+  if (mask[0]) {
+    ops::record(call.tensor(0), given, "GridwarpInputGradientBackward", through_input_gradient, saved);
+  }
+  ops::record(call.tensor(1), given, "GridwarpGridGradientBackward", through_grid_gradient, saved);
 }
 
 }  // namespace

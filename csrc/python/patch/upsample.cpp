@@ -3,7 +3,9 @@
 #include <ATen/MetaFunctions.h>
 
 #include <cmath>
+#include <numeric>
 
+#include "core/math.h"
 #include "ops/common/resizing.h"
 #include "python/patch/override.h"
 
@@ -48,8 +50,34 @@ bool has_stocks_pixels(const Upsample& op, const Resize& r, const Tensor& data) 
   return true;
 }
 
+// The classes of calls that we win, as found by the sweeps in the benchmarks. Stock's time follows
+// the taps of the output. Ours also follows the input, and the tables that each axis needs.
 bool is_worth_resizing(const Upsample& op, const Resize& r, const Tensor& data) {
-  return chosen().small || data.numel() > 0;
+  if (chosen().small) return true;
+  if (r.from == r.to) return false;  // stock copies
+  const auto values = [&](at::IntArrayRef size) {
+    return std::accumulate(size.begin(), size.end(),
+                           static_cast<double>(data.size(0) * data.size(1)), std::multiplies<>());
+  };
+  const double growth = values(r.to) / values(r.from);
+  if (op.antialias) return std::max(values(r.from), values(r.to)) >= 8192;
+
+  const bool is_cubic = op.mode == "cubic";
+  const int taps = power(is_cubic ? 4 : op.blends() ? 2 : 1, static_cast<int>(op.rank));
+  const auto table_rows =
+      static_cast<double>(std::ranges::max(r.from)) + static_cast<double>(std::ranges::max(r.to));
+  if (values(r.to) * taps < std::max(65536.0, 48 * table_rows)) return false;
+  if (is_cubic) return !op.is_backward || growth >= 1.0 / 16;
+
+  // Stock runs vectors across channels that lie together, as we do.
+  if (data.size(1) > 3 && data.stride(1) == 1 && !data.is_contiguous()) {
+    return op.rank > 1 &&
+           (op.is_backward && op.blends() ? growth >= 2 : growth >= 4 && data.size(1) < 32);
+  }
+  if (r.to.back() < 4) return false;
+  if (op.is_backward) return growth >= (op.blends() ? 0.25 : 2);
+  if (op.rank == 1) return op.blends() && growth > 1;
+  return !op.blends() || r.from.back() / 2 <= r.to.back();
 }
 
 // Dense tensors that differ only in the strides of axes of length 1 need no copy.

@@ -15,9 +15,9 @@ from .imports import ImportHook
 # For each target: the modules that it changes, and the function in targets/ that changes one. That
 # function gets the module, and an ExitStack for what undoes its work.
 _TARGETS = {
-    "torch": {"torch": "torch:patch_sampling", r"torch\._inductor\.compile_fx": "inductor:patch"},
-    "interpolate": {"torch": "torch:patch_resizing"},
-    "cuda": {"torch": "torch:patch_cuda"},
+    "torch": {"torch": "aten:patch_sampling", r"torch\._inductor\.compile_fx": "inductor:patch"},
+    "interpolate": {"torch": "aten:patch_resizing"},
+    "cuda": {"torch": "aten:patch_cuda"},
     "scipy": {r"scipy\.ndimage": "scipy:patch"},
     "transformers": {r"transformers\.models\.\w+\.modeling_\w+": "transformers:patch"},
 }

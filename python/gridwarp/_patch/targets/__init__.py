@@ -4,6 +4,9 @@ import os
 
 import torch
 
+# With these our functions refuse a call. It then gets the original's result, or its error.
+REFUSALS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
+
 
 def takes_small_calls() -> bool:
     """Test suites have only small inputs, and set this so that those reach our kernels."""

@@ -17,7 +17,7 @@ from torch.fx import GraphModule, Node
 
 from ..redirect import Function, redirect
 from . import takes_small_calls
-from .torch import takes
+from .aten import takes
 
 _KNOWN_TORCHES = re.compile(r"2\.1[1-6]\.")
 _LEAST_VALUES = 1 << 16

@@ -1,47 +1,26 @@
 """The interpolation functions of scipy.ndimage."""
 
 import inspect
-import math
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from numbers import Number
-from types import ModuleType
+from types import ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 import torch
+from torch.compiler import is_dynamo_compiling
 
 import gridwarp
 
 from ...compat import scipy as ours
 from ..redirect import Function, innermost, redirect
-from . import is_observed, takes_small_calls
+from . import REFUSALS, is_observed, scipy_sizes, takes_small_calls
 
 Arguments = dict[str, Any]
 
-# SciPy takes about as long for this many taps as we do for the smallest call.
-_LEAST_TAPS = 40_000
 # Beyond this, SciPy's conversion of a position to an index may overflow.
 _FARTHEST = 2.0**40
-
-
-def _count_points(given: Arguments, input: Any) -> Any:
-    if "coordinates" in given:
-        return given["coordinates"][0].size
-    if "zoom" in given:
-        zoom = given["zoom"]
-        factor = float(zoom) ** input.ndim if isinstance(zoom, Number) else math.prod(zoom)  # type: ignore[arg-type]
-        return input.size * factor
-    shape = given.get("output_shape")
-    return input.size if shape is None else math.prod(shape)
-
-
-def _is_worth_taking(given: Arguments) -> bool:
-    input, order = given["input"], given.get("order", 3)
-    taps = _count_points(given, input) * ((order + 1) ** input.ndim + 3)
-    if order > 1 and given.get("prefilter", True):
-        taps += input.size * input.ndim
-    return bool(taps >= _LEAST_TAPS)
 
 
 def _is_plain_data(value: Any) -> bool:
@@ -59,58 +38,82 @@ def _has_plain_geometry(given: Arguments) -> bool:
         divides_by_zero = name == "matrix" and numbers.ndim == 1 and not numbers.all()
         if not (is_signed and (abs(numbers) < _FARTHEST).all()) or divides_by_zero:
             return False
-    return True
+    return np.asarray(given.get("axes", 0)).dtype.kind == "i"
 
 
-def _ends_as_scipys(given: Arguments) -> bool:
+def _has_plain_output(given: Arguments) -> bool:
     input, output, cval = given["input"], given.get("output"), given.get("cval", 0)
-    if not (isinstance(input, np.ndarray) and _is_plain_data(list(given.values()))):
-        return False
     if isinstance(output, np.ndarray):
-        # SciPy reads what it has just written.
+        # SciPy would read what it has just written.
         if any(np.may_share_memory(output, given.get(name)) for name in ("input", "coordinates")):
             return False
+        if not isinstance(given.get("output_shape", ()), (tuple, NoneType)):
+            return False  # which SciPy finds unequal to the output's
         output = output.dtype
     kind = np.dtype(input.dtype if output is None else output).kind
-    grid_mode = given.get("grid_mode")
-    warns = grid_mode and (kind == "c" or given.get("mode", "constant") in ("constant", "wrap"))
-    # Casting a blend to bool, or NaN to an integer, turns a last bit or a compiler into a result.
-    casts_well = kind in "fc" or (math.isfinite(cval) and (kind != "b" or given.get("order") == 0))
-    return (
-        (input.dtype.kind == "c") == (kind == "c")
-        and isinstance(cval, Number)
-        and casts_well
-        and not warns
-        and _has_plain_geometry(given)
-    )
+    if (input.dtype.kind == "c") != (kind == "c") or not isinstance(cval, (Number, np.bool_)):
+        return False
+    # A blend that is cast to bool depends on its last bit, and NaN as an integer on the compiler.
+    return kind in "fc" or (np.isfinite(cval) and (kind != "b" or given.get("order") == 0))
+
+
+def _warns(given: Arguments) -> bool:
+    is_odd = given.get("mode", "constant") in ("constant", "wrap")
+    return bool(given.get("grid_mode")) and (is_odd or given["input"].dtype.kind == "c")
+
+
+def _linear_may_add_nan(given: Arguments) -> bool:
+    """Before an axis starts, we read its second pixel with weight zero, and SciPy does not."""
+    input = given["input"]
+    is_clamped = given.get("mode") in ("nearest", "reflect", "grid-mirror")
+    if not (is_clamped and given.get("order") == 1 and input.dtype.kind in "fc"):
+        return False
+    return not all(np.isfinite(input.swapaxes(0, axis)[1:2]).all() for axis in range(input.ndim))
+
+
+def _spline_may_have_added_nan(given: Arguments, result: Any) -> bool:
+    """Past a mirror, our tap of weight zero is at the other end of the filter than SciPy's."""
+    is_mirrored = given.get("mode") in ("mirror", "reflect", "grid-mirror")
+    is_local = given.get("order", 3) > 1 and not given.get("prefilter", True)
+    return is_mirrored and is_local and not np.isfinite(result).all()
+
+
+def _take(call: Function, given: Arguments) -> Any:
+    """None for a call that is left to SciPy."""
+    if is_observed() or not _is_plain_data(list(given.values())):
+        return None
+    is_plain = _has_plain_output(given) and _has_plain_geometry(given)
+    if not is_plain or _warns(given) or _linear_may_add_nan(given):
+        return None
+    with torch._C.DisableTorchFunction():
+        # Only in this mode does a coordinate that is not finite have one plain result, cval.
+        is_constant = given.get("mode", "constant") == "constant"
+        result = call() if is_constant else gridwarp._C.call_watched(call, _FARTHEST)
+    return None if result is None or _spline_may_have_added_nan(given, result) else result
 
 
 def _stand_in(original: Function) -> Function:
-    function, takes_small = getattr(ours, original.__name__), takes_small_calls()
-    names = tuple(inspect.signature(original).parameters)
-
-    def attempt(arguments: tuple[Any, ...], keywords: Arguments) -> Any:
-        given = dict(zip(names, arguments, strict=False), **keywords)
-        if not (takes_small or _is_worth_taking(given)):
-            return None
-        if is_observed() or not _ends_as_scipys(given):
-            return None
-        call = partial(function, *arguments, **keywords)
-        with torch._C.DisableTorchFunction():
-            # Only in this mode does a coordinate that is not finite have one plain result, cval.
-            if given.get("mode", "constant") == "constant":
-                return call()
-            return gridwarp._C.call_watched(call, _FARTHEST)
+    function, wins = (getattr(module, original.__name__) for module in (ours, scipy_sizes))
+    parameters, takes_small = inspect.signature(original).parameters, takes_small_calls()
 
     def stand_in(*arguments: Any, **keywords: Any) -> Any:
-        result = None
-        if not torch.compiler.is_dynamo_compiling():
-            # What we refuse gets SciPy's result, or its error.
-            with suppress(Exception):
-                result = attempt(arguments, keywords)
-        return original(*arguments, **keywords) if result is None else result
+        try:
+            input = arguments[0] if arguments else keywords["input"]
+            is_array = not is_dynamo_compiling() and isinstance(input, np.ndarray)
+            if is_array and (takes_small or wins(*arguments, **keywords)):
+                given = dict(zip(parameters, arguments, strict=False), **keywords)
+                result = _take(partial(function, *arguments, **keywords), given)
+                if result is not None:
+                    return result
+        except REFUSALS:
+            pass
+        return original(*arguments, **keywords)
 
     return stand_in
+
+
+def _parameters(function: Function) -> list[tuple[str, Any]]:
+    return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
 
 
 def patch(module: ModuleType, undo: ExitStack) -> None:
@@ -118,7 +121,3 @@ def patch(module: ModuleType, undo: ExitStack) -> None:
         function = innermost(module, name)
         if inspect.isfunction(function) and _parameters(function) == _parameters(vars(ours)[name]):
             redirect(module, name, _stand_in, undo)
-
-
-def _parameters(function: Function) -> list[tuple[str, Any]]:
-    return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]

@@ -12,8 +12,8 @@ from torch import Tensor
 from ..._ops.attention import deformable_attention
 from ..._ops.tracing import is_recording
 from ..redirect import Function, innermost, redirect
-from . import is_observed
-from .torch import takes
+from . import REFUSALS, is_observed
+from .aten import takes
 
 _KNOWN_VERSIONS = ("4.", "5.")
 _NEEDED = {"value", "value_spatial_shapes", "sampling_locations", "attention_weights"}
@@ -56,6 +56,8 @@ def _attend(given: dict[str, Any]) -> Tensor | None:
     value, locations = given["value"], given["sampling_locations"]
     weights, points = given["attention_weights"], given.get("num_points_list")
     shapes = given.get("value_spatial_shapes_list", given["value_spatial_shapes"])
+    if not all(isinstance(tensor, Tensor) for tensor in (value, locations, weights)):
+        return None
     if given.get("method", "default") != "default" or not _is_for_us(value, locations, weights):
         return None
     # On the CPU the original gives NaN at a location that is not finite, where we give zero.
@@ -80,8 +82,7 @@ def _stand_in(original: Function) -> Function:
 
     def attend(*arguments: Any, **keywords: Any) -> Any:
         result = None
-        # What we refuse gets the original's result, or its error.
-        with suppress(Exception):
+        with suppress(*REFUSALS):
             result = _attend({**dict(zip(names, arguments, strict=False)), **keywords})
         return original(*arguments, **keywords) if result is None else result
 

@@ -1,0 +1,70 @@
+"""Which calls of scipy.ndimage we win, as found by the sweeps in the benchmarks.
+
+Each function has the signature of SciPy's, as that is the quickest way to read a call's arguments.
+A single line is left to SciPy, since the vectors of our separable passes run across lines.
+"""
+
+import math
+from typing import Any
+
+from numpy import generic, ndarray, not_equal
+
+# SciPy takes about as long for this many taps as we do for the smallest call.
+_LEAST_TAPS = 100_000
+_SCALARS = (float, int, generic)
+
+
+def _wins(input: Any, points: Any, rank: int, order: int, prefilter: bool) -> Any:
+    taps = points * ((order + 1) ** rank + (3 if order else 1))
+    if order > 1 and prefilter:
+        return taps + input.size * rank >= _LEAST_TAPS
+    # We would first convert all of an array that is not in the processor's own form.
+    return taps >= _LEAST_TAPS and (
+        taps >= 4 * input.size or (input.dtype.isnative and input.flags.aligned)
+    )
+
+
+def spline_filter(input: Any, order: int = 3, output: Any = None, mode: str = "") -> Any:
+    return input.size * input.ndim >= _LEAST_TAPS and input.ndim > 1
+
+
+def map_coordinates(
+    input: Any, coordinates: Any,
+    output: Any = None, order: int = 3, mode: str = "", cval: Any = 0, prefilter: bool = True,
+) -> Any:  # fmt: skip
+    first = coordinates[0]
+    points = first.size if isinstance(first, ndarray) else 0
+    return _wins(input, points, input.ndim, order, prefilter)
+
+
+def affine_transform(
+    input: Any, matrix: Any, offset: Any = 0, output_shape: Any = None,
+    output: Any = None, order: int = 3, mode: str = "", cval: Any = 0, prefilter: bool = True,
+) -> Any:  # fmt: skip
+    points = input.size if output_shape is None else math.prod(output_shape)
+    return _wins(input, points, input.ndim, order, prefilter) and input.ndim > 1
+
+
+def shift(
+    input: Any, shift: Any,
+    output: Any = None, order: int = 3, mode: str = "", cval: Any = 0, prefilter: bool = True,
+) -> Any:  # fmt: skip
+    return _wins(input, input.size, input.ndim, order, prefilter) and input.ndim > 1
+
+
+def zoom(
+    input: Any, zoom: Any,
+    output: Any = None, order: int = 3, mode: str = "", cval: Any = 0, prefilter: bool = True,
+    grid_mode: bool = False,
+) -> Any:  # fmt: skip
+    rank = input.ndim
+    growth = float(zoom) ** rank if isinstance(zoom, _SCALARS) else math.prod(map(float, zoom))
+    wins = _wins(input, input.size * growth, rank, order, prefilter) and rank > 1
+    return wins and not_equal(zoom, 1).any()  # otherwise SciPy copies
+
+
+def rotate(
+    input: Any, angle: Any, axes: Any = None, reshape: bool = True,
+    output: Any = None, order: int = 3, mode: str = "", cval: Any = 0, prefilter: bool = True,
+) -> Any:  # fmt: skip
+    return _wins(input, input.size, 2, order, prefilter)
