@@ -40,6 +40,7 @@ def main() -> None:
         "twists": twists.sweep,
         "sweep": partial(sweep.sweep, sweep.sampler_calls),
         "interpolate-sweep": partial(sweep.sweep, sweep.interpolate_calls),
+        "patch-sweep": lambda: importlib.import_module("patch_sweep").tables(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(

@@ -44,7 +44,7 @@ def nnunet() -> Iterator[Job]:
             gridwarp.resize_argmax(logits, original)[0],
         )
 
-    yield patched_job("nnU-Net's resampling", before, scipy=True)
+    yield patched_job("nnU-Net's resampling", before)
     yield Job("nnU-Net's resampling", "`resize`, `resize_argmax`", before, after)
 
 
@@ -70,7 +70,7 @@ def monai_augmentation() -> Iterator[Job]:
         return tuple(sample[key].as_tensor() for key in keys)
 
     with one_thread():
-        yield patched_job("MONAI augmentation", augment, interpolate=True)
+        yield patched_job("MONAI augmentation", augment)
 
 
 def torchvision_augmentation() -> Iterator[Job]:
@@ -90,8 +90,6 @@ def torchvision_augmentation() -> Iterator[Job]:
         images, masks = zip(*(pipeline(*sample) for _ in range(32)), strict=True)
         return torch.stack(images), torch.stack(masks)
 
-    # torchvision rounds to bytes between its steps.
+    # torchvision rounds to bytes after it warps.
     with one_thread():
-        yield patched_job("torchvision augmentation", augment, interpolate=True)._replace(
-            tolerance=2e-2
-        )
+        yield patched_job("torchvision augmentation", augment)._replace(tolerance=2e-2)

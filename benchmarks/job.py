@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-import gridwarp
-from measure import Call
+from measure import Call, Patched
 
 
 class Job(NamedTuple):
@@ -14,9 +13,5 @@ class Job(NamedTuple):
     tolerance: float = 2e-3
 
 
-def patched_job(name: str, call: Call, **options: bool) -> Job:
-    def patched() -> object:
-        with gridwarp.patch(**options):
-            return call()
-
-    return Job(name, f"`patch({', '.join(f'{key}=True' for key in options)})`", call, patched)
+def patched_job(name: str, call: Call) -> Job:
+    return Job(name, "`patch()`", call, Patched(call))

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,7 +21,26 @@ class Timing(NamedTuple):
         return f"{float(f'{self.seconds * 1e3:.3g}'):g} ±{self.spread * 50:.0f}%"
 
 
+class Patched(NamedTuple):
+    """A call under the patch. Switching that on and off is not timed."""
+
+    call: Call
+
+    @staticmethod
+    def patch() -> AbstractContextManager[object]:
+        import gridwarp  # not before builds.py has chosen which
+
+        return gridwarp.patch()
+
+    def __call__(self) -> object:
+        with self.patch():
+            return self.call()
+
+
 def wall_seconds(call: Call, repeats: int) -> float:
+    if isinstance(call, Patched):
+        with call.patch():
+            return wall_seconds(call.call, repeats)
     start = time.perf_counter()
     for _ in range(repeats):
         call()

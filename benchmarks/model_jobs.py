@@ -46,7 +46,7 @@ def detector_jobs(name: str, model: Any) -> Iterator[Job]:
     randomise_sampling(model)
     for step, run, size in (("inference", infer, (800, 1066)), ("training", train, (512, 672))):
         call = partial(run, model, torch.randn(1, 3, *size))
-        yield patched_job(f"{name} {step}", call, transformers=True, interpolate=True)
+        yield patched_job(f"{name} {step}", call)
 
 
 def deformable_detr() -> Iterator[Job]:
@@ -63,9 +63,7 @@ def mask2former() -> Iterator[Job]:
 def raft() -> Iterator[Job]:
     model = torchvision.models.optical_flow.raft_large().eval()
     frames = torch.rand(2, 1, 3, 368, 496)
-    yield patched_job(
-        "RAFT inference", torch.no_grad()(lambda: model(*frames)[-1]), interpolate=True
-    )
+    yield patched_job("RAFT inference", torch.no_grad()(lambda: model(*frames)[-1]))
 
 
 def optimiser_step(
@@ -109,7 +107,7 @@ def registration() -> Iterator[Job]:
 
     name = "Diffeomorphic registration step"
     before = optimiser_step(partial(loss, stock_warp, F.interpolate), [velocity])
-    yield patched_job(name, before, interpolate=True)
+    yield patched_job(name, before)
     warp_flow = partial(gridwarp.warp_flow, padding_mode="border", indexing="ij")
     after = optimiser_step(partial(loss, warp_flow, gridwarp.interpolate), [velocity])
     yield Job(name, "`warp_flow`, `interpolate`", before, after)

@@ -92,9 +92,9 @@ def autograd_seconds() -> float:
     return interleave({"sum": with_backward(torch.add, (one, one), one)})["sum"].seconds
 
 
-def sweep(draw: Callable[[int], Calls], count: int = 300) -> None:
+def sweep(draw: Callable[[int], Calls], count: int = 300, least: float = 1) -> None:
     table = Table(
-        "Cases of over 50 µs slower than stock (ms)", "case", "stock", "gridwarp", "ratio"
+        f"Cases of over 50 µs under {least}× stock (ms)", "case", "stock", "gridwarp", "ratio"
     )
     ratios = []
     for seed in range(count):
@@ -105,7 +105,7 @@ def sweep(draw: Callable[[int], Calls], count: int = 300) -> None:
                 timings = interleave(calls, rounds=15, turn=0.003)
             if timings["gridwarp"].seconds > SHORTEST:
                 ratios.append(speedup(timings))
-                if ratios[-1] < 1:
+                if ratios[-1] < least:
                     table.add(f"{name}, {way}", *timings.values(), ratios[-1])
     mean = math.exp(statistics.fmean(map(math.log, ratios)))
     print(

@@ -51,7 +51,10 @@ def both_outcomes(call):
     assert (type(actual), actual_warnings) == (type(expected), expected_warnings), actual
     if not isinstance(expected, Exception):
         return expected, actual
-    assert (str(actual), actual.__context__ is None) == (str(expected), expected.__context__ is None)
+    assert (str(actual), actual.__context__ is None) == (
+        str(expected),
+        expected.__context__ is None,
+    )
     return None
 
 
@@ -128,7 +131,10 @@ def rarely(rng, usual, *others):
 
 
 def random_lengths(rng, count):
-    return [rarely(rng, rng.choice([1, 2, 3, *[rng.randint(4, 24)] * 5]), 1, 1, 1, 0) for _ in range(count)]
+    return [
+        rarely(rng, rng.choice([1, 2, 3, *[rng.randint(4, 24)] * 5]), 1, 1, 1, 0)
+        for _ in range(count)
+    ]
 
 
 def random_image(rng, rank):
@@ -156,11 +162,16 @@ def interpolate_call(seed):
         [
             {"size": rarely(rng, rng.choice(sizes), torch.tensor(size[:1]), size[1:], 2.5, -1)},
             {"scale_factor": rarely(rng, rng.choice([factors, factors[0]]), np.float32(0.7), 0.0)},
-            {"scale_factor": rng.choice([factors, np.float32(0.7)]), "recompute_scale_factor": True},
+            {
+                "scale_factor": rng.choice([factors, np.float32(0.7)]),
+                "recompute_scale_factor": True,
+            },
         ]
     )
     blends = mode not in modes[:3]
-    options["align_corners"] = rarely(rng, rng.choice([None, False, True]) if blends else None, True)
+    options["align_corners"] = rarely(
+        rng, rng.choice([None, False, True]) if blends else None, True
+    )
     antialias = mode == "lanczos" or (rank == 2 and blends and rng.random() < 0.4)
     options |= {"mode": mode, "antialias": rarely(rng, antialias, not antialias)}
     return Call(F.interpolate, [random_image(rng, rank)], options, mode.startswith("nearest"))
@@ -176,7 +187,7 @@ def grid_sample_call(seed):
     mode = rarely(rng, rng.choice(["bilinear", "nearest", "bicubic"]), "bspline3", "label")
     if mode == "nearest" and rng.random() < 0.6:
         # Ties, as labels that are scaled have.
-        lengths = torch.tensor(image.shape[:-shape[-1] - 1:-1]).clamp(min=2)
+        lengths = torch.tensor(image.shape[: -shape[-1] - 1 : -1]).clamp(min=2)
         steps = lengths - rng.randint(0, 1)
         grid = (grid * steps).round() / steps if len(steps) == shape[-1] else grid
     padding = rarely(rng, rng.choice(["zeros", "border", "reflection"]), "circular")

@@ -1,14 +1,10 @@
 """compat.scipy against SciPy itself."""
 
 import inspect
-import os
-import pickle
-import re
 import subprocess
 import sys
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +12,7 @@ import torch
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 from scipy import ndimage
-from skimage import transform
 
-import gridwarp
 from gridwarp.compat import scipy as ours
 from limits import scratch_bytes
 from scipy_cases import FUNCTIONS, LAYOUTS, MODES, Call, in_layout, random_call
@@ -185,5 +179,3 @@ def test_gridwarp_does_not_need_scipy():
         "print(gridwarp.compat.scipy.zoom([1, 3], 1.5, order=1))"
     )
     assert subprocess.check_output([sys.executable, "-c", program]) == b"[1 2 3]\n"
-
-

@@ -262,7 +262,7 @@ def test_patch(scripted):
     with gridwarp.patch(interpolate=False):
         expected, count = calls()
     with gridwarp.patch():
-        assert_close(calls(), (expected, 6))
+        assert_close(calls(), (expected, 5))
     assert count == calls()[1] == 0
 
 

@@ -148,7 +148,7 @@ def stock_model(image, theta):
 @pytest.mark.parametrize(("dynamo", "opset"), [(True, 16), (True, 18), (True, 20), (False, 20)])
 def test_a_patch_does_not_change_the_model(dynamo, opset):
     tensors = torch.randn(IMAGE), torch.randn(2, 2, 3)
-    with gridwarp.patch(interpolate=True):
+    with gridwarp.patch():
         patched = export(stock_model, tensors, dynamo, opset)
     plain = export(stock_model, tensors, dynamo, opset)
     assert [n.op_type for n in patched.graph.node] == [n.op_type for n in plain.graph.node]
@@ -161,7 +161,7 @@ def test_an_exported_program(patched):
         (torch.randn(IMAGE), torch.randn(2, 2, 3)),
         stock_model if patched else warp_affine,
     )
-    with gridwarp.patch(interpolate=True):
+    with gridwarp.patch():
         program = torch.export.export(Wrapper(function), tensors)
     if not patched:
         program = program.run_decompositions(gridwarp.decompositions())

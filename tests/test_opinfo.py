@@ -1,5 +1,6 @@
 """PyTorch's own samples. Importing them changes global settings, so they get their own process."""
 
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import torch
 import gridwarp
 import reference
 from cases import assert_matches
+from patch_cases import Call, counting
 
 
 def evaluate(function, device, image, grid, options):
@@ -61,6 +63,40 @@ def check_interpolate(device):
     return count
 
 
+def check_patched():
+    """The samples and the errors of every operator that the patch takes."""
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    valid = refused = 0
+    pattern = re.compile("grid_sample|affine_grid|interpolate|upsample")
+    for info in (op for op in op_db if pattern.search(op.name)):
+        dtypes = {torch.float32, torch.float64, torch.bfloat16, torch.uint8}
+        samples = [
+            sample
+            for dtype in dtypes & info.supported_dtypes("cpu")
+            for sample in info.reference_inputs("cpu", dtype)
+        ]
+        errors = info.error_inputs("cpu") if info.error_inputs_func else []
+        for sample in (*samples, *(error.sample_input for error in errors)):
+            tensors = [t for t in (sample.input, *sample.args) if torch.is_tensor(t)]
+
+            def function(*given, info=info, sample=sample):
+                return info.op(*given, *sample.args[len(given) - 1 :], **sample.kwargs)
+
+            is_valid = Call(function, tensors, {}).check()
+            valid, refused = valid + is_valid, refused + (not is_valid)
+    return valid, refused
+
+
+def test_opinfo_under_the_patch(capsys):
+    printed = subprocess.check_output([sys.executable, __file__, "patched"], text=True)
+    valid, refused, taken = map(int, printed.split())
+    with capsys.disabled():
+        print(f"\nOpInfo: {valid} samples, {refused} errors, {taken} passes by us", file=sys.stderr)
+    assert valid >= 900
+    assert taken >= valid
+
+
 def test_opinfo_samples(device):
     counts = subprocess.check_output([sys.executable, __file__, device], text=True).split()
     assert int(counts[0]) >= 60
@@ -68,4 +104,9 @@ def test_opinfo_samples(device):
 
 
 if __name__ == "__main__":
-    print(check_samples(sys.argv[1]), check_interpolate(sys.argv[1]))
+    if sys.argv[1] == "patched":
+        with counting() as counts:
+            checked = check_patched()
+        print(*checked, sum(n for name, n in counts.items() if name.startswith("gridwarp::")))
+    else:
+        print(check_samples(sys.argv[1]), check_interpolate(sys.argv[1]))

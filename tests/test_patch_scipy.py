@@ -115,7 +115,9 @@ def in_place():
         lambda: ndimage.zoom(input=IMAGE, zoom=1, output="u1"),
         lambda: ndimage.zoom(IMAGE, 2, mode=None),
         lambda: ndimage.affine_transform(IMAGE, [0, 1]),
-        lambda: ndimage.affine_transform(IMAGE, np.eye(2), output_shape=[3, 4], output=np.ones((3, 4))),
+        lambda: ndimage.affine_transform(
+            IMAGE, np.eye(2), output_shape=[3, 4], output=np.ones((3, 4))
+        ),
         lambda: ndimage.affine_transform(np.ones((3, 3, 3, 3)), np.eye(4) + 0.1),
         lambda: ndimage.map_coordinates(IMAGE, [*POINTS]),
         lambda: ndimage.map_coordinates(IMAGE, POINTS.astype("f2")),

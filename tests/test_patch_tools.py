@@ -100,7 +100,9 @@ def test_compiled_code_keeps_our_kernels_whatever_the_caches_hold(backend, chann
 @pytest.mark.parametrize("grad_mode", [torch.enable_grad, torch.inference_mode])
 def test_inductor_keeps_each_blending_resize(mode, grad_mode, tensors):
     def resized(image):
-        options = {"mode": "bilinear", "antialias": True} if mode == "antialiased" else {"mode": mode}
+        options = (
+            {"mode": "bilinear", "antialias": True} if mode == "antialiased" else {"mode": mode}
+        )
         return F.interpolate(image * 2, 9, **options)
 
     image = torch.rand(2, 3, *[5] * {"linear": 1, "trilinear": 3}.get(mode, 2))
@@ -112,14 +114,14 @@ def test_inductor_keeps_each_blending_resize(mode, grad_mode, tensors):
 
 def test_a_factor_from_a_dynamic_shape_compiles_once(tensors):
     def resized(image):
-        factor = 32 / image.shape[-1]
-        return F.interpolate(image, None, factor, "bilinear")
+        factor = image.shape[-1] / 8
+        return F.interpolate(image, None, factor, "bilinear", recompute_scale_factor=True)
 
     counter = CompileCounterWithBackend("inductor")
     compiled = torch.compile(resized, backend=counter, dynamic=True, fullgraph=True)
     with gridwarp.patch():
-        for width in (4, 8, 16):
-            image = torch.rand(1, 3, 2 * width, width)
+        for width in (10, 12, 14):
+            image = torch.rand(1, 3, width + 5, width)
             assert_close(compiled(image), resized(image))
     assert counter.frame_count == 1
 

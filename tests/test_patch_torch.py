@@ -131,9 +131,13 @@ def test_flat_regions_stay_flat_where_stocks_do(mode, align_corners, channels_la
         flat = values.view(8, 32, *[1] * rank)
         image = flat.expand(8, 32, *[8, 12, 36][-rank:]).contiguous()
         image = image.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else image
-        options = {"mode": "bilinear", "antialias": True} if mode == "antialiased" else {"mode": mode}
+        options = (
+            {"mode": "bilinear", "antialias": True} if mode == "antialiased" else {"mode": mode}
+        )
         for factor in (0.25, 0.5, 0.7, 1.5, 2, 3, 4):
-            call = partial(F.interpolate, image, None, factor, align_corners=align_corners, **options)
+            call = partial(
+                F.interpolate, image, None, factor, align_corners=align_corners, **options
+            )
             stock, ours = ((result == flat).flatten(2).all(2) for result in both_outcomes(call))
             assert ours[stock if mode.endswith("linear") else stock.all()].all(), factor
 

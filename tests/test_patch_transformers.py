@@ -35,7 +35,7 @@ SHAPES, POINTS = [(3, 4), (2, 2)], [2, 2]
 def load(tmp_path, monkeypatch):
     folder = tmp_path / "transformers/models/mock"
     folder.mkdir(parents=True)
-    (tmp_path / "transformers/__init__.py").touch()
+    (tmp_path / "transformers/__init__.py").write_text("__version__ = '5.0.0'")
     (folder / "modeling_mock.py").write_text(MODEL)
     monkeypatch.syspath_prepend(tmp_path)
     packages = [NAME.rsplit(".", depth)[0] for depth in range(4)]
@@ -81,16 +81,16 @@ def assert_theirs(calls):
 
 def test_a_model_built_before_the_patch(load, case):
     calls = calls_of(load(), case)
-    with gridwarp.patch():
+    with gridwarp.patch(transformers=False):
         assert_theirs(calls)
-    with gridwarp.patch(transformers=True):
+    with gridwarp.patch():
         assert_ours(calls, case)
     assert_theirs(calls)
 
 
 def test_a_model_imported_under_the_patch(load, case):
     finders = list(sys.meta_path)
-    with gridwarp.patch(transformers=True):
+    with gridwarp.patch():
         assert "transformers" not in sys.modules
         calls = calls_of(load(), case)
         assert_ours(calls, case)
@@ -99,8 +99,8 @@ def test_a_model_imported_under_the_patch(load, case):
 
 
 def test_an_inner_block_leaves_the_outer_one_on(load, case):
-    with gridwarp.patch(transformers=True):
-        with gridwarp.patch(transformers=True):
+    with gridwarp.patch():
+        with gridwarp.patch():
             calls = calls_of(load(), case)
         assert_ours(calls, case)
     assert_theirs(calls)
@@ -109,19 +109,40 @@ def test_an_inner_block_leaves_the_outer_one_on(load, case):
 def test_what_is_left_to_their_code(load, case):
     function = load().multi_scale_deformable_attention_v2
     value, locations, weights = case.tensors
-    with gridwarp.patch(transformers=True):
+    with gridwarp.patch():
         assert_theirs(
             [
                 lambda: function(value, SHAPES, locations, weights, POINTS, "discrete"),
                 lambda: function(value, SHAPES, locations, weights, POINTS, method="discrete"),
                 lambda: function(value.to("meta"), SHAPES, locations, weights, POINTS),
+                lambda: function(value, SHAPES, locations.double(), weights.half(), POINTS),
+                lambda: function(value, SHAPES, locations * torch.inf, weights, POINTS),
+                lambda: function(value, SHAPES[:1], locations, weights, POINTS),
             ]
         )
 
 
+def test_an_unknown_version_is_left_alone(load, case, monkeypatch):
+    calls = calls_of(load(), case)
+    monkeypatch.setattr(sys.modules["transformers"], "__version__", "6.0.0")
+    with gridwarp.patch():
+        assert_theirs(calls)
+
+
+def test_a_layer_that_another_library_has_wrapped(load, case):
+    """As `kernels` does under transformers 4.52."""
+    module = load()
+    theirs = module.MultiScaleDeformableAttention.forward
+    module.MultiScaleDeformableAttention.forward = lambda self, x, *rest: theirs(self, x, *rest)
+    layer, *functions = calls_of(module, case)
+    with gridwarp.patch():
+        assert_theirs([layer])
+        assert_ours(functions, case)
+
+
 def test_a_pickle_made_under_the_patch_does_not_need_it(load):
     module = load()
-    with gridwarp.patch(transformers=True):
+    with gridwarp.patch():
         stored = pickle.dumps(module.multi_scale_deformable_attention_v2)
     assert b"gridwarp" not in stored
     assert pickle.loads(stored) is module.multi_scale_deformable_attention_v2
@@ -129,7 +150,7 @@ def test_a_pickle_made_under_the_patch_does_not_need_it(load):
 
 def test_patched_code_compiles(load, case):
     layer, _, function = calls_of(load(), case)
-    with gridwarp.patch(transformers=True):
+    with gridwarp.patch():
         assert_ours(
             [
                 torch.compile(call, backend="aot_eager", fullgraph=True)
@@ -137,3 +158,11 @@ def test_patched_code_compiles(load, case):
             ],
             case,
         )
+
+
+def test_compiled_code_shows_a_location_that_is_nan(load, case):
+    case.locations[0, 0, 0, 0, 0] = torch.nan
+    function = calls_of(load(), case)[2]
+    with gridwarp.patch():
+        result = torch.compile(function, backend="aot_eager", fullgraph=True)()
+    assert result.isnan().nonzero().tolist() == [[0, 0, d] for d in range(case.value.shape[3])]

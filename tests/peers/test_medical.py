@@ -37,7 +37,7 @@ def labels_of(volume, count=12):
 
 def check_patched(call, operator, atol):
     expected = call()
-    with gridwarp.patch(scipy=True), torch.profiler.profile() as profile:
+    with gridwarp.patch(), torch.profiler.profile() as profile:
         actual = call()
     assert f"gridwarp::{operator}" in {event.name for event in profile.events()}
     assert actual.dtype == expected.dtype
@@ -95,9 +95,9 @@ def test_nnunet_under_the_patch(volume, separate_z):
         new_spacing=(2, 1, 1),
         force_separate_z=separate_z,
     )
-    check_patched(partial(resample, volume[None]), "_separable", 1e-9)
+    check_patched(partial(resample, volume[None]), "_scipy_separable", 1e-9)
     labels = labels_of(volume, 4)[None]
-    check_patched(partial(resample, labels, is_seg=True, order=1), "_separable", 0)
+    check_patched(partial(resample, labels, is_seg=True, order=1), "_scipy_separable", 0)
 
 
 def test_nnunets_three_steps_as_direct_calls(volume):
@@ -127,8 +127,8 @@ def test_dask_image_on_a_chunked_volume(volume, order):
         )
         return warp.compute(scheduler=scheduler)
 
-    check_patched(call, "_sample", 1e-9)
-    with gridwarp.patch(scipy=True):
+    check_patched(call, "_scipy_sample", 1e-9)
+    with gridwarp.patch():
         np.testing.assert_array_equal(call("threads"), call())
 
 
@@ -136,10 +136,10 @@ def test_nibabel(template):
     def call():
         return nibabel.processing.resample_to_output(template, 2.6).get_fdata()
 
-    check_patched(call, "_separable", 1e-5)
+    check_patched(call, "_scipy_separable", 1e-5)
 
 
 def test_monais_spline_modes(volume):
     grid = torch.cat([40 * torch.randn(3, 9, 9, 9), torch.ones(1, 9, 9, 9)])
     image = torch.from_numpy(volume)[None]
-    check_patched(lambda: Resample(3, "mirror")(image, grid).numpy(), "_sample", 1e-4)
+    check_patched(lambda: Resample(3, "mirror")(image, grid).numpy(), "_scipy_sample", 1e-4)

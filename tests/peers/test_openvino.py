@@ -23,7 +23,7 @@ class Model(torch.nn.Module):
 
 def test_a_patched_model():
     tensors = torch.randn(2, 3, 5, 6), torch.randn(2, 4, 3, 2)
-    with gridwarp.patch(interpolate=True):
+    with gridwarp.patch():
         actual = converted(Model(), tensors, example_input=tensors)
     assert_close(actual, Model()(*tensors), rtol=1e-4, atol=1e-4)
 

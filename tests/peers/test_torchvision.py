@@ -29,6 +29,7 @@ def test_a_random_resized_crop_under_the_patch(dtype):
         return v2.RandomResizedCrop(32)(photo)
 
     expected = crop()
-    with gridwarp.patch(interpolate=True), torch.profiler.profile() as profile:
-        assert_close(crop(), expected, rtol=0, atol=1 if dtype == torch.uint8 else 1e-3)
-    assert "gridwarp::interpolate" in {event.name for event in profile.events()}
+    with gridwarp.patch(), torch.profiler.profile() as profile:
+        assert_close(crop(), expected, rtol=0, atol=0 if dtype == torch.uint8 else 1e-3)
+    is_taken = "gridwarp::_resize" in {event.name for event in profile.events()}
+    assert is_taken == dtype.is_floating_point

@@ -23,7 +23,7 @@ MODELS = sorted(
 SHALLOW = {"encoder_layers": 1, "decoder_layers": 2, "decoder_num_layers": 2, "num_queries": 20}
 
 
-def small_model(name, **changes):
+def small_model(name, batch=2, **changes):
     """Returns it with its inputs. In float64, both versions choose the same best queries."""
     configuration = importlib.import_module(f"transformers.models.{name}.configuration_{name}")
     kind = next(
@@ -33,9 +33,8 @@ def small_model(name, **changes):
     )
     settings = {key: value for key, value in SHALLOW.items() if hasattr(kind, key)}
     side = 224 if name == "rf_detr" else 256
-    # With a batch of one, torch 2.14's batch_norm has wrong gradients for some strides.
-    inputs = {"pixel_values": torch.randn(2, 3, side, side).double()}
-    text = torch.tensor([[101, 7, 8, 1012, 102]] * 2)
+    inputs = {"pixel_values": torch.randn(batch, 3, side, side).double()}
+    text = torch.tensor([[101, 7, 8, 1012, 102]] * batch)
     if name == "lw_detr":
         settings["projector_scale_factors"] = [2.0, 0.5]
     if name == "deformable_detr":
@@ -46,7 +45,7 @@ def small_model(name, **changes):
         settings["text_config"] = {"model_type": "bert", "num_hidden_layers": 1}
         inputs["input_ids"] = text
     if name == "oneformer":
-        inputs["task_inputs"] = torch.randint(9, (2, 77))
+        inputs["task_inputs"] = torch.randint(9, (batch, 77))
     if name == "omdet_turbo":
         settings["backbone_config"] = transformers.SwinConfig(depths=[1] * 4, out_indices=[2, 3, 4])
         settings["apply_layernorm_after_vision_backbone"] = False
@@ -76,7 +75,7 @@ def outputs_and_gradients(model, inputs):
 
 def operators_under_the_patch(model, inputs):
     expected = outputs_and_gradients(model, inputs)
-    with gridwarp.patch(transformers=True), torch.profiler.profile() as profile:
+    with gridwarp.patch(), torch.profiler.profile() as profile:
         actual = outputs_and_gradients(model, inputs)
     for ours, theirs in zip(actual, expected, strict=True):
         scale = theirs.nan_to_num(0, 0, 0).abs().max().item()
@@ -93,6 +92,12 @@ def test_model(name):
     operators = operators_under_the_patch(*small_model(name))
     assert {"gridwarp::_attend", "gridwarp::_attend_backward"} <= operators
     assert not {"aten::grid_sampler", "gridwarp::_sample"} & operators
+
+
+@pytest.mark.parametrize("name", ["d_fine", "rt_detr"])
+def test_a_batch_of_one(name):
+    """Here the gradients of torch 2.14's batch_norm depend on the strides of what it is given."""
+    assert "gridwarp::_attend_backward" in operators_under_the_patch(*small_model(name, batch=1))
 
 
 def test_the_discrete_method_is_left_to_transformers():

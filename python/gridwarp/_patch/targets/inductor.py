@@ -67,7 +67,9 @@ def _keeping_operators(original: Function) -> Function:
         from torch._inductor import config, decomposition, lowering, virtualized
 
         # An AOTInductor package runs where there is no patch.
-        is_plain = not (arguments or keywords.get("decompositions") or virtualized.V.aot_compilation)
+        is_plain = not (
+            arguments or keywords.get("decompositions") or virtualized.V.aot_compilation
+        )
         nodes = list(_nodes_to_keep(model_)) if is_plain else []
         if not nodes:
             return original(model_, example_inputs_, *arguments, **keywords)
