@@ -1,4 +1,4 @@
-"""Seeded calls of torch's resampling, valid or not, and their comparison with the patch and without."""
+"""Seeded calls of torch's resampling, valid or not, compared with the patch and without."""
 
 import random
 import warnings
@@ -97,7 +97,8 @@ class Call:
                     assert (expected + exact[number])[actual.isnan()].isnan().all(), (self, number)
                 else:
                     assert torch.equal(actual.isfinite(), expected.isfinite()), (self, number)
-                assert_as_accurate(actual, expected, exact[number], (self, number))
+                longest = max(*self.tensors[0].shape, 32)
+                assert_as_accurate(actual, expected, exact[number], longest, (self, number))
         return True
 
 
@@ -105,12 +106,12 @@ def looks(tensor):
     return type(tensor), tensor.dtype, tensor.shape, tensor.stride(), tensor._is_view()
 
 
-def assert_as_accurate(actual, stock, exact, name):
+def assert_as_accurate(actual, stock, exact, longest, name):
     known = (actual + stock + exact).isfinite()
     ours, theirs = ((t.double() - exact).where(known, 0).abs().max() for t in (actual, stock))
     scale = exact.where(known, 0).abs().max().clamp(min=1)
-    # A position on an axis of a few dozen pixels has that many times the rounding of a value.
-    steps = 2 if stock.itemsize == 2 else 64
+    # The rounding of a position grows with its axis. Half precision has float32 positions.
+    steps = 2 if stock.itemsize == 2 else 2 * longest
     assert ours <= 2 * theirs + steps * torch.finfo(stock.dtype).eps * scale, (name, ours, theirs)
 
 

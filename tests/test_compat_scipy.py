@@ -96,10 +96,10 @@ def test_no_array_is_copied_to_reorder_it(tmp_path, order, layout):
     tracemalloc.start()
     by_torch = scratch_bytes(lambda: ours.affine_transform(volume, TURN, order=order))
     tracemalloc.reset_peak()
-    ours.affine_transform(volume, TURN, order=order)
+    result = ours.affine_transform(volume, TURN, order=order)
     held, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert max(by_torch, peak - held) < volume.nbytes / 8
+    assert max(by_torch, peak - held) < result.nbytes / 8
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -75,6 +75,8 @@ def check_patched():
             sample
             for dtype in dtypes & info.supported_dtypes("cpu")
             for sample in info.reference_inputs("cpu", dtype)
+            # Stock's sampler reads outside an axis whose length bfloat16 cannot hold.
+            if dtype != torch.bfloat16 or max(sample.input.shape) <= 256
         ]
         errors = info.error_inputs("cpu") if info.error_inputs_func else []
         for sample in (*samples, *(error.sample_input for error in errors)):

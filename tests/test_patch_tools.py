@@ -115,7 +115,9 @@ def test_inductor_keeps_each_blending_resize(mode, grad_mode, tensors):
 def test_a_factor_from_a_dynamic_shape_compiles_once(tensors):
     def resized(image):
         factor = image.shape[-1] / 8
-        return F.interpolate(image, None, factor, "bilinear", recompute_scale_factor=True)
+        return F.interpolate(
+            image, scale_factor=factor, mode="bilinear", recompute_scale_factor=True
+        )
 
     counter = CompileCounterWithBackend("inductor")
     compiled = torch.compile(resized, backend=counter, dynamic=True, fullgraph=True)

@@ -125,7 +125,7 @@ def test_labels_that_are_only_scaled_are_stocks(shape, align_corners, dtype):
 @pytest.mark.parametrize("align_corners", [False, True])
 @pytest.mark.parametrize("mode", ["linear", "bilinear", "trilinear", "bicubic", "antialiased"])
 def test_flat_regions_stay_flat_where_stocks_do(mode, align_corners, channels_last):
-    """Stock's wider filters are flat for some values by chance, so those count only all together."""
+    """Stock's wider filters keep some values by chance, so for those all must be flat."""
     rank = {"linear": 1, "trilinear": 3}.get(mode, 2)
     for values in (torch.arange(256.0), torch.rand(256)):
         flat = values.view(8, 32, *[1] * rank)
