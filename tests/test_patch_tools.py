@@ -39,7 +39,7 @@ def exported(tensors, **options):
 RECORDERS = {
     "export": exported,
     "strict": partial(exported, strict=True),
-    "trace": partial(torch.jit.trace, model),
+    "trace": lambda tensors: torch.jit.trace(model, tensors),
     "script": lambda tensors: torch.jit.script(model),
 }
 

@@ -1,5 +1,7 @@
 // The derivatives that stock lacks: forward mode before torch 2.15, forward mode over the backward
 // pass, and a second backward pass before 2.12.
+#include <ATen/TensorSubclassLikeUtils.h>
+
 #include "ops/common/autograd.h"
 #include "ops/common/derivatives.h"
 #include "python/patch/grid_sampler.h"
@@ -80,16 +82,27 @@ void backward_with_derivatives(const Call& call) {
   call.run_original();
   const Saved saved{given, {}, {packed.begin(), packed.end()}, {}};
   if (mask[0]) {
-    ops::record(call.tensor(0), given, "GridwarpInputGradientBackward", through_input_gradient, saved);
+    ops::record(call.tensor(0), given, "GridwarpInputGradientBackward", through_input_gradient,
+                saved);
   }
   ops::record(call.tensor(1), given, "GridwarpGridGradientBackward", through_grid_gradient, saved);
+}
+
+// The vmap rule of torch 2.11 fails without an input's gradient, as in jacrev for the grid alone.
+void backward_for_old_vmap(const Call& call) {
+  const Tensor input = call.tensor(1);
+  backward_with_derivatives(call);
+  if (call.tensor(0).defined() || at::isTensorSubclassLike(input)) return;
+  call[0] = input.new_zeros({}).expand(input.sizes());
 }
 
 }  // namespace
 
 std::vector<Override> grid_sampler_derivative_overrides(const std::string& forward_name) {
   std::vector<Override> entries{
-      {forward_name + "_backward", backward_with_derivatives, /*is_for_autograd=*/true}};
+      {forward_name + "_backward",
+       torch_is_before(12) ? backward_for_old_vmap : backward_with_derivatives,
+       /*is_for_autograd=*/true}};
   if (torch_is_before(15)) {
     entries.push_back({forward_name, forward_with_tangent, /*is_for_autograd=*/true});
   }
