@@ -49,9 +49,14 @@ def scipy_calls(seed: int) -> Calls:
 
 def through_the_patch(draw: Callable[[int], Calls], seed: int) -> Calls:
     name, ways, tolerance = draw(seed)
-    for calls in ways.values():
-        calls["gridwarp"] = Patched(calls["stock"])
-    return name, ways, tolerance
+    labelled = {}
+    for way, calls in ways.items():
+        patched = Patched(calls["stock"])
+        with torch.profiler.profile() as profile:
+            patched()
+        is_taken = any(event.name.startswith("gridwarp::") for event in profile.events())
+        labelled[f"{way}, {'taken' if is_taken else 'left'}"] = calls | {"gridwarp": patched}
+    return name, labelled, tolerance
 
 
 def tables() -> None:

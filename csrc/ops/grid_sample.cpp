@@ -12,18 +12,18 @@ namespace {
 Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOptions& given) {
   const int64_t rank = check_image(input, "input");
   const Options options = parse_options(given, Source::grid, rank);
-  const auto* mode = std::ranges::find(kStockModes, options.filter.name);
-  const auto* padding = std::ranges::find(kStockPaddings, options.padding[0].name);
+  const auto* mode = std::ranges::find(kStockFilters, options.filter.code, &Filter::code);
+  const auto* padding = std::ranges::find(kStockPaddings, options.padding[0].code, &Padding::code);
   const bool one_padding = std::ranges::count(options.padding, options.padding + rank,
                                               options.padding[0].code, &Padding::code) == rank;
-  TORCH_CHECK(mode != kStockModes.end() && padding != kStockPaddings.end() && one_padding &&
+  TORCH_CHECK(mode != kStockFilters.end() && padding != kStockPaddings.end() && one_padding &&
                   !options.pixel_units && !options.tensor_order && !has_fill(given) &&
                   given.cubic_coeff_a == SampleOptions{}.cubic_coeff_a && !options.channels_last &&
                   !options.votes && !options.rounds_up && options.extent == Extent::all,
               "gridwarp: grid_sample has no kernels for device ", input.device(),
               ", where it takes only the options of torch.nn.functional.grid_sample");
-  return at::grid_sampler(input, grid, mode - kStockModes.begin(), padding - kStockPaddings.begin(),
-                          options.align_corners);
+  return at::grid_sampler(input, grid, mode - kStockFilters.begin(),
+                          padding - kStockPaddings.begin(), options.align_corners);
 }
 
 template <class... Last>

@@ -50,8 +50,10 @@ struct SeparableOptions : Conversions {
 };
 
 // The modes and paddings of F.grid_sample, in the order of stock's numbers.
-constexpr std::array<std::string_view, 3> kStockModes{"linear", "nearest", "cubic"};
-constexpr std::array<std::string_view, 3> kStockPaddings{"zeros", "border", "reflection"};
+constexpr std::array kStockFilters{filter_named("linear"), filter_named("nearest"),
+                                   filter_named("cubic")};
+constexpr std::array kStockPaddings{padding_named("zeros"), padding_named("border"),
+                                    padding_named("reflection")};
 
 // The name of the argument that holds the coordinates.
 const char* coords_name(Source source);

@@ -106,10 +106,11 @@ void grid_sampler_backward(const Call& call, int64_t rank) {
 std::optional<ops::Options> grid_sampler_options(const Call& call, size_t first) {
   const auto mode = static_cast<uint64_t>(call[first].toInt());
   const auto padding = static_cast<uint64_t>(call[first + 1].toInt());
-  if (mode >= ops::kStockModes.size() || padding >= ops::kStockPaddings.size()) return {};
-  const SampleOptions named{ops::kStockModes[mode], ops::kStockPaddings[padding],
-                            call[first + 2].toBool()};
-  ops::Options options = ops::parse_options(named, Source::grid, kMaxRank);
+  if (mode >= ops::kStockFilters.size() || padding >= ops::kStockPaddings.size()) return {};
+  ops::Options options;
+  options.filter = ops::kStockFilters[mode];
+  std::ranges::fill(options.padding, ops::kStockPaddings[padding]);
+  options.align_corners = call[first + 2].toBool();
   options.planar_gradient = true;
   return options;
 }

@@ -1,6 +1,6 @@
 // The derivatives that stock lacks: forward mode before torch 2.15, forward mode over the backward
 // pass, and a second backward pass before 2.12.
-#include <ATen/TensorSubclassLikeUtils.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include "ops/common/autograd.h"
 #include "ops/common/derivatives.h"
@@ -13,10 +13,11 @@ using ops::Saved;
 using ops::Wanted;
 
 void forward_with_tangent(const Call& call) {
+  const bool has_tangent = ops::has_tangent(call.tensor(0), call.tensor(1));
+  const auto options = has_tangent ? grid_sampler_options(call, 2) : std::nullopt;
+  if (!options) return call.run_original();
   const Tensor input = call.tensor(0);
   const Tensor grid = call.tensor(1);
-  const auto options = grid_sampler_options(call, 2);
-  if (!options || !ops::has_tangent(input, grid)) return call.run_original();
   // Stock checks the call, and says where the result is NaN. The derivatives are ours.
   call[0] = input.detach();
   call[1] = grid.detach();
@@ -64,11 +65,11 @@ std::vector<Tensor> through_grid_gradient(const Tensor& change, const Saved& sav
 }
 
 void backward_with_derivatives(const Call& call) {
-  const auto options = grid_sampler_options(call, 3);
   const bool has_tangent = ops::has_tangent(call.tensor(0), call.tensor(1), call.tensor(2));
   const bool lacks_history =
       torch_is_before(12) && ops::needs_history(call.tensor(0), call.tensor(1), call.tensor(2));
-  if (!options || !(has_tangent || lacks_history)) return call.run_original();
+  const auto options = has_tangent || lacks_history ? grid_sampler_options(call, 3) : std::nullopt;
+  if (!options) return call.run_original();
 
   const std::vector<Tensor> given{call.tensor(0), call.tensor(1), call.tensor(2)};
   const auto packed = ops::pack(*options);
@@ -92,7 +93,7 @@ void backward_with_derivatives(const Call& call) {
 void backward_for_old_vmap(const Call& call) {
   const Tensor input = call.tensor(1);
   backward_with_derivatives(call);
-  if (call.tensor(0).defined() || at::isTensorSubclassLike(input)) return;
+  if (call.tensor(0).defined() || c10::impl::dispatch_mode_enabled()) return;
   call[0] = input.new_zeros({}).expand(input.sizes());
 }
 

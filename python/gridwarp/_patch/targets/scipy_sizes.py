@@ -15,7 +15,7 @@ _SCALARS = (float, int, generic)
 
 
 def _wins(input: Any, points: Any, rank: int, order: int, prefilter: bool) -> Any:
-    taps = points * ((order + 1) ** rank + (3 if order else 1))
+    taps = points * ((order + 1) ** rank + (3 if order else 0))
     if order > 1 and prefilter:
         return taps + input.size * rank >= _LEAST_TAPS
     # We would first convert all of an array that is not in the processor's own form.
@@ -67,4 +67,6 @@ def rotate(
     input: Any, angle: Any, axes: Any = None, reshape: bool = True,
     output: Any = None, order: int = 3, mode: str = "", cval: Any = 0, prefilter: bool = True,
 ) -> Any:  # fmt: skip
-    return _wins(input, input.size, 2, order, prefilter)
+    # SciPy makes a call for each plane, which takes as long as these points do.
+    planes = input.size ** (1 - 2 / input.ndim)
+    return _wins(input, input.size + 1000 * planes, 2, order, prefilter)
