@@ -123,12 +123,11 @@ class Case:
         assert output.dtype == self.input.dtype
         assert_matches(output, expected, slack=16 * self.gain)
         if self.wanted[0]:
-            # Roundings add up like a random walk over the terms of one pixel.
-            assert_matches(
-                grads[0],
-                expected_grads[0],
-                slack=(16 + 2 * math.sqrt(self.grad[:, 0].numel())) * self.gain,
-            )
+            # Roundings add up like a random walk over the terms of one pixel. But equal terms round
+            # alike, and a padding that clamps gives an edge pixel many of those.
+            terms, are_equal = self.grad[:, 0].numel(), self.grad.stride(-1) == 0
+            roundings = max(2 * math.sqrt(terms), terms / 8 * are_equal)
+            assert_matches(grads[0], expected_grads[0], slack=(16 + roundings) * self.gain)
         if self.wanted[1]:
             self.check_coords_gradient(grads[-1], expected_grads[-1])
 

@@ -112,6 +112,20 @@ def test_inductor_keeps_each_blending_resize(mode, grad_mode, tensors):
         assert our_operators(call) == {"_resize"}
 
 
+@pytest.mark.parametrize("learnt", [0, 1])
+def test_inductor_with_one_gradient(learnt, tensors):
+    def gradient(function):
+        leaves = [image.detach(), grid.detach()]
+        leaves[learnt].requires_grad_()
+        return torch.autograd.grad(function(*leaves).square().sum(), leaves[learnt])
+
+    image, grid = tensors[0], torch.randn(2, 4, 5, 2)
+    sample = partial(F.grid_sample, align_corners=False)
+    expected = gradient(sample)
+    with gridwarp.patch():
+        assert_close(gradient(torch.compile(lambda *given: sample(*given))), expected)
+
+
 def test_a_factor_from_a_dynamic_shape_compiles_once(tensors):
     def resized(image):
         factor = image.shape[-1] / 8

@@ -27,6 +27,12 @@ def multi_scale_deformable_attention_v2(value, value_spatial_shapes, sampling_lo
                                         attention_weights, num_points_list, method="default"):
     return "theirs"
 """
+LAZY_VERSION = """
+def __getattr__(name):
+    if name != "__version__":
+        raise AttributeError(name)
+    return "5.0.0"
+"""
 NAME = "transformers.models.mock.modeling_mock"
 SHAPES, POINTS = [(3, 4), (2, 2)], [2, 2]
 
@@ -35,7 +41,7 @@ SHAPES, POINTS = [(3, 4), (2, 2)], [2, 2]
 def load(tmp_path, monkeypatch):
     folder = tmp_path / "transformers/models/mock"
     folder.mkdir(parents=True)
-    (tmp_path / "transformers/__init__.py").write_text("__version__ = '5.0.0'")
+    (tmp_path / "transformers/__init__.py").write_text(LAZY_VERSION)
     (folder / "modeling_mock.py").write_text(MODEL)
     monkeypatch.syspath_prepend(tmp_path)
     packages = [NAME.rsplit(".", depth)[0] for depth in range(4)]

@@ -75,7 +75,8 @@ def outputs_and_gradients(model, inputs):
 
 def operators_under_the_patch(model, inputs):
     expected = outputs_and_gradients(model, inputs)
-    with gridwarp.patch(), torch.profiler.profile() as profile:
+    # RF-DETR resizes its position embeddings in float32.
+    with gridwarp.patch(interpolate=False), torch.profiler.profile() as profile:
         actual = outputs_and_gradients(model, inputs)
     for ours, theirs in zip(actual, expected, strict=True):
         scale = theirs.nan_to_num(0, 0, 0).abs().max().item()

@@ -92,10 +92,9 @@ void grid_sampler_backward(const Call& call, int64_t rank) {
     const auto [grad_input, grad_grid] =
         ops::sample_backward(grad, input, grid, ops::pack(*options), kStockCubic, wanted);
     if (!watch || !watch->has_tripped) {
-      // Stock always gives a gradient for the grid, and compiled code checks its strides. Where it
-      // is not wanted nothing reads it, so its memory is never touched.
+      // Callers count on a gradient for the grid, wanted or not.
       return call.give({wanted[0] ? grad_input : Tensor(),
-                        wanted[1] ? grad_grid : grid.new_empty(grid.sizes())});
+                        wanted[1] ? grad_grid : grid.new_zeros({}).expand(grid.sizes())});
     }
   }
   call.run_original();

@@ -14,7 +14,9 @@ takes = {"sampling": False, "resizing": False, "cuda": False}
 
 def _switch(name: str, is_on: bool) -> None:
     takes[name] = is_on
-    gridwarp._C.choose_overrides(*takes.values(), takes_small_calls())
+    gridwarp._C.choose_overrides(
+        takes["sampling"], takes["resizing"], takes["cuda"], takes_small_calls()
+    )
 
 
 def _switch_on(name: str, undo: ExitStack) -> None:

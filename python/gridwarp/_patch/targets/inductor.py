@@ -53,9 +53,13 @@ def _is_plain_resize(node: Node) -> bool:
     return takes["resizing"] and mode in _BLENDING_MODES and is_static
 
 
+def _graphs_of(model: torch.nn.Module) -> list[GraphModule]:
+    return [module for module in model.modules() if isinstance(module, GraphModule)]
+
+
 def _nodes_to_keep(model: torch.nn.Module) -> Iterator[Node]:
-    for graph in (m.graph for m in model.modules() if isinstance(m, GraphModule)):
-        for node in graph.nodes:
+    for module in _graphs_of(model):
+        for node in module.graph.nodes:
             is_resize = node.target is F.interpolate and _is_plain_resize(node)
             is_sample = node.target in (F.grid_sample, torch.grid_sampler)
             if (is_resize or is_sample) and _is_worth_keeping(node):
@@ -76,7 +80,8 @@ def _keeping_operators(original: Function) -> Function:
         for node in nodes:
             if node.target is F.interpolate:
                 node.target = interpolate_whole
-                node.graph.owning_module.recompile()
+        for graph in _graphs_of(model_):
+            graph.recompile()
         kept = [getattr(torch.ops.aten, name).default for name in _KEPT]
         for operator in kept:
             lowering.make_fallback(operator, warn=False, override_decomp=True)

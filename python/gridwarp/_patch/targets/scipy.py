@@ -1,6 +1,7 @@
 """The interpolation functions of scipy.ndimage."""
 
 import inspect
+import math
 from contextlib import ExitStack
 from functools import partial
 from numbers import Number
@@ -54,7 +55,9 @@ def _has_plain_output(given: Arguments) -> bool:
     if (input.dtype.kind == "c") != (kind == "c") or not isinstance(cval, (Number, np.bool_)):
         return False
     # A blend that is cast to bool depends on its last bit, and NaN as an integer on the compiler.
-    return kind in "fc" or (np.isfinite(cval) and (kind != "b" or given.get("order") == 0))
+    return kind in "fc" or (
+        math.isfinite(given.get("cval", 0)) and (kind != "b" or given.get("order") == 0)
+    )
 
 
 def _warns(given: Arguments) -> bool:

@@ -66,7 +66,8 @@ def _attend(given: dict[str, Any]) -> Tensor | None:
             return None
         result = deformable_attention(value, shapes, locations, weights, points)
         is_lost = ~locations.flatten(3).isfinite().all(3, keepdim=True) & value.is_cpu
-        return result.unflatten(2, value.shape[2:]).masked_fill(is_lost, torch.nan).flatten(2)
+        by_head: Tensor = result.unflatten(2, value.shape[2:])
+        return by_head.masked_fill(is_lost, torch.nan).flatten(2)
     if is_observed() or (value.is_cpu and not locations.detach().sum().isfinite()):
         return None
     # The gradients get the original's strides, on which the results of some of torch's own kernels
@@ -90,7 +91,7 @@ def _stand_in(original: Function) -> Function:
 
 
 def patch(module: ModuleType, undo: ExitStack) -> None:
-    if not vars(sys.modules["transformers"]).get("__version__", "").startswith(_KNOWN_VERSIONS):
+    if not getattr(sys.modules.get("transformers"), "__version__", "").startswith(_KNOWN_VERSIONS):
         return
     # Each model has its own copy of one of these.
     for owner, name in (
