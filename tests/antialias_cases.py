@@ -37,21 +37,37 @@ def jacobians(theta, size, spatial, pixel_coords, align_corners, indexing):
     return torch.stack([per_point(indices, matrix) for matrix in theta])
 
 
+class Stretch(torch.autograd.Function):
+    """P. Autograd cannot differentiate the SVD where two values are equal, though P is smooth."""
+
+    @staticmethod
+    def forward(context, jacobian):
+        directions, stretch, _ = torch.linalg.svd(jacobian)
+        context.save_for_backward(jacobian, directions, stretch)
+        return directions * stretch.clamp(1, MOST_SHRINK)[..., None, :] @ directions.mT
+
+    @staticmethod
+    def backward(context, grad):
+        """By the divided differences of the eigenvalues of J J'."""
+        jacobian, directions, stretch = context.saved_tensors
+        a, b = stretch[..., None], stretch[..., None, :]
+        rise = a.clamp(1, MOST_SHRINK) - b.clamp(1, MOST_SHRINK)
+        slope = torch.where(a == b, (a > 1) & (a < MOST_SHRINK), rise / (a - b))
+        turned = directions.mT @ (grad + grad.mT) @ directions
+        return directions @ (turned * slope / (a + b).clamp(min=1)) @ directions.mT @ jacobian
+
+
 def antialiased_warp(
     input, theta, size, mode="bilinear", padding_mode="zeros", align_corners=False,
     pixel_coords=False, indexing="xy", fill=0.0, cubic_coeff_a=-0.75, extent="all", **ignored,
 ):  # fmt: skip
-    """P is held fixed, so autograd gives the gradient in theta that is promised."""
     spatial, units = input.shape[2:], (pixel_coords, align_corners, indexing)
     paddings = [padding_mode] * len(size) if isinstance(padding_mode, str) else padding_mode
     position = reference.rounded(
         lambda t: reference.in_pixels(reference.matrix_grid(t, size, *units), spatial, *units),
         theta,
     ).flatten(1, -2)
-    directions, stretch, _ = torch.linalg.svd(
-        jacobians(theta.detach().double(), size, spatial, *units)
-    )
-    p = directions * stretch.clamp(1, MOST_SHRINK)[..., None, :] @ directions.mT
+    p = Stretch.apply(jacobians(theta.double(), size, spatial, *units))
 
     reach = (p.abs().sum(-1).amax((0, 1)) * reference.TAPS[mode] / 2).ceil().int().tolist()
     window = torch.cartesian_prod(*(torch.arange(-r, r + 2) for r in reach))

@@ -1,7 +1,9 @@
 """Random calls of all that standard operators can express, for ONNX and the decompositions."""
 
+import math
 import random
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -9,6 +11,7 @@ from torch.testing import assert_close
 
 import gridwarp
 
+PADDINGS = ["zeros", "border", "reflection", "constant"]
 SMALL_DTYPES = [torch.float64, torch.float16, torch.uint8, torch.int8, torch.int16, torch.bool]
 
 
@@ -38,7 +41,14 @@ class ExportCase(NamedTuple):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), self
         if expected.is_floating_point():
             tolerance = {torch.float16: 2e-3, torch.float32: 1e-4}.get(expected.dtype, 1e-6)
-            assert_close(actual, expected, rtol=tolerance, atol=tolerance, msg=f"{self}".format)
+            assert_close(
+                actual,
+                expected,
+                rtol=tolerance,
+                atol=tolerance,
+                equal_nan=True,
+                msg=f"{self}".format,
+            )
         elif self.function.keywords.get("mode", "").startswith("nearest"):
             assert torch.equal(actual, expected), self
         else:
@@ -65,7 +75,7 @@ def sampler(rng):
     image, points = data(rng, (batches[0], 3, *lengths(rng, rank))), lengths(rng, rank)
     options = {
         "mode": rng.choice(["nearest", "bilinear", "bicubic"][: 2 if rank == 3 else 3]),
-        "padding_mode": rng.choice(["zeros", "border", "reflection", "constant"]),
+        "padding_mode": rng.choice(PADDINGS),
         "align_corners": rng.random() < 0.5,
         "indexing": rng.choice(["xy", "ij"]),
         "channels_last": rng.random() < 0.2,
@@ -121,7 +131,7 @@ def resize(rng):
 
 def interpolate(rng):
     rank = rng.choice([1, 2, 2, 3])
-    mode = rng.choice(["nearest", "nearest-exact", "linear", "bicubic", "area", "lanczos"])
+    mode = rng.choice(["nearest", "nearest-exact", "linear", "cubic", "area", "lanczos"])
     image, options = resized_image(rng, rank, mode), {"mode": mode}
     if rng.random() < 0.5:
         options["size"] = lengths(rng, rank)
@@ -129,10 +139,36 @@ def interpolate(rng):
         factors = [0.5, 0.7, 1.0, 1.1, 1.7, 2.0, 3.0]
         options["scale_factor"] = [rng.choice(factors[2 * (n == 1) :]) for n in image.shape[2:]]
         options["recompute_scale_factor"] = rng.random() < 0.3
-    if mode in ("linear", "bicubic", "lanczos"):
+    if mode in ("linear", "cubic", "lanczos"):
         options["align_corners"] = mode != "lanczos" and rng.random() < 0.3
         options["antialias"] = mode == "lanczos" or rng.random() < 0.4
     return partial(gridwarp.interpolate, **options), image
+
+
+def far_cases():
+    """Coordinates that are huge or not finite, and an axis too long for float32."""
+    far = torch.tensor([math.nan, math.inf, -math.inf, 1e19, -1e9, 2**20 + 0.25, 0.3])
+    points = torch.cartesian_prod(far, far).view(1, 7, 7, 2)
+    image = torch.rand(1, 2, 7, 7) + 1
+    for mode, padding in product(["nearest", "linear", "cubic"], PADDINGS):
+        options = {"mode": mode, "padding_mode": padding, "fill": 5.0 * (padding == "constant")}
+        yield ExportCase(partial(gridwarp.warp_flow, **options), (image, points.movedim(3, 1)))
+        for align, rows in ((False, 7), (True, 7), (True, 1)):
+            function = partial(gridwarp.grid_sample, align_corners=align, **options)
+            yield ExportCase(function, (image[:, :, :rows], points))
+    signal = (torch.arange(300_000) % 2).float().view(1, 1, -1)
+    for mode in ("linear", "cubic"):
+        yield ExportCase(partial(gridwarp.resize, size=[410_003], mode=mode), (signal,))
+
+
+def nan_cases():
+    """A NaN pixel, which must reach only the outputs that read it."""
+    image = torch.rand(1, 1, 8, 8)
+    image[0, 0, 4, 4] = math.nan
+    filters = [("area", False), *product(["linear", "cubic", "lanczos"], [False, True])]
+    for (mode, antialias), size in product(filters, [[4, 4], [8, 3], [11, 5]]):
+        function = partial(gridwarp.resize, size=size, mode=mode, antialias=antialias)
+        yield ExportCase(function, (image,))
 
 
 def export_case(seed):

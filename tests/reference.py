@@ -314,7 +314,7 @@ def resize_matrix(
     cubic_coeff_a=-0.75,
 ):
     """The (m, n) matrix that resizes one axis of data of this dtype."""
-    wide = dtype != torch.float32 and dtype.itemsize >= 4 and mode != "nearest"
+    wide = ((dtype != torch.float32 and dtype.itemsize >= 4) or n > 8192) and mode != "nearest"
     p = resize_positions(n, m, coordinate_mode, torch.float64 if wide else torch.float32)
     if mode == "area":
         return area_matrix(n, m)
@@ -363,11 +363,12 @@ def resize(
     input,
     size,
     mode="nearest",
-    coordinate_mode="asymmetric",
+    coordinate_mode=None,
     nearest_mode="floor",
     prefilter=True,
     **options,
 ):
+    coordinate_mode = coordinate_mode or ("asymmetric" if mode == "nearest" else "half_pixel")
     if mode == "label":
         return resize_labels(input, size, coordinate_mode)
     result = input.double()

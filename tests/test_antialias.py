@@ -173,26 +173,61 @@ def test_a_point_that_reads_a_nan_fill_has_no_slope(kernels):
     assert_close(actual, list(derivatives(0.0, mask)[1:]))
 
 
-def test_the_derivatives_that_are_offered_are_right(device):
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        [[2.1, -0.7, 0.3], [0.6, 1.4, 0.4]],
+        [[1.7, -0.9, 0.3], [0.9, 1.7, 0.4]],  # equal eigenvalues
+        [[2.1, -0.2, 0.3], [0.3, 0.5, 0.4]],  # one is clamped
+        [[2.1, -0.7, 0.3], [0.6, 1.4, 0.4], [0.02, -0.03, 0.9]],
+        [[1.6, 0.3, 0.2, 0.1], [-0.2, 1.5, 0.4, 0.3], [0.1, -0.3, 0.6, 0.2]],
+    ],
+)
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("units", [PIXELS | {"indexing": "ij"}, {"antialias": True}])
+def test_the_gradient_in_theta_is_the_true_one(device, matrix, mode, units):
+    theta = torch.tensor([matrix], dtype=torch.float64, device=device)
+    theta = (theta + 1e-3 * torch.eye(theta.shape[2], device=device)[-1] * math.pi).requires_grad_()
+    rank = theta.shape[2] - 1
+    image = torch.randn(2, 2, *[5, 6, 7][-rank:]).to(theta).requires_grad_()
+
+    def warp(image, theta):
+        return gridwarp.warp_affine(image, theta, [3, 4, 3][-rank:], mode, "reflection", **units)
+
+    assert torch.autograd.gradcheck(
+        lambda theta: warp(image.detach(), theta), theta, eps=1e-8, check_forward_ad=True
+    )
+
+    def input_gradient(theta):
+        return torch.func.grad(lambda x: warp(x, theta).square().sum())(image.detach())
+
+    assert_close(*(jac(input_gradient)(theta) for jac in (torch.func.jacfwd, torch.func.jacrev)))
+
+
+def test_an_eigenvalue_on_its_clamp_counts_as_clamped(device):
+    image = torch.randn(1, 1, 9, 9, dtype=torch.float64, device=device)
+    theta = turn(30, 1, (0.1, 0.2), torch.float64).to(device).requires_grad_()
+    results = [
+        gridwarp.warp_affine(image, theta, None, "bicubic", antialias=a) for a in (False, True)
+    ]
+    assert_close(*(torch.autograd.grad(result.square().sum(), theta) for result in results))
+
+
+def test_the_second_derivatives_that_are_offered_are_right(device):
     image = torch.randn(1, 2, 9, 8, dtype=torch.float64, device=device, requires_grad=True)
-    linear = (turn(20, 2.3) * torch.tensor([0.6, 1, 1]))[..., :2].to(image)
+    theta = (turn(20, 2.3, (0.3, 0.4)) * torch.tensor([0.6, 1, 1])).to(image).requires_grad_()
 
-    # A shift leaves P as it is, so the gradient in it is exact.
-    def warp(image, shift):
-        return gridwarp.warp_affine(
-            image, torch.cat([linear, shift], 2), (3, 4), "bicubic", **PIXELS
-        )
+    def warp(image, theta):
+        return gridwarp.warp_affine(image, theta, (3, 4), "bicubic", **PIXELS)
 
-    shift = torch.rand_like(linear[..., :1]).requires_grad_()
-    assert torch.autograd.gradcheck(warp, (image, shift), check_forward_ad=True, nondet_tol=1e-12)
-    assert torch.autograd.gradgradcheck(lambda x: warp(x, shift.detach()), image, nondet_tol=1e-12)
+    assert torch.autograd.gradgradcheck(lambda x: warp(x, theta.detach()), image, nondet_tol=1e-12)
 
     def slope(image):
-        return torch.autograd.grad(warp(image, shift).square().sum(), shift, create_graph=True)[0]
+        return torch.autograd.grad(warp(image, theta).square().sum(), theta, create_graph=True)[0]
 
     assert torch.autograd.gradcheck(slope, image, nondet_tol=1e-12)
     with pytest.raises(NotImplementedError, match="only a first derivative in theta"):
-        torch.autograd.grad(slope(image).sum(), shift)
+        torch.autograd.grad(slope(image).sum(), theta)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from calls import (
     resize,
     warp_affine,
 )
-from export_cases import export_case
+from export_cases import export_case, far_cases, nan_cases
 
 TABLE = gridwarp.decompositions()
 
@@ -41,6 +41,14 @@ def test_the_rules_on_random_calls():
         case.check(actual)
         expected = case.function(*case.tensors)
         assert actual.squeeze().stride() == expected.squeeze().stride(), case
+
+
+@pytest.mark.parametrize("cases", [far_cases, nan_cases])
+def test_the_rules_on_hard_calls(cases):
+    for case in cases():
+        with Rewriting():
+            actual = case.function(*case.tensors)
+        case.check(actual)
 
 
 def decomposed(function, tensors, table=TABLE):

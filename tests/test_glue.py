@@ -91,15 +91,17 @@ def test_a_killed_build_is_done_again(site):
     assert process.communicate()[0] == ""
     site.mock()
     assert site.run()[0] == "3.0\n"
+    assert not list(site.cache.glob("**/building-*"))
 
 
-def test_other_sources_and_other_torches_do_not_share_glue(site):
+def test_other_sources_torches_and_systems_do_not_share_glue(site):
     site.run()
     site.run(f"import torch; torch.__version__ = '2.99.0'; {PROGRAM}")
+    site.run(f"import platform; platform.libc_ver = lambda: ('musl', '1'); {PROGRAM}")
     with (site.package / "csrc/core/problem.h").open("a") as source:
         source.write("\n")
     site.run()
-    assert len(list(site.cache.glob("gridwarp/*/_C.*"))) == 3
+    assert len(list(site.cache.glob("gridwarp/*/_C.*.so"))) == 4
 
 
 def test_prebuilt_glue_needs_no_compiler_and_no_cache(site, monkeypatch):
@@ -123,3 +125,39 @@ def test_a_failed_build_names_its_cause(site):
 def test_a_cache_that_cannot_be_written(site):
     site.cache.touch()
     assert "set TORCH_EXTENSIONS_DIR to a folder that you can write to" in site.error()
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: bytes(len(b))]
+)
+def test_damaged_glue_is_built_again(site, damage):
+    site.run()
+    (module,) = site.cache.glob("gridwarp/*/_C.*.so")
+    module.write_bytes(damage(module.read_bytes()))
+    assert site.run()[0] == "3.0\n"
+    assert site.run(CXX="absent") == ("3.0\n", "")
+
+
+@pytest.mark.parametrize("part", ["cache", "cache/torch_extensions/gridwarp/*", "cache/**/_C.*.so"])
+def test_glue_that_another_user_could_replace_is_not_loaded(site, tmp_path, part):
+    (tmp_path / "tmp").mkdir()
+    unnamed = {"TORCH_EXTENSIONS_DIR": "", "XDG_CACHE_HOME": site.cache, "TMPDIR": tmp_path / "tmp"}
+
+    def folder(**variables):
+        return Path(site.run("import gridwarp; print(gridwarp._C.__file__)", **variables)[0])
+
+    assert folder(**unnamed).is_relative_to(site.cache)
+    (path,) = tmp_path.glob(part)
+    path.chmod(0o777)
+    assert folder(**unnamed).is_relative_to(tmp_path / "tmp")
+    named = site.cache / "torch_extensions"
+    assert folder(TORCH_EXTENSIONS_DIR=named, CXX="absent").is_relative_to(named)
+    (tmp_path / "tmp").chmod(0o777)
+    assert "other users can write there" in site.error(**unnamed)
+
+
+def test_an_editable_torch(site):
+    """Its Python files lie in the source tree, without the libraries."""
+    assert (
+        site.run(f"import torch; torch.__file__ = '/source/__init__.py'; {PROGRAM}")[0] == "3.0\n"
+    )

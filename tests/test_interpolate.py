@@ -148,7 +148,7 @@ def test_uint8_is_within_a_level_of_pillow(kernels, mode, size):
 
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
 @pytest.mark.parametrize("spatial", [(16,), (16, 8), (4, 16, 8)], ids=str)
-@pytest.mark.parametrize("mode", ["linear", "bicubic", "lanczos", "area"])
+@pytest.mark.parametrize("mode", ["linear", "cubic", "lanczos", "area"])
 def test_every_mode_takes_every_dtype_and_rank(device, mode, spatial, dtype):
     input = random_data((2, 3, *spatial), dtype)
     options = {"scale_factor": 0.25, "mode": mode, "antialias": mode != "area"}

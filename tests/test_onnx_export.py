@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import gridwarp
 from calls import Wrapper
-from export_cases import export_case
+from export_cases import export_case, far_cases, nan_cases
 from gridwarp import grid_sample, resize, warp_affine, warp_flow
 
 pytestmark = pytest.mark.filterwarnings(
@@ -65,6 +65,14 @@ def test_random_calls_run_and_match_or_are_refused_by_name(dynamo, opset):
         assert {n.domain for n in model.graph.node} == {""}
         tensors = case.longer() if seed % 2 else case.tensors
         case.check(run(model, tensors), tensors)
+
+
+@each_exporter
+@pytest.mark.parametrize("cases", [far_cases, nan_cases])
+def test_hard_calls(cases, dynamo):
+    # The newer exporter takes a second for each.
+    for case in list(cases())[:: 7 if dynamo else 1]:
+        case.check(run(export(*case, dynamo), case.tensors))
 
 
 # Calls that must take the one node that runtimes have made fast, or that are never drawn above.

@@ -102,12 +102,13 @@ def test_one_nan_reaches_its_whole_plane_and_no_other(kernels):
 
 @each_spline
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
-def test_a_black_background_gets_no_subnormal_coefficients(kernels, mode, dtype):
+def test_a_black_background_does_not_fill_with_subnormal_coefficients(kernels, mode, dtype):
+    """They are slow. One may remain where a line fades out, or tiny data would lose digits."""
     image = torch.zeros(1, 1, 40, 2400, dtype=dtype, device=kernels)
     image[..., 20, 1200] = 1
     size = gridwarp.spline_filter(image, mode).abs()
-    assert size[..., 0].max() == 0
-    assert size[size > 0].min() >= torch.finfo(dtype).smallest_normal
+    assert size[..., :200].max() == size[..., -200:].max() == 0
+    assert ((size > 0) & (size < torch.finfo(dtype).smallest_normal)).sum() <= 2 * 2 * 40
 
 
 @pytest.mark.parametrize("shape", [(0, 2, 4, 5), (2, 0, 4, 5)])

@@ -87,6 +87,7 @@ struct AntialiasedWarp {
         has_extent(s.extent != Extent::all),
         non_finite_fill(s.non_finite_fill),
         radius(s.filter.taps / 2),
+        matrix_entry(s.matrix_entry - 1),
         cubic_a(static_cast<F>(s.cubic_a)) {
     const Coordinates& c = s.coords;
     const int64_t ends = c.align_corners ? 1 : 0;
@@ -147,15 +148,74 @@ struct AntialiasedWarp {
     return rows;
   }
 
+  // The derivative of jacobian() in matrix_entry.
+  template <int R>
+  GRIDWARP_INLINE Jacobian<R> jacobian_slope(const Matrix<double>& matrix,
+                                             const PointIndex& index) const {
+    Matrix<double> unit{};
+    GRIDWARP_UNROLL
+    for (int i = 0; i < kMatrixEntries; ++i) {
+      unit.entry[i / kMatrixSide][i % kMatrixSide] = i == matrix_entry ? 1 : 0;
+    }
+    const double inverse_depth = is_projective ? 1 / product(matrix, kHomogeneous, index) : 1;
+    const double d_depth = product(unit, kHomogeneous, index);
+    const auto& last = matrix.entry[kHomogeneous];
+    Jacobian<R> rows;
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const double position = is_projective ? product(matrix, a, index) * inverse_depth : 0;
+      const double d_position = (product(unit, a, index) - position * d_depth) * inverse_depth;
+      GRIDWARP_UNROLL
+      for (int b = 0; b < R; ++b) {
+        const double slope = (matrix.entry[a][b] - position * last[b]) * inverse_depth;
+        const double d_slope = unit.entry[a][b] - d_position * last[b] -
+                               position * unit.entry[kHomogeneous][b] - slope * d_depth;
+        rows[a][b] = in_double.units[a].scale * d_slope * inverse_depth * step[b];
+      }
+    }
+    return rows;
+  }
+
   template <int R>
   GRIDWARP_INLINE Footprint<F> footprint(const Matrix<double>& matrix,
                                          const PointIndex& index) const {
-    return footprint_of<F, R>(jacobian<R>(matrix, index), radius);
+    Jacobian<R> slope{};
+    if (matrix_entry >= 0) slope = jacobian_slope<R>(matrix, index);
+    return footprint_of<F, R>(jacobian<R>(matrix, index), radius, matrix_entry >= 0, slope);
+  }
+
+  // kReadsZero or kReadsFill if that is what all taps of a box read, and otherwise 0. Without
+  // `has_fill` the two count as one.
+  template <int R, class First, class Size>
+  GRIDWARP_INLINE int blank_source(const First& first, const Size& size, bool has_fill) const {
+    bool is_outside = false;
+    bool touches_fill = false;
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const PaddedAxis& axis = axes[a];
+      if (axis.period != 0 || axis.padding.clamps) continue;
+      const bool misses = first[a] >= axis.size || first[a] + size[a] <= 0;
+      const bool fills = has_fill && axis.padding.fills;
+      if (misses && fills) return kReadsFill;
+      is_outside |= misses;
+      touches_fill |= fills && (first[a] < 0 || first[a] + size[a] > axis.size);
+    }
+    return is_outside && !touches_fill ? kReadsZero : 0;
   }
 
   template <class V>
   GRIDWARP_INLINE V profile(V distance) const {
     return radius == 1 ? tent(distance) : keys(distance, broadcast<V>(cubic_a));
+  }
+
+  // How fast a tap's distance along axis `a` of the filter changes.
+  template <int R, class V>
+  GRIDWARP_INLINE V rate(const Footprint<F>& footprint, int a, const Pack<V, R>& offset) const {
+    if (matrix_entry < 0) return broadcast<V>(-pick(footprint.inverse[a], along) * gain);
+    V sum{};
+    GRIDWARP_UNROLL
+    for (int b = 0; b < R; ++b) sum = mul_add(broadcast<V>(footprint.change[a][b]), offset[b], sum);
+    return sum;
   }
 
   // For a tap that lies `offset` past the position.
@@ -173,8 +233,7 @@ struct AntialiasedWarp {
       if (along >= 0) {
         const V slope =
             radius == 1 ? tent_slope(distance) : keys_slope(distance, broadcast<V>(cubic_a));
-        weight.slope = weight.slope * value -
-                       weight.value * slope * (pick(footprint.inverse[a], along) * gain);
+        weight.slope = weight.slope * value + weight.value * slope * rate<R>(footprint, a, offset);
       }
       weight.value *= value;
     }
@@ -194,6 +253,7 @@ struct AntialiasedWarp {
   PaddedAxis axes[kMaxRank]{};
   bool has_double_positions, is_projective, has_extent, non_finite_fill;
   int radius;
+  int matrix_entry;  // -1 unless the derivative is the footprint's
   F cubic_a;
   int along = -1;  // the axis of the derivative, if one is asked for
   F gain = 0;      // pixels per unit of the coordinates along it

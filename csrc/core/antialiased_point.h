@@ -9,23 +9,47 @@ inline namespace GRIDWARP_TARGET {
 // So many channels share the work on weights.
 constexpr int kChannelsAtOnce = 4;
 
+// Where the taps of one point lie.
+template <int R, class F>
+struct PointWindow {
+  GRIDWARP_INLINE PointWindow(const AntialiasedWarp<F>& warp, const Footprint<F>& given,
+                              const Pack<double, R>& pixel)
+      : footprint(given) {
+    // A point that is not finite has no size, and reads what it does in the plain warp.
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      if (!is_finite(pixel[a])) footprint = plain_footprint<F, R>(warp.radius);
+    }
+    bool exists = true;
+    GRIDWARP_UNROLL
+    for (int a = 0; a < R; ++a) {
+      const PaddedAxis& axis = warp.axes[a];
+      exists &= !warp.has_extent || (pixel[a] >= axis.least && pixel[a] <= axis.most);
+      const double whole = Math<double>::floor(pixel[a]);
+      const F fraction = is_finite(whole) ? static_cast<F>(pixel[a] - whole) : 0;
+      const F from_whole = first_tap_of(fraction, footprint.reach[a]);
+      first[a] = axis.brought_near(whole) + static_cast<int64_t>(from_whole);
+      offset[a] = from_whole - fraction;
+    }
+    blank_source = exists ? warp.template blank_source<R>(first, footprint.taps, true) : kReadsFill;
+  }
+
+  Footprint<F> footprint;
+  Pack<int64_t, R> first;
+  Pack<F, R> offset;  // of the first tap from the position
+  int blank_source;   // as in AntialiasedWarp
+};
+
 // A tap of weight zero is left out, so inf and NaN reach only the points that they weigh in.
 template <int R, class F>
 class AntialiasedPoint {
  public:
   GRIDWARP_INLINE AntialiasedPoint(const AntialiasedWarp<F>& warp, const Footprint<F>& footprint,
                                    const Pack<double, R>& pixel)
-      : warp_(warp), footprint_(footprint) {
-    GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) {
-      const PaddedAxis& axis = warp.axes[a];
-      has_taps_ &= !warp.has_extent || (pixel[a] >= axis.least && pixel[a] <= axis.most);
-      const double whole = Math<double>::floor(pixel[a]);
-      const F fraction = is_finite(whole) ? static_cast<F>(pixel[a] - whole) : 0;
-      const F first = first_tap_of(fraction, footprint.reach[a]);
-      first_[a] = axis.brought_near(whole) + static_cast<int64_t>(first);
-      offset_[a] = first - fraction;
-    }
+      : warp_(warp),
+        window_(warp, footprint, pixel),
+        has_taps_(window_.blank_source == 0 &&
+                  (warp.matrix_entry < 0 || window_.footprint.changes)) {
     TapWeight<double> total{0, 0};
     TapWeight<F> row{0, 0};
     bool reaches_fill = false;
@@ -48,7 +72,7 @@ class AntialiasedPoint {
                                                   const Pack<F, kChannelsAtOnce>& fill, int count,
                                                   const Read& read) const {
     Pack<F, kChannelsAtOnce> row{};
-    if (!has_taps_ && warp_.along < 0) return fill;
+    if (window_.blank_source == kReadsFill && warp_.along < 0) return fill;
     // A window may have millions of taps, which is too many for one sum in float32.
     Pack<double, kChannelsAtOnce> total{};
     for_taps(
@@ -85,7 +109,7 @@ class AntialiasedPoint {
   // Calls tap(weight, padded index, its least entry), and end_row() after each row of taps.
   template <class Tap, class EndRow>
   GRIDWARP_INLINE void for_taps(const Tap& tap, const EndRow& end_row) const {
-    const int rows = has_taps_ ? footprint_.taps[1] * footprint_.taps[2] : 0;
+    const int rows = has_taps_ ? window_.footprint.taps[1] * window_.footprint.taps[2] : 0;
     Pack<int, kMaxRank> at{0, 0, 0};
     GRIDWARP_NO_UNROLL
     for (int row = 0; row < rows; ++row) {
@@ -94,20 +118,20 @@ class AntialiasedPoint {
       int64_t least = 0;
       GRIDWARP_UNROLL
       for (int a = 1; a < R; ++a) {
-        index[a] = warp_.axes[a].source(first_[a] + at[a]);
-        offset[a] = offset_[a] + static_cast<F>(at[a]);
+        index[a] = warp_.axes[a].source(window_.first[a] + at[a]);
+        offset[a] = window_.offset[a] + static_cast<F>(at[a]);
         least = smaller(least, index[a]);
       }
       GRIDWARP_NO_UNROLL
-      for (int x = 0; x < footprint_.taps[0]; ++x) {
-        offset[0] = offset_[0] + static_cast<F>(x);
-        const TapWeight<F> weight = warp_.template weigh<R>(footprint_, offset);
+      for (int x = 0; x < window_.footprint.taps[0]; ++x) {
+        offset[0] = window_.offset[0] + static_cast<F>(x);
+        const TapWeight<F> weight = warp_.template weigh<R>(window_.footprint, offset);
         if (weight.value == 0 && weight.slope == 0) continue;
-        index[0] = warp_.axes[0].source(first_[0] + x);
+        index[0] = warp_.axes[0].source(window_.first[0] + x);
         tap(weight, index, smaller(least, index[0]));
       }
       end_row();
-      if (++at[1] < footprint_.taps[1]) continue;
+      if (++at[1] < window_.footprint.taps[1]) continue;
       at[1] = 0;
       ++at[2];
     }
@@ -125,11 +149,9 @@ class AntialiasedPoint {
   }
 
   const AntialiasedWarp<F>& warp_;
-  Footprint<F> footprint_;
-  Pack<int64_t, R> first_;
-  Pack<F, R> offset_;  // of the first tap from the position
+  PointWindow<R, F> window_;
+  bool has_taps_;
   TapWeight<F> factors_;
-  bool has_taps_ = true;
 };
 
 }  // namespace GRIDWARP_TARGET

@@ -20,10 +20,12 @@ using Jacobian = Pack<Pack<double, R>, R>;
 template <class F>
 struct Footprint {
   F inverse[kMaxRank][kMaxRank];  // of P
+  F change[kMaxRank][kMaxRank];   // of the inverse, for a given change of the Jacobian
   F reach[kMaxRank];              // of the stretched filter along each axis
   int32_t taps[kMaxRank];         // 1 past the rank
   // Both but for a few roundings in F.
   bool is_diagonal, is_identity;
+  bool changes;
 };
 
 template <int R>
@@ -73,18 +75,68 @@ GRIDWARP_INLINE Jacobian<R> orthogonalise(Jacobian<R>& rows) {
 template <class F>
 constexpr double kFewRoundings = 8 * std::numeric_limits<F>::epsilon();
 
-// For a filter that reaches `radius` pixels. A Jacobian that is not finite gets the cap.
+// That of the plain warp.
 template <class F, int R>
-GRIDWARP_INLINE Footprint<F> footprint_of(Jacobian<R> rows, int radius) {
+GRIDWARP_INLINE Footprint<F> plain_footprint(int radius) {
+  Footprint<F> footprint{{}, {}, {}, {1, 1, 1}, true, true, false};
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) {
+    footprint.inverse[a][a] = 1;
+    footprint.reach[a] = static_cast<F>(radius);
+    footprint.taps[a] = 2 * radius;
+  }
+  return footprint;
+}
+
+// Sets footprint.change. P^-1 is a function f of J * J^T, and along the eigenvectors its change is
+// that of J * J^T times the slope of f between each two eigenvalues. `rows` are turned that way.
+template <class F, int R>
+GRIDWARP_INLINE void find_change(const Jacobian<R>& rows, const Jacobian<R>& directions,
+                                 const Pack<double, R>& stretch, const Jacobian<R>& d_jacobian,
+                                 Footprint<F>& footprint) {
+  Jacobian<R> d_rows{};
+  GRIDWARP_UNROLL
+  for (int i = 0; i < R * R * R; ++i) {
+    d_rows[i / R / R][i % R] += directions[i / R / R][i / R % R] * d_jacobian[i / R % R][i % R];
+  }
+  const auto is_free = [&](int k) GRIDWARP_LAMBDA {
+    return stretch[k] > 1 + kFewRoundings<F> && stretch[k] < kMostShrink * (1 - kFewRoundings<F>);
+  };
+  GRIDWARP_UNROLL
+  for (int pair = 0; pair < R * R; ++pair) {
+    const int i = pair / R;
+    const int j = pair % R;
+    if (!is_free(i) && !is_free(j) && std::fabs(stretch[i] - stretch[j]) < 1) continue;
+    const double slope =
+        is_free(i) && is_free(j)
+            ? -1 / (stretch[i] * stretch[j] * (stretch[i] + stretch[j]))
+            : (1 / stretch[i] - 1 / stretch[j]) / (dot(rows[i], rows[i]) - dot(rows[j], rows[j]));
+    const double change = slope * (dot(d_rows[i], rows[j]) + dot(rows[i], d_rows[j]));
+    footprint.changes |= change != 0;
+    GRIDWARP_UNROLL
+    for (int k = 0; k < R * R; ++k) {
+      footprint.change[k / R][k % R] +=
+          static_cast<F>(directions[i][k / R] * change * directions[j][k % R]);
+    }
+  }
+}
+
+// For a filter that reaches `radius` pixels. A Jacobian that is not finite counts as the identity.
+template <class F, int R>
+GRIDWARP_INLINE Footprint<F> footprint_of(Jacobian<R> rows, int radius, bool has_change = false,
+                                          const Jacobian<R>& d_jacobian = {}) {
+  Footprint<F> footprint = plain_footprint<F, R>(radius);
   double size = 0;
   GRIDWARP_UNROLL
-  for (int a = 0; a < R; ++a) size += dot(rows[a], rows[a]);
+  for (int i = 0; i < R * R; ++i) {
+    if (!is_finite(rows[i / R][i % R])) return footprint;
+    size += rows[i / R][i % R] * rows[i / R][i % R];
+  }
   GRIDWARP_UNROLL
   for (int i = 0; i < R * R; ++i) {
     if (!is_finite(size)) rows[i / R][i % R] = i / R == i % R ? kMostShrink : 0;
   }
   const Jacobian<R> directions = orthogonalise<R>(rows);
-  Footprint<F> footprint{{}, {}, {1, 1, 1}, true, true};
   Pack<double, R> stretch;
   Pack<double, R> shrink;
   GRIDWARP_UNROLL
@@ -112,6 +164,7 @@ GRIDWARP_INLINE Footprint<F> footprint_of(Jacobian<R> rows, int radius) {
     footprint.reach[a] = static_cast<F>(reach);
     footprint.taps[a] = static_cast<int32_t>(-Math<F>::floor(-2 * footprint.reach[a]));
   }
+  if (has_change) find_change<F, R>(rows, directions, stretch, d_jacobian, footprint);
   return footprint;
 }
 

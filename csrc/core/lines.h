@@ -59,11 +59,13 @@ class LineSampler {
         in_float_{static_cast<float>(pass.map.shift), static_cast<float>(pass.map.scale),
                   static_cast<float>(pass.map.offset)},
         fill_(fill_of(pass.axis, 0)),
+        first_output_(pass.first_output),
         taps_(pass.axis.filter.taps),
         float_positions_(pass.float_positions) {}
 
   template <class F>
   GRIDWARP_INLINE Terms<F> terms_of(int64_t output) const {
+    output += first_output_;
     const double p = float_positions_ ? in_float_.to_pixel(static_cast<float>(output))
                                       : in_double_.to_pixel(static_cast<double>(output));
     const auto stencil = any_axis_stencil(taps_, p, axis_);
@@ -82,6 +84,7 @@ class LineSampler {
   Units<double> in_double_;
   Units<float> in_float_;
   double fill_;
+  int64_t first_output_;
   int taps_;
   bool float_positions_;
 };

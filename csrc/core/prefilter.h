@@ -6,6 +6,8 @@
 // repeats.
 #pragma once
 
+#include <limits>
+
 #include "core/layout.h"
 
 namespace gridwarp {
@@ -16,6 +18,7 @@ inline namespace GRIDWARP_TARGET {
 template <class F, class V, int N>
 struct Bundle {
   using Values = Pack<V, N>;
+  static constexpr int kVectors = N;
 
   Values* first;
   int64_t step;
@@ -41,8 +44,8 @@ struct Bundle {
   static GRIDWARP_INLINE Values add_scaled(F factor, const Values& x, const Values& y) {
     return each([&](int n) GRIDWARP_LAMBDA { return mul_add(broadcast<V>(factor), x[n], y[n]); });
   }
-  static GRIDWARP_INLINE Values zero_below(F limit, const Values& x) {
-    return each([&](int n) GRIDWARP_LAMBDA { return Math<V>::abs(x[n]) < limit ? V{} : x[n]; });
+  static GRIDWARP_INLINE Values times(const Values& a, const Values& b) {
+    return each([&](int n) GRIDWARP_LAMBDA { return a[n] * b[n]; });
   }
 };
 
@@ -55,38 +58,88 @@ inline Repeat repeat_of(const Padding& padding, bool align_corners) {
   return doubles_the_end ? Repeat::reflect : Repeat::mirror;
 }
 
-// The sum of z^k line[index(k)] over all k >= 0, where index() has the given period.
-template <class F, class Line, class Index>
-GRIDWARP_INLINE auto decaying_sum(const Line& line, F z, int64_t period, const Index& index) {
+// The sum of z^k value(k) over all k >= 0, where value() has the given period.
+template <class Line, class F, class Value>
+GRIDWARP_INLINE auto decaying_sum(F z, int64_t period, const Value& value) {
   constexpr F kNegligible = sizeof(F) == 4 ? 0x1p-26 : 0x1p-55;
   auto sum = Line::all(0);
   F factor = 1;
   for (int64_t k = 0; k < period && Math<F>::abs(factor) > kNegligible; ++k) {
-    sum = Line::add_scaled(factor, line[index(k)], sum);
+    sum = Line::add_scaled(factor, value(k), sum);
     factor *= z;
   }
   return Line::scaled(1 / (1 - factor), sum);
 }
 
-// Across a black background the recursions would decay into subnormal numbers, which are many times
-// slower, here and when they are sampled. So they decay to this instead, and what is left of it is
-// stored as zero.
-template <class F>
-constexpr F kRestingValue = sizeof(F) == 4 ? 0x1p-112 : 0x1p-960;
-
+// The recursions run on each line times a power of two, which changes no bit of a plain result.
+//
+// Across a black background they would decay into subnormal numbers, which are many times slower,
+// here and when they are sampled. So they decay to a resting value, and what is left of that is
+// stored as zero. A line is scaled up, which puts that value far below the smallest data. But a
+// line with a huge pixel, such as a no-data mark, is scaled down, or it would overflow.
 template <class F, class Line>
-GRIDWARP_INLINE void apply_pole(const Line& line, int64_t n, Repeat repeat, F z) {
-  const F gain = (1 - z) * (1 - z);
+struct Scaling {
+  using Values = typename Line::Values;
+  static constexpr F kUp = 0x1p31, kDown = 0x1p-8;
+  static constexpr F kLeast = std::numeric_limits<F>::min();
+  static constexpr F kMost = std::numeric_limits<F>::max();
+  static constexpr F kHuge = kMost * F(0x1p-40);
+  static constexpr F kLimit = kMost * (1 - 16 * std::numeric_limits<F>::epsilon());
+
+  GRIDWARP_INLINE Scaling(const Line& line, int64_t n) : largest(Line::all(0)) {
+    for (int64_t i = 0; i < n; ++i) {
+      largest = Line::each(
+          [&](int v) GRIDWARP_LAMBDA { return larger(magnitude(line[i][v]), largest[v]); });
+    }
+  }
+
+  template <class V>
+  static GRIDWARP_INLINE V magnitude(V x) {
+    return Math<V>::abs(x);
+  }
+
+  GRIDWARP_INLINE Values choose(F plain, F huge) const {
+    return Line::each([&](int v) GRIDWARP_LAMBDA {
+      return largest[v] < kHuge ? Line::all(plain)[v] : Line::all(huge)[v];
+    });
+  }
+
+  // Coefficients overshoot their pixels. Those of finite pixels must stay finite, with room for the
+  // rounding of their sums, or the next axis would spread them over everything.
+  GRIDWARP_INLINE void saturate(const Line& line, int64_t n) const {
+    GRIDWARP_UNROLL
+    for (int v = 0; v < Line::kVectors; ++v) {
+      using V = std::remove_cvref_t<decltype(largest[v])>;
+      const auto may_overflow = (largest[v] >= kHuge) & (largest[v] <= kMost);
+      const V limit = broadcast<V>(kLimit);
+      for (int64_t i = 0; i < (Math<V>::any(may_overflow) ? n : 0); ++i) {
+        const V x = line[i][v];
+        line[i][v] = (may_overflow & (magnitude(x) > limit)) ? clamp(x, -limit, limit) : x;
+      }
+    }
+  }
+
+  Values largest;
+};
+
+// The first pole scales the line, and the last scales it back.
+template <class F, class Line>
+GRIDWARP_INLINE void apply_pole(const Line& line, int64_t n, Repeat repeat, F z,
+                                const Scaling<F, Line>& scaling, bool is_first, bool is_last) {
+  using S = Scaling<F, Line>;
+  const auto gain =
+      Line::scaled((1 - z) * (1 - z), is_first ? scaling.choose(S::kUp, S::kDown) : Line::all(1));
   const int64_t skipped = repeat == Repeat::mirror ? 1 : 0;  // the end, which is not doubled
   const int64_t period = repeat == Repeat::periodic ? n : 2 * (n - skipped);
-  const auto before_start = [&](int64_t k) GRIDWARP_LAMBDA {
-    if (repeat == Repeat::periodic) return n - 1 - k;
-    return k + skipped < n ? k + skipped : period - 1 - k;
-  };
-  auto sum = Line::scaled(gain, decaying_sum(line, z, period, before_start));
-  const auto resting = Line::all(kRestingValue<F>);
+  auto sum = decaying_sum<Line>(z, period, [&](int64_t k) GRIDWARP_LAMBDA {
+    const int64_t mirrored = k + skipped < n ? k + skipped : period - 1 - k;
+    return Line::times(gain, line[repeat == Repeat::periodic ? n - 1 - k : mirrored]);
+  });
+  const auto resting = scaling.choose(S::kLeast * F(0x1p8), 0);
   for (int64_t i = 0; i < n; ++i) {
-    line[i] = sum = Line::add_scaled(z, sum, Line::add_scaled(gain, line[i], resting));
+    const auto pixel =
+        Line::each([&](int v) GRIDWARP_LAMBDA { return mul_add(gain[v], line[i][v], resting[v]); });
+    line[i] = sum = Line::add_scaled(z, sum, pixel);
   }
 
   // The result repeats as the line does, which determines its last value.
@@ -95,12 +148,22 @@ GRIDWARP_INLINE void apply_pole(const Line& line, int64_t n, Repeat repeat, F z)
   } else if (repeat == Repeat::reflect) {
     sum = Line::scaled(1 / (1 - z), sum);
   } else {
-    sum = Line::add_scaled(z, decaying_sum(line, z, n, [](int64_t k) { return k; }), sum);
+    const auto start = decaying_sum<Line>(z, n, [&](int64_t k) GRIDWARP_LAMBDA { return line[k]; });
+    sum = Line::add_scaled(z, start, sum);
   }
-  line[n - 1] = Line::zero_below(4 * kRestingValue<F>, sum);
+  const auto back = is_last ? scaling.choose(1 / S::kUp, 1 / S::kDown) : Line::all(1);
+  const auto least = is_last ? scaling.choose(S::kLeast * S::kUp, 0) : Line::all(0);
+  // In a background both recursions are small. One alone is so by chance, as it changes its sign.
+  const auto store = [&](int64_t i) GRIDWARP_LAMBDA {
+    line[i] = Line::each([&](int v) GRIDWARP_LAMBDA {
+      const auto is_zero = S::magnitude(sum[v]) + S::magnitude(line[i][v]) < least[v];
+      return (is_zero ? Line::all(0)[v] : sum[v]) * back[v];
+    });
+  };
+  store(n - 1);
   for (int64_t i = n - 2; i >= 0; --i) {
     sum = Line::add_scaled(z, sum, line[i]);
-    line[i] = Line::zero_below(4 * kRestingValue<F>, sum);
+    store(i);
   }
 }
 
@@ -133,8 +196,12 @@ struct Prefilter {
     };
     scale_ends(2);
     const int pole_count = poles[1] == 0 ? 1 : 2;
+    const Scaling<F, Line> scaling(line, length);
     GRIDWARP_NO_UNROLL
-    for (int k = 0; k < pole_count; ++k) apply_pole(line, length, repeat, poles[k]);
+    for (int k = 0; k < pole_count; ++k) {
+      apply_pole(line, length, repeat, poles[k], scaling, k == 0, k + 1 == pole_count);
+    }
+    scaling.saturate(line, length);
     scale_ends(0.5);
     for (int64_t i = 0; i < (adjoint && clamps ? margin : 0); ++i) {
       line[margin] = Line::add_scaled(1, line[i], line[margin]);

@@ -19,6 +19,8 @@ namespace gridwarp {
 
 constexpr int kMaxRank = 3;
 constexpr int64_t kMaxAxisLength = INT32_MAX;
+// Up to this length, float32 gives positions within 1e-3 pixel.
+constexpr int64_t kLongestFloatAxis = 8192;
 
 enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64, u16, u32, u64 };
 
@@ -62,9 +64,10 @@ struct Convention {
 struct Coordinates : Convention {
   View view;
   int rank;
-  int64_t batch;           // 1 when every item shares them
-  int64_t points;          // per item
-  int64_t size[kMaxRank];  // of the output; a grid gives only its last three point axes
+  int64_t batch;              // 1 when every item shares them
+  int64_t points;             // per item
+  int64_t size[kMaxRank];     // of the output; a grid gives only its last three point axes
+  int64_t longest_input = 0;  // of the image's axes
 };
 
 // The options that turn a position into a value.
@@ -84,6 +87,13 @@ struct Interpolation {
   // Only for a matrix, linear or cubic, and a result of the input's dtype. The orders add up to at
   // most 1, and `backward` gives only the input's gradient, in float32 or float64.
   bool antialias = false;
+  // With antialias, in place of the derivative that `order` asks for: that of the footprint alone,
+  // in entry [row][column] of a Matrix. This is 1 + 4 * row + column, or else 0.
+  int matrix_entry = 0;
+  // The CPU's forward pass then takes any input dtype with any filter, and converts each tap as it
+  // reads it. That is slower than converting the image, but needs no memory.
+  bool converts_taps = false;
+  bool swaps_bytes = false;  // of the input, as it is read tap by tap or in a line pass on the CPU
 };
 
 // Trips at a coordinate that is NaN or beyond ±limit. The call may then stop early, and its results
@@ -165,6 +175,8 @@ struct LinePass {
   int axes;
   int64_t count[kMaxLineAxes];
   Lines from, to;
+  int64_t first_output = 0;   // the j of the first element of `to`
+  bool skips_unread = false;  // worth it where the outputs read a small part of each line
 };
 
 // One image of deformable attention's pyramid, and which points of each query read it.

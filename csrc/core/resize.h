@@ -11,6 +11,14 @@ GRIDWARP_INLINE bool is_half_pixel(CoordinateMode mode) {
   return mode == CoordinateMode::half_pixel || mode == CoordinateMode::half_pixel_at_corner_scale;
 }
 
+// Beyond this, float32 cannot even tell the pixels of an axis apart.
+constexpr int64_t kLongestCountedAxis = int64_t{1} << 23;
+
+// Whether blending keeps float32 positions, which are those of F.interpolate.
+inline bool suits_float_positions(int64_t in, int64_t out) {
+  return in <= kLongestFloatAxis && out <= kLongestCountedAxis;
+}
+
 // Positions are computed in P, which is float32 for nearest whatever the data.
 template <class P>
 struct ResizeAxis {
@@ -19,7 +27,7 @@ struct ResizeAxis {
   Filter filter;
   CoordinateMode coordinate_mode;
   NearestMode nearest_mode;
-  double double_scale;  // 0 without Resizing::double_positions
+  double double_scale;  // 0 without Resizing::double_positions, or an axis that needs them
 
   GRIDWARP_INLINE P position(int64_t output) const { return position_at(static_cast<P>(output)); }
 
@@ -46,12 +54,15 @@ struct ResizeAxis {
       const int64_t steps = output * (input_size - 1);
       return rounded(steps / (output_size - 1), steps % (output_size - 1), output_size - 1);
     }
+    const auto nearest_to = [&]<class Q>(Q p) GRIDWARP_LAMBDA {
+      const Q whole = Math<Q>::floor(p);
+      return rounded(static_cast<int64_t>(whole), p - whole, Q{1});
+    };
+    if (double_scale == 0) return nearest_to(position(output));
     const double half = is_half_pixel(coordinate_mode) ? 0.5 : 0;
-    const P p = double_scale == 0
-                    ? position(output)
-                    : static_cast<P>((static_cast<double>(output) + half) * double_scale - half);
-    const P whole = Math<P>::floor(p);
-    return rounded(static_cast<int64_t>(whole), p - whole, P{1});
+    const double p = (static_cast<double>(output) + half) * double_scale - half;
+    return larger(input_size, output_size) > kLongestCountedAxis ? nearest_to(p)
+                                                                 : nearest_to(static_cast<P>(p));
   }
 
   GRIDWARP_INLINE int32_t clamped(int64_t index) const {
@@ -71,6 +82,14 @@ inline bool copies_axis(const Resizing& r, int axis) {
   const bool is_scaled = r.scale_factor[axis] != 0 && r.scale_factor[axis] != 1;
   return r.input_size[axis] == r.output_size[axis] &&
          !(is_scaled && r.filter.taps != 2 && !r.antialias);
+}
+
+inline bool has_long_axis(const Resizing& r) {
+  bool is_long = false;
+  for (int a = 0; a < r.rank; ++a) {
+    is_long |= !copies_axis(r, a) && !suits_float_positions(r.input_size[a], r.output_size[a]);
+  }
+  return is_long;
 }
 
 inline int resized_axes(const Resizing& r) {
@@ -113,7 +132,9 @@ ResizeAxis<P> resize_axis_of(const Resizing& r, int axis) {
           copies_axis(r, axis) ? filter_named("nearest") : r.filter,
           r.coordinate_mode,
           r.nearest_mode,
-          r.double_positions ? resize_scale<double>(r.coordinate_mode, in, out, factor) : 0};
+          r.double_positions || larger(in, out) > kLongestCountedAxis
+              ? resize_scale<double>(r.coordinate_mode, in, out, factor)
+              : 0};
 }
 
 // Whether `value` replaces the best so far. As in torch.argmax, the first NaN beats everything.

@@ -23,15 +23,18 @@ class AxisWeights {
  public:
   AxisWeights() = default;
   AxisWeights(const Resizing& r, int axis)
-      : axis_(resize_axis_of<F>(r, axis)),
-        nearest_(resize_axis_of<float>(r, axis)),
+      : axis_(resize_axis_of<double>(r, axis)),
+        in_float_(resize_axis_of<float>(r, axis)),
+        has_float_positions_(!sums_in_double(r.dtype) &&
+                             suits_float_positions(input_size(), output_size())),
         is_lanczos_(r.kernel == ResizeKernel::lanczos),
         drops_outside_(r.antialias),
         weighing_(weighing_of(r, axis_.filter)) {
     const double ratio = static_cast<double>(input_size()) / static_cast<double>(output_size());
     const bool spans_corners = r.coordinate_mode == CoordinateMode::align_corners ||
                                r.coordinate_mode == CoordinateMode::align_corners_float32;
-    const double stretch = r.antialias ? larger<double>(spans_corners ? ratio : axis_.scale, 1) : 1;
+    const double scale = has_float_positions_ ? in_float_.scale : axis_.scale;
+    const double stretch = r.antialias ? larger<double>(spans_corners ? ratio : scale, 1) : 1;
     inverse_stretch_ = 1 / stretch;
     reach_ = stretch * (is_lanczos_ ? kLanczosLobes : axis_.filter.taps / 2.0);
     double most = axis_.filter.taps;
@@ -65,6 +68,12 @@ class AxisWeights {
     }
   }
 
+  // For area and antialiasing: that of one input, before it is divided by the sum of all.
+  double weight_of(int64_t output, int64_t input) const {
+    if (weighing_ == Weighing::area) return 1;
+    return profile((static_cast<double>(input) - position(output)) * inverse_stretch_);
+  }
+
   // The outputs that read any of these inputs.
   GRIDWARP_INLINE Run outputs_of(Run inputs) const {
     const int32_t first = first_output([&](Run run) { return run.end() > inputs.first; });
@@ -84,21 +93,24 @@ class AxisWeights {
     return filter.taps == 2 ? Weighing::linear : Weighing::cubic;
   }
 
-  template <class P>
-  static GRIDWARP_INLINE int64_t whole_below(P p) {
-    return static_cast<int64_t>(Math<P>::floor(p));
+  static GRIDWARP_INLINE int64_t whole_below(double p) {
+    return static_cast<int64_t>(Math<double>::floor(p));
+  }
+
+  GRIDWARP_INLINE double position(int64_t output) const {
+    return has_float_positions_ ? in_float_.position(output) : axis_.position(output);
   }
 
   GRIDWARP_INLINE Taps taps_of(Weighing weighing, int64_t output) const {
     if (weighing == Weighing::nearest) {
-      const int64_t index = nearest_.nearest(output);
+      const int64_t index = in_float_.nearest(output);
       return {index, index};
     }
     if (weighing == Weighing::area) {
       return {output * input_size() / output_size(),
               ((output + 1) * input_size() - 1) / output_size()};
     }
-    const F p = axis_.position(output);
+    const double p = position(output);
     if (weighing == Weighing::profile)
       return {whole_below(p - reach_) + 1, whole_below(p + reach_)};
     const int radius = weighing == Weighing::linear ? 1 : 2;
@@ -108,8 +120,9 @@ class AxisWeights {
   // Taps that are clamped onto one input add up.
   template <int T>
   GRIDWARP_INLINE void weigh_taps(int64_t output, Run run, F* weights) const {
-    const F p = axis_.position(output);
-    auto own = filter_weights<T>(kCodeOfRow<kRowWith<T>>, p - anchor(T, p), 0, axis_.cubic_a);
+    const double p = position(output);
+    auto own = filter_weights<T>(kCodeOfRow<kRowWith<T>>, static_cast<F>(p - anchor(T, p)), 0,
+                                 static_cast<F>(axis_.cubic_a));
     // Two weights that add up to exactly 1 keep a flat region exactly flat.
     if constexpr (T == 2) own[1] = 1 - own[0];
     if (run.count == T) {
@@ -130,7 +143,7 @@ class AxisWeights {
   }
 
   GRIDWARP_INLINE void weigh_profile(int64_t output, Run run, F* weights) const {
-    const double p = axis_.position(output);
+    const double p = position(output);
     const Taps taps =
         drops_outside_ ? Taps{run.first, run.end() - 1} : taps_of(Weighing::profile, output);
     for (int k = 0; k < run.count; ++k) weights[k] = 0;
@@ -161,13 +174,29 @@ class AxisWeights {
     return static_cast<int32_t>(low);
   }
 
-  ResizeAxis<F> axis_;
-  ResizeAxis<float> nearest_;
-  bool is_lanczos_, drops_outside_;
+  ResizeAxis<double> axis_;
+  ResizeAxis<float> in_float_;
+  bool has_float_positions_, is_lanczos_, drops_outside_;
   Weighing weighing_;
   double inverse_stretch_, reach_;
   int64_t width_;
 };
+
+// About how many terms an element of the result has along one axis.
+inline double terms_along(const Resizing& r, int axis) {
+  if (copies_axis(r, axis)) return 1;
+  const double growth =
+      static_cast<double>(r.output_size[axis]) / static_cast<double>(r.input_size[axis]);
+  return static_cast<double>(AxisWeights<float>(r, axis).width()) * (r.adjoint ? growth : 1);
+}
+
+// Terms are added one after another, so in float32 the error of a mean grows with its window.
+inline bool sums_in_double(const Resizing& r) {
+  if (sums_in_double(r.dtype)) return true;
+  if (is_plain(r) && !r.adjoint) return false;
+  const double most = r.adjoint ? 4096 : r.kernel == ResizeKernel::area ? 40 : 128;
+  return larger(terms_along(r, 0), terms_along(r, 1) * terms_along(r, 2)) > most;
+}
 
 // A part of an axis of the result, and the part of the source that it reads. Long axes are done a
 // segment at a time, so that their tables stay small.

@@ -15,10 +15,11 @@ GRIDWARP_INLINE bool is_matrix(Source source) {
   return source == Source::affine || source == Source::projective;
 }
 
-// Coordinates keep their own precision, at least float32, unless that cannot count the output.
+// Coordinates keep their own precision, at least float32. But the positions that a flow or a matrix
+// gives on a long axis need more.
 inline bool has_double_coordinates(const Coordinates& c) {
-  const int64_t longest = larger(c.size[0], larger(c.size[1], c.size[2]));
-  return c.view.dtype == DType::f64 || (c.source != Source::grid && longest > (1 << 24));
+  const int64_t longest = larger(larger(c.size[0], c.size[1]), larger(c.size[2], c.longest_input));
+  return c.view.dtype == DType::f64 || (c.source != Source::grid && longest > kLongestFloatAxis);
 }
 
 // The component, matrix row or matrix column that stands for `axis`.

@@ -1,6 +1,7 @@
 // The antialiased warp and its adjoint: shares the tiles among threads, and leaves the items that
 // do not shrink to the plain warp.
 #include <algorithm>
+#include <stdexcept>
 
 #include "cpu/antialias/tile_worker.h"
 #include "cpu/operators.h"
@@ -14,6 +15,10 @@ namespace {
 template <int R, class F>
 bool may_shrink(const AntialiasedWarp<F>& warp, const Coordinates& c, int64_t item) {
   const Matrix<double> matrix = read_matrix<double>(c, item);
+  // An entry that is not finite leaves no point with a footprint.
+  for (int i = 0; i < kMatrixEntries; ++i) {
+    if (!is_finite(matrix.entry[i / kMatrixSide][i % kMatrixSide])) return false;
+  }
   if (!warp.is_projective) return !warp.template footprint<R>(matrix, {0, 0, 0}).is_identity;
   // The Jacobian is an affine function of the point, over the square of its depth. Each of the two
   // is at its worst in a corner.
@@ -32,6 +37,43 @@ bool may_shrink(const AntialiasedWarp<F>& warp, const Coordinates& c, int64_t it
          });
 }
 
+// Calls that would run for minutes or hours are refused. They come from a large shrink to a large
+// result, which weighs the same padded pixels again and again.
+template <int R, class F>
+void check_work(const Sampling& s, const AntialiasedWarp<F>& warp) {
+  const Coordinates& c = s.coords;
+  const auto pixels = static_cast<double>(s.image_batch * pixel_count(s) + s.batch * c.points);
+  const double limit = larger(0x1p34, 4096 * pixels);
+  const auto points = static_cast<double>(c.points * (s.batch / c.batch));  // of each matrix
+  const auto taps_of = [](const Footprint<F>& footprint) {
+    return static_cast<double>(footprint.taps[0]) * footprint.taps[1] * footprint.taps[2];
+  };
+  const double most = std::pow(2 * warp.radius * kMostShrink * std::sqrt(R) + 1, R);
+  if (most * points * static_cast<double>(c.batch) <= limit) return;
+
+  double total = 0;
+  for (int64_t item = 0; item < c.batch && total <= limit; ++item) {
+    const Matrix<double> matrix = read_matrix<double>(c, item);
+    Footprint<F> footprint = warp.template footprint<R>(matrix, {0, 0, 0});
+    // No probe stands for more than a hundredth of the limit.
+    const double bound = points * (warp.is_projective ? most : taps_of(footprint));
+    const auto probes = smaller(c.points, static_cast<int64_t>(100 * bound / limit) + 1);
+    for (int64_t k = 0; k < probes && total <= limit; ++k) {
+      // Steps of the golden ratio fall into step with no line length.
+      const double place = std::fmod(0.3 + static_cast<double>(k) * 0.6180339887498949, 1);
+      const auto index = unravel<R>(c, static_cast<int64_t>(place * static_cast<double>(c.points)));
+      if (warp.is_projective) footprint = warp.template footprint<R>(matrix, index);
+      const PointWindow<R, F> window(warp, footprint, warp.template pixel<R>(matrix, index));
+      if (window.blank_source == 0)
+        total += taps_of(window.footprint) * points / static_cast<double>(probes);
+    }
+  }
+  if (total <= limit) return;
+  throw std::runtime_error(
+      "gridwarp: this antialiased warp would weigh over 2^34 taps, and over 4096 for each pixel of "
+      "its input and result. Check theta, ask for a smaller size, or shrink the input with resize");
+}
+
 template <class F>
 class AntialiasedCall {
  public:
@@ -44,7 +86,9 @@ class AntialiasedCall {
         height_(smaller(s.coords.size[1], kTilePoints / width_)),
         across_(ceil_div(s.coords.size[0], width_)),
         down_(ceil_div(s.coords.size[1], height_)),
-        tiles_(across_ * down_ * s.coords.size[2]) {}
+        tiles_(across_ * down_ * s.coords.size[2]) {
+    s.coords.rank == 2 ? check_work<2>(s, warp_) : check_work<3>(s, warp_);
+  }
 
   void sample(const Image& input, const View& output) const {
     for (Range items{0, 0}; items.end < s_.batch;) {
@@ -85,6 +129,7 @@ class AntialiasedCall {
   static constexpr int64_t kTileWidth = 32;
 
   bool shrinks(int64_t item) const {
+    if (s_.matrix_entry != 0) return true;  // the plain warp knows no such derivative
     return s_.coords.rank == 2 ? may_shrink<2>(warp_, s_.coords, item)
                                : may_shrink<3>(warp_, s_.coords, item);
   }

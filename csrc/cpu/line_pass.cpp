@@ -1,6 +1,7 @@
 // A pass along one axis. A task copies some neighbouring lines into a buffer, side by side, so that
 // vectors run across the lines while the recursion runs along them.
 #include <algorithm>
+#include <span>
 
 #include "core/lines.h"
 #include "cpu/operators.h"
@@ -38,6 +39,13 @@ class LineWorker {
  public:
   LineWorker(const LinePass& pass, int workers, Runtime& runtime)
       : pass_(pass), prefilter_(pass), sampler_(pass), length_(pass.axis.size[0]) {
+    // With few lines, a table would be larger than the data.
+    if (pass.skips_unread || (pass.resamples && line_count(pass) >= 32)) {
+      GRIDWARP_PATH("lines: a table of terms");
+      table_ = scratch_array<Terms<F>>(runtime, pass.output_length);
+      for (int64_t j = 0; j < pass.output_length; ++j) table_[j] = terms_of(j);
+    }
+    if (pass.skips_unread) keep_only_read_elements(runtime);
     if (Vector<V> && (pass.from.stride[0] == 1 || pass.to.stride[0] == 1)) {
       const int64_t most = smaller(kBufferBytes / length_, kLongestRunBytes) / int64_t{sizeof(F)};
       const int64_t even =
@@ -51,11 +59,6 @@ class LineWorker {
     per_worker_ =
         (ceil_div((length_ + chunk_) * pitch_, kFloatsPerCacheLine) + 1) * kFloatsPerCacheLine;
     buffers_ = scratch_array<F>(runtime, workers * per_worker_);
-    // With few lines, a table would be larger than the data.
-    if (!pass.resamples || line_count(pass) < 32) return;
-    GRIDWARP_PATH("lines: a table of terms");
-    table_ = scratch_array<Terms<F>>(runtime, pass.output_length);
-    for (int64_t j = 0; j < pass.output_length; ++j) table_[j] = terms_of(j);
   }
 
   int64_t tasks() const { return tasks_across() * (line_count(pass_) / pass_.count[0]); }
@@ -82,6 +85,24 @@ class LineWorker {
     F* buffer;  // a row for each element, and then those of a chunk of the resampled lines
   };
 
+  // The buffer then has a row for each element that the table reads, and the table counts those.
+  void keep_only_read_elements(Runtime& runtime) {
+    const std::span<Terms<F>> table(table_, pass_.output_length);
+    int32_t* end = kept_ = scratch_array<int32_t>(runtime, pass_.output_length * kMaxTaps + 1);
+    *end++ = 0;  // so that there is a row even if every tap is dropped
+    for (const Terms<F>& terms : table) {
+      end = std::ranges::copy_if(terms.index, end, [](int32_t i) { return i >= 0; }).out;
+    }
+    std::sort(kept_, end);
+    end = std::unique(kept_, end);
+    length_ = end - kept_;
+    for (Terms<F>& terms : table) {
+      for (int32_t& i : terms.index) {
+        if (i >= 0) i = static_cast<int32_t>(std::lower_bound(kept_, end, i) - kept_);
+      }
+    }
+  }
+
   int64_t tasks_across() const { return ceil_div(pass_.count[0], width_); }
   F* row(const Task& task, int64_t i) const { return task.buffer + i * pitch_; }
   Line bundle(const Task& task, int64_t first_row, int64_t first_line) const {
@@ -89,8 +110,22 @@ class LineWorker {
   }
 
   void read(const Task& task, int64_t element, int64_t first_row, int64_t rows) const {
-    read_block<F>(starting_at(task.from, 0, element, 0), {row(task, first_row), pitch_, 1}, rows,
-                  task.lines);
+    const View from = starting_at(task.from, 0, element, 0);
+    const Block<F> to{row(task, first_row), pitch_, 1};
+    if (!pass_.axis.swaps_bytes) return read_block(from, to, rows, task.lines);
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t line = 0; line < task.lines; ++line) {
+        *to.at(i, line) =
+            static_cast<F>(read_swapped(from.data, from.dtype, index_of(from, 0, i, line)));
+      }
+    }
+  }
+
+  void read_kept(const Task& task) const {
+    for (int64_t begin = 0, end = 1; begin < length_; begin = end++) {
+      while (end < length_ && kept_[end] == kept_[end - 1] + 1) ++end;
+      read(task, kept_[begin], begin, end - begin);
+    }
   }
 
   void write(const Task& task, int64_t element, int64_t first_row, int64_t rows) const {
@@ -105,7 +140,9 @@ class LineWorker {
 
   void run_task(const Task& task) const {
     const int64_t margin = pass_.axis.margin[0];
-    if (!pass_.adjoint) {
+    if (kept_ != nullptr) {
+      read_kept(task);
+    } else if (!pass_.adjoint) {
       read(task, 0, margin, length_ - 2 * margin);
     } else if (pass_.resamples) {
       memset(task.buffer, 0, length_ * pitch_ * sizeof(F));
@@ -152,6 +189,7 @@ class LineWorker {
   int64_t pitch_, chunk_, per_worker_;
   F* buffers_;
   Terms<F>* table_ = nullptr;
+  int32_t* kept_ = nullptr;
 };
 
 template <class F, class V, int N>
@@ -164,12 +202,15 @@ void run_tasks(const LinePass& pass, int workers, Runtime& runtime) {
 template <class F>
 void pass_in(const LinePass& pass, Runtime& runtime) {
   const int64_t lines = line_count(pass);
-  const int64_t length = larger(pass.axis.size[0], pass.output_length);
+  const int64_t rows = pass.skips_unread
+                           ? smaller(pass.axis.size[0], pass.output_length * pass.axis.filter.taps)
+                           : pass.axis.size[0];
+  const int64_t length = larger(rows, pass.output_length);
   const int workers =
       static_cast<int>(smaller<int64_t>(workers_for(runtime, lines * length), lines));
   // The buffers of a few long lines must not outgrow the data.
   constexpr int64_t kBundleLines = int64_t{kLanes<F>} * kVectorsPerBundle;
-  const bool fits = pass.axis.size[0] * kBundleLines * int64_t{sizeof(F)} <= kBufferBytes ||
+  const bool fits = rows * kBundleLines * int64_t{sizeof(F)} <= kBufferBytes ||
                     lines >= 2 * kBundleLines * workers;
   if (pass.count[0] >= kVectorsPerBundle && fits) {
     GRIDWARP_PATH("lines: side by side");

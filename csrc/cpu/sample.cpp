@@ -155,6 +155,23 @@ void sample_staged(const Sampling& s, const Image& input, const View& output, Ru
   });
 }
 
+// Every point is loose, as those loops read any dtype.
+void sample_converting_taps(const Sampling& s, const Image& input, const View& output,
+                            Runtime& runtime) {
+  const Spread spread = estimate_spread(s);
+  Window window = window_of(s, input, whole_band(s), spread);
+  window.addressable = false;
+  const auto sample_tile = [&](const Span& span, TileBuffers<double>& buffers) {
+    buffers.loose.locate(buffers.locator, span, buffers.tile.loose, false);
+    const auto sample_part = [&](const Part<double>& part) {
+      buffers.loose.gather(input, part, buffers.tile.loose);
+      if (rounds_half_away(s, output.dtype)) round_part_half_away(part, Across::points);
+    };
+    buffers.staging.write(output, span, {0, s.channels}, Across::points, sample_part);
+  };
+  for_located_tiles<double>(s, input, window, Across::points, spread, runtime, sample_tile);
+}
+
 void sample_nearest(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Spread spread = estimate_spread(s);
   const Window window = window_of(s, input, whole_band(s), spread);
@@ -168,7 +185,9 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
 }  // namespace
 
 void sample(const Sampling& s, const Image& given, const View& output, Runtime& runtime) {
-  assert(is_valid(s) && (given.dtype == output.dtype || (s.filter.taps > 1 && !s.votes)));
+  assert(is_valid(s));
+  if (s.converts_taps) return sample_converting_taps(s, given, output, runtime);
+  assert(given.dtype == output.dtype || (s.filter.taps > 1 && !s.votes));
   if (s.antialias) return sample_antialiased(s, given, output, runtime);
   const Image input = in_fast_order(s, given, runtime);
   if (s.votes) return sample_labels(s, input, output, runtime);

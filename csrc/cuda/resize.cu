@@ -41,7 +41,8 @@ GRIDWARP_KERNEL resize_nearest_kernel(const __grid_constant__ ResizeJob<float, I
 
 void resize(const Resizing& r, Runtime& runtime) {
   if (r.votes) return resize_labels(r, runtime);
-  if (r.adjoint || !is_plain(r) || (r.filter.taps > 1 && !is_floating(r.dtype))) {
+  if (r.adjoint || !is_plain(r) ||
+      (r.filter.taps > 1 && (!is_floating(r.dtype) || has_long_axis(r)))) {
     return resize_by_tables(r, runtime);
   }
   const auto [s, input, output] = operands_of(r);

@@ -29,6 +29,7 @@ GRIDWARP_DEVICE AxisStencil<T, F> resize_stencil(const ResizeAxis<P>& axis, I ou
   const P p = axis.position(output);
   const P whole = anchor(T, p);
   auto weights = filter_weights<T>(axis.filter.code, p - whole, 0, axis.cubic_a);
+  if constexpr (T == 2) weights[1] = 1 - weights[0];
   const bool copies = axis.filter.taps == 1;
   AxisStencil<T, F> stencil{};
   GRIDWARP_UNROLL

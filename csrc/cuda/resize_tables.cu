@@ -1,6 +1,7 @@
 // Resize as a gather through tables, with one thread per element of the result. This serves the
 // adjoints, filters of any width, and integer data.
 #include <algorithm>
+#include <utility>
 
 #include "core/resize_weights.h"
 #include "cuda/divider.h"
@@ -107,14 +108,14 @@ GRIDWARP_KERNEL gather_kernel(const __grid_constant__ TableGather<F, I> job) {
     static_cast<S*>(job.to)[at] = sum;
   } else {
     with_element(job.to_dtype, [&]<class To>(To) {
-      if constexpr (std::is_same_v<SumOf<To>, F>) static_cast<To*>(job.to)[at] = narrow<To>(sum);
+      if constexpr (sizeof(SumOf<To>) <= sizeof(F)) static_cast<To*>(job.to)[at] = narrow<To>(sum);
     });
   }
 }
 
 template <class F, class I>
-void gather_segment(const Resizing& r, DType to_dtype, const TableJob<F>& tables, int64_t count,
-                    Runtime& runtime) {
+void gather_segment(const Resizing& r, DType from_dtype, DType to_dtype, const TableJob<F>& tables,
+                    int64_t count, Runtime& runtime) {
   TableGather<F, I> job{};
   job.from = r.from;
   job.to = r.to;
@@ -135,8 +136,8 @@ void gather_segment(const Resizing& r, DType to_dtype, const TableJob<F>& tables
       });
     }
   }
-  with_element(r.dtype, [&]<class S>(S) {
-    if constexpr (std::is_same_v<SumOf<S>, F>) {
+  with_element(from_dtype, [&]<class S>(S) {
+    if constexpr (sizeof(SumOf<S>) <= sizeof(F)) {
       launch_over(gather_kernel<S, F, I, false>, job, count, runtime);
     } else {
       no_instance("dtype", static_cast<int>(r.dtype));
@@ -155,9 +156,9 @@ Table<F> allocate_table(const AxisWeights<F>& axis, bool adjoint, Segment longes
           axis.width(), longest};
 }
 
-// One gather, whose result has `to_dtype`.
+// One gather between these types. That of `r` decides the precision of the positions.
 template <class F>
-void gather_pass(const Resizing& r, DType to_dtype, Runtime& runtime) {
+void gather_pass(const Resizing& r, DType from_dtype, DType to_dtype, Runtime& runtime) {
   const int64_t width = to_size(r)[0];
   const int64_t length = ceil_div(width, ceil_div(larger(width, from_size(r)[0]), kSegmentLength));
   const int64_t segments = ceil_div(width, length);
@@ -180,28 +181,18 @@ void gather_pass(const Resizing& r, DType to_dtype, Runtime& runtime) {
       count *= table.segment.results.count;
     }
     launch(table_kernel<F>, job, ceil_div(entries, kBlockThreads), kMaxRank, runtime);
-    needs_wide(count) ? gather_segment<F, int64_t>(r, to_dtype, job, count, runtime)
-                      : gather_segment<F, uint32_t>(r, to_dtype, job, count, runtime);
+    needs_wide(count) ? gather_segment<F, int64_t>(r, from_dtype, to_dtype, job, count, runtime)
+                      : gather_segment<F, uint32_t>(r, from_dtype, to_dtype, job, count, runtime);
   }
-}
-
-// About how many terms an element of the result has.
-double terms_of(const Resizing& r) {
-  double terms = 1;
-  for (int a = 0; a < r.rank; ++a) {
-    const double growth =
-        static_cast<double>(r.output_size[a]) / static_cast<double>(r.input_size[a]);
-    terms *= static_cast<double>(AxisWeights<float>(r, a).width()) * (r.adjoint ? growth : 1);
-  }
-  return terms;
 }
 
 template <class F>
 void gather_passes(const Resizing& r, Runtime& runtime) {
   int left = resized_axes(r);
   // Nearest adds in memory order.
-  if (left < 2 || r.filter.taps == 1 || terms_of(r) <= kMostTerms)
-    return gather_pass<F>(r, r.dtype, runtime);
+  if (left < 2 || r.filter.taps == 1 ||
+      terms_along(r, 0) * terms_along(r, 1) * terms_along(r, 2) <= kMostTerms)
+    return gather_pass<F>(r, r.dtype, r.dtype, runtime);
   // The axis that shrinks most goes first, which keeps the sums between the passes small.
   int order[] = {2, 1, 0};
   std::ranges::sort(order, {}, [&](int a) {
@@ -209,13 +200,14 @@ void gather_passes(const Resizing& r, Runtime& runtime) {
   });
   int64_t sizes[] = {from_size(r)[0], from_size(r)[1], from_size(r)[2]};
   Resizing rest = r;
+  DType dtype = r.dtype;
   for (const int a : order) {
     if (copies_axis(r, a)) continue;
     Resizing pass = along_axis(rest, a, sizes);
     sizes[a] = to_size(r)[a];
-    rest.dtype = --left > 0 ? kDTypeOf<F> : r.dtype;
+    const DType from_dtype = std::exchange(dtype, --left > 0 ? kDTypeOf<F> : r.dtype);
     if (left > 0) pass.to = scratch_array<F>(runtime, pass.outer * sizes[a] * pass.inner);
-    gather_pass<F>(pass, rest.dtype, runtime);
+    gather_pass<F>(pass, from_dtype, dtype, runtime);
     rest.from = pass.to;
   }
 }
@@ -224,8 +216,8 @@ void gather_passes(const Resizing& r, Runtime& runtime) {
 
 void resize_by_tables(const Resizing& r, Runtime& runtime) {
   const bool wraps = r.filter.taps == 1 && !is_floating(r.dtype);
-  sums_in_double(r.dtype) && !wraps ? gather_passes<double>(r, runtime)
-                                    : gather_passes<float>(r, runtime);
+  sums_in_double(r) && !wraps ? gather_passes<double>(r, runtime)
+                              : gather_passes<float>(r, runtime);
 }
 
 }  // namespace gridwarp::cuda

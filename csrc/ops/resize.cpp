@@ -6,6 +6,7 @@
 
 #include "ops/common/autograd.h"
 #include "ops/common/checks.h"
+#include "ops/common/huge_windows.h"
 #include "ops/common/passes.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
@@ -49,17 +50,24 @@ Tensor allocate_resize(const Tensor& input, Sizes size, at::IntArrayRef options,
 // One axis at a time, so that each line is prefiltered while it is in the cache.
 void resize_spline(const Tensor& input, const Tensor& result, const ResizeChoices& options) {
   const auto type = input.scalar_type();
+  const auto lengths = [&](int64_t dim) {
+    return std::pair{(options.adjoint ? result : input).size(dim),
+                     (options.adjoint ? input : result).size(dim)};
+  };
   Passes passes;
   passes.channels_last = resizes_channels_last(input);
   passes.filter = options.filter;
   passes.prefilters = options.prefilters;
   passes.adjoint = options.adjoint;
   passes.float_positions = sum_type(type, type, false) == at::kFloat;
+  for (int64_t dim = 2; dim < input.dim(); ++dim) {
+    const auto [in, out] = lengths(dim);
+    passes.float_positions &= suits_float_positions(in, out);
+  }
   const CoordinateMode mode = options.coordinate_mode;
   const double half = is_half_pixel(mode) ? 0.5 : 0;
   for (int64_t dim = 2; dim < input.dim(); ++dim) {
-    const int64_t in = (options.adjoint ? result : input).size(dim);
-    const int64_t out = (options.adjoint ? input : result).size(dim);
+    const auto [in, out] = lengths(dim);
     const double scale = passes.float_positions ? resize_scale<float>(mode, in, out)
                                                 : resize_scale<double>(mode, in, out);
     passes.paddings.push_back(padding_named("border"));
@@ -77,6 +85,10 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Cons
     return result;
   }
   Resizing r = resizing_of(input, result.sizes().slice(2), choices, constants);
+  if (const auto axis = axis_with_huge_windows(r)) {
+    resize_with_huge_windows(r, *axis, input, result);
+    return result;
+  }
   // Some inputs have their channels innermost and yet get a contiguous result, as does a view of an
   // (H, W, C) array. Of the two tensors, the smaller is then transposed.
   const bool transposes_result =
@@ -138,6 +150,7 @@ at::Tensor gridwarp::resize(const at::Tensor& input, c10::SymIntArrayRef size,
                             double cubic_coeff_a) {
   ops::require_kernels(input, "resize");
   ops::check_dense(input, "input");
+  if (coordinate_mode.empty()) coordinate_mode = mode == "nearest" ? "asymmetric" : "half_pixel";
   auto options = ops::parse_resize_options(mode, coordinate_mode, nearest_mode, prefilter);
   options.antialias = antialias;
   const auto packed = ops::pack(options);

@@ -52,7 +52,8 @@ Tensor run_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef option
   Tensor result = allocate_resize_argmax(input, size, options);
   if (!prepare_result(result)) return result;
   Resizing r = resizing_of(input, result.sizes().slice(1), unpack_resize_options(options), {});
-  if (r.filter.is_spline() || !is_plain(r) || !is_float(input.scalar_type())) {
+  if (r.filter.is_spline() || !is_plain(r) || !is_float(input.scalar_type()) ||
+      (input.is_cuda() && has_long_axis(r))) {
     argmax_by_channels(input, size, options, result);
     return result;
   }

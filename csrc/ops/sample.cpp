@@ -72,6 +72,10 @@ Tensor sample_tangent(const Operands& call, const Tensor& d_input, const Tensor&
     sum = plus(sum, sample(wide, coords, size, along(options, k, rank), constants) *
                         d_position.narrow(1, k, 1));
   }
+  for (const FootprintSlope& slope : footprint_slopes(call)) {
+    sum = sum +
+          sample(wide, coords, size, slope.options, constants) * entry_of(d_coords, slope, rank);
+  }
   return sum.to(call.result_type());
 }
 

@@ -57,18 +57,33 @@ Tensor composed_input_gradient(const Operands& call, const Tensor& grad) {
 }
 
 Tensor composed_coords_gradient(const Operands& call, const Tensor& grad) {
-  const auto& [input, coords, size, options, constants] = call;
+  const Tensor& input = call.data;
+  const Tensor& coords = call.coords;
+  const Options& options = call.options;
   if (options.filter.taps == 1) return at::zeros_like(coords, {}, at::MemoryFormat::Contiguous);
   const int64_t rank = input.dim() - 2;
   const Tensor wide = widened(input);
-  std::vector<Tensor> components(rank);
-  for (int64_t k = 0; k < rank; ++k) {
-    const Tensor slopes = sample(wide, coords, size, along(options, k, rank), constants);
+  const auto gradient_along = [&](at::IntArrayRef direction) {
+    const Tensor slopes = sample(wide, call.coords, call.size, direction, call.constants);
     const Tensor sum = (slopes * grad).sum(1);
     // A point without a slope has gradient zero, even where `grad` is inf or NaN.
-    components[k] = sum.masked_fill(sum.isnan().logical_and(slopes.any(1).logical_not()), 0);
+    return sum.masked_fill(sum.isnan().logical_and(slopes.any(1).logical_not()), 0);
+  };
+  std::vector<Tensor> components(rank);
+  for (int64_t k = 0; k < rank; ++k) components[k] = gradient_along(along(options, k, rank));
+  Tensor total = coords_cotangent(call, at::stack(components, 1));
+  if (options.antialias) {
+    std::vector<Tensor> entries((coords.sym_size(1) == rank ? rank : rank + 1) * (rank + 1),
+                                total.new_zeros_symint({grad.sym_size(0)}));
+    for (const FootprintSlope& slope : footprint_slopes(call)) {
+      entries[slope.row * (rank + 1) + slope.column] =
+          gradient_along(slope.options).flatten(1).sum(1);
+    }
+    total =
+        total +
+        at::stack(entries, 1).unflatten(1, {-1, rank + 1}).sum_to_size_symint(total.sym_sizes());
   }
-  return coords_cotangent(call, at::stack(components, 1)).to(coords.scalar_type()).contiguous();
+  return total.to(coords.scalar_type()).contiguous();
 }
 
 Gradients composed_gradients(const Operands& call, const Tensor& grad, std::array<bool, 2> wanted) {

@@ -5,6 +5,7 @@
 #include <ATen/TensorSubclassLikeUtils.h>
 
 #include "core/axis.h"
+#include "ops/common/autograd.h"
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
@@ -49,10 +50,11 @@ double stored_cval(double cval, at::ScalarType dtype) {
 }
 
 // Overwrites the planes of `result` whose position along `dim` is not within [0, length - 1].
-void fill_outside(const Tensor& result, int64_t dim, Constants map, int64_t length, double cval) {
+void fill_outside(const Tensor& result, int64_t dim, Constants map, int64_t first, int64_t length,
+                  double cval) {
   const Units<double> units{map[0], map[1], map[2]};
   const auto is_outside = [&](int64_t j) {
-    const double p = units.to_pixel(static_cast<double>(j));
+    const double p = units.to_pixel(static_cast<double>(first + j));
     return !(p >= 0 && p <= static_cast<double>(length - 1));
   };
   // Positions never turn back, so those outside are at the ends.
@@ -91,18 +93,22 @@ Tensor usable(const std::optional<Tensor>& memory) {
   return memory && !is_traced && !at::isTensorSubclassLike(*memory) ? *memory : Tensor();
 }
 
-// `maps` is as for _separable. Without them this is spline_filter, in a mode that repeats.
+// `maps` is as for _separable. Without them this is spline_filter, in a mode that repeats. `cut`
+// is empty, or has the axis along which the result is a slab, and its first index there.
 Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t order,
                        std::string_view mode_name, double cval, double margin_cval, bool prefilter,
-                       at::ScalarType dtype, int64_t flips, const std::optional<Tensor>& memory) {
+                       at::ScalarType dtype, int64_t flips, const std::optional<Tensor>& memory,
+                       bool swaps_bytes, at::OptionalIntArrayRef cut) {
   require_kernels(input, "compat.scipy");
+  TORCH_CHECK_VALUE(!cut || cut->size() == 2, "gridwarp: cut must be an axis and an index");
   const ScipyMode& mode = scipy_mode(mode_name);
   const Filter filter = filter_of_order(order);
-  const SeparableOptions options{{false, dtype, flips},
-                                 filter,
-                                 prefilter && filter.is_spline(),
-                                 mode.align_corners,
-                                 /*as_scipy=*/true};
+  const SeparableOptions options{
+      {false, dtype, flips}, filter,      prefilter && filter.is_spline(),
+      mode.align_corners,
+      /*as_scipy=*/true,
+      /*adjoint=*/false,     swaps_bytes, cut ? (*cut)[0] : -1,
+      cut ? (*cut)[1] : 0};
   const std::vector<int64_t> paddings(size.size(), mode.padding.code);
   const bool has_two_fills = options.prefilters && mode.padding.fills && margin_cval != cval;
   if (has_two_fills && reaches_past_margins(input, size, maps)) {
@@ -114,31 +120,47 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
     std::vector<double> moved = maps.vec();
     for (size_t i = 2; i < moved.size(); i += 3) moved[i] += kPrefilterMargin;
     return scipy_separable(separable(input, padded, pack(first), paddings, {}, margin_cval), size,
-                           moved, order, mode_name, cval, cval, false, dtype, 0, memory);
+                           moved, order, mode_name, cval, cval, false, dtype, 0, memory, false, {});
   }
   Tensor result = separable_into(usable(memory), input, size, pack(options), paddings, maps,
                                  has_two_fills ? margin_cval : cval);
   for (int64_t a = 0; mode.extent != Extent::all && 3 * a < std::ssize(maps); ++a) {
-    fill_outside(result, a + 2, maps.slice(3 * a, 3), input.size(a + 2), cval);
+    fill_outside(result, a + 2, maps.slice(3 * a, 3),
+                 a == options.cut_axis ? options.first_output : 0, input.size(a + 2), cval);
   }
   return result;
+}
+
+// Whether a call that would first convert all of `input` should convert only what it reads.
+bool should_convert_taps(const Tensor& input, const Tensor& coords, bool has_size, int64_t order) {
+  constexpr int64_t kMostConverted = 4 << 20;
+  if (!input.is_cpu() || at::areAnyTensorSubclassLike({input, coords}) ||
+      needs_history(input, coords) || has_tangent(input, coords)) {
+    return false;
+  }
+  const int64_t taps = power(static_cast<int>(order) + 1, static_cast<int>(input.dim()) - 2);
+  return input.numel() > kMostConverted || (!has_size && coords.numel() * taps < input.numel());
 }
 
 // `coords` is a grid in pixels, or with a `size` a matrix.
 Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIntArrayRef size,
                     int64_t order, std::string_view mode_name, double cval, double margin_cval,
                     bool prefilter, at::ScalarType dtype, int64_t flips, bool tensor_order,
-                    bool channels_last, const std::optional<Tensor>& memory) {
+                    bool channels_last, const std::optional<Tensor>& memory, bool swaps_bytes) {
   require_kernels(input, "compat.scipy");
   check_image(input, "input");
-  if (order == 0 && dtype != input.scalar_type()) {
+  const bool converts = order == 0 ? dtype != input.scalar_type()
+                                   : order > 1 && !prefilter && input.scalar_type() != at::kDouble;
+  const bool converts_taps =
+      swaps_bytes || (converts && should_convert_taps(input, coords, size.has_value(), order));
+  if (order == 0 && converts && !converts_taps) {
     // Nearest copies bits, so they are converted first.
     std::vector<double> identity;
     for (int64_t dim = 2; dim < input.dim(); ++dim) identity.insert(identity.end(), {0, 1, 0});
     const Tensor converted = scipy_separable(input, input.sym_sizes().slice(2), identity, 0,
-                                             "mirror", 0, 0, false, dtype, flips, {});
+                                             "mirror", 0, 0, false, dtype, flips, {}, false, {});
     return scipy_sample(converted, coords, size, 0, mode_name, cval, cval, false, dtype, 0,
-                        tensor_order, channels_last, memory);
+                        tensor_order, channels_last, memory, false);
   }
   const ScipyMode& mode = scipy_mode(mode_name);
   Options options;
@@ -152,6 +174,8 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
   options.channels_last = channels_last;
   if (dtype != input.scalar_type()) options.result_type = dtype;
   options.flips = flips;
+  options.converts_taps = converts_taps;
+  options.swaps_bytes = swaps_bytes;
 
   std::vector<double> constants{SampleOptions{}.cubic_coeff_a};
   if (cval != 0 && (mode.padding.fills || mode.extent != Extent::all)) {
@@ -159,7 +183,7 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
   }
   options.non_finite_fill = has_non_finite_fill(input, constants);
   const Sizes points = size.value_or(implied_size());
-  if (order < 2)
+  if (order < 2 || converts_taps)
     return sample_into(usable(memory), input, coords, points, pack(options), constants);
   return sample_spline(input, coords, points, options, constants, prefilter, margin_cval,
                        usable(memory));
@@ -171,11 +195,13 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
   const std::string shared =
       "int order, str mode, float cval, float margin_cval, bool prefilter, ScalarType dtype, int "
       "flips";
+  const std::string for_arrays = "Tensor? memory=None, bool swaps_bytes=False";
   define_public<scipy_separable>(m, "_scipy_separable(Tensor input, SymInt[] size, float[] maps, " +
-                                        shared + ", Tensor? memory=None) -> Tensor");
-  define_public<scipy_sample>(
-      m, "_scipy_sample(Tensor input, Tensor coords, SymInt[]? size, " + shared +
-             ", bool tensor_order, bool channels_last, Tensor? memory=None) -> Tensor");
+                                        shared + ", " + for_arrays +
+                                        ", int[]? cut=None) -> Tensor");
+  define_public<scipy_sample>(m, "_scipy_sample(Tensor input, Tensor coords, SymInt[]? size, " +
+                                     shared + ", bool tensor_order, bool channels_last, " +
+                                     for_arrays + ") -> Tensor");
 }
 
 }  // namespace gridwarp::ops

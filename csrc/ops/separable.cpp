@@ -20,6 +20,10 @@ Passes checked_passes(const Tensor& input, Sizes size, at::IntArrayRef options,
   check_data_type(input.scalar_type(), passes.filter);
   check_data_type(passes.result_type.value_or(input.scalar_type()), passes.filter);
   check_flips(input, passes.flips);
+  TORCH_CHECK_VALUE(
+      (!passes.swaps_bytes && passes.cut_axis == -1) ||
+          (!input.is_cuda() && !input.requires_grad() && !passes.adjoint && !maps.empty()),
+      "gridwarp: options has a slab or a byte order, which are only for NumPy's arrays");
   TORCH_CHECK_VALUE(paddings.size() == size.size() &&
                         (maps.empty() || maps.size() == kNumbersPerMap * size.size()) &&
                         (fill.size() <= 1 || input.sym_size(1) == std::ssize(fill)) &&

@@ -101,6 +101,10 @@ Tensor splat_tangent(const Operands& call, const Tensor& d_values, const Tensor&
     sum = plus(sum, splat(wide * d_position.narrow(1, k, 1), coords, size, along(options, k, rank),
                           constants));
   }
+  for (const FootprintSlope& slope : footprint_slopes(call)) {
+    sum =
+        sum + splat(wide * entry_of(d_coords, slope, rank), coords, size, slope.options, constants);
+  }
   return sum.to(values.scalar_type());
 }
 

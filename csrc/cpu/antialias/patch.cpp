@@ -47,16 +47,6 @@ bool Patch<F>::touches(const Box& box, int axis, Range band) const {
 }
 
 template <class F>
-bool Patch<F>::is_blank(const Box& box, bool has_fill) const {
-  for (int a = 0; a < kMaxRank && !has_fill; ++a) {
-    const PaddedAxis& axis = warp_.axes[a];
-    const bool is_outside = box.first[a] >= axis.size || box.first[a] + box.size[a] <= 0;
-    if (is_outside && axis.source(box.first[a]) < 0) return true;
-  }
-  return false;
-}
-
-template <class F>
 void Patch<F>::read_inside(const Image& image, const Box& part) {
   const int64_t* stride = image.stride;
   const bool has_dense_pixels = channels > 1 && image.channel_stride == 1 && stride[0] == channels;

@@ -21,8 +21,6 @@ class Patch {
 
   // Whether any of the box is read from that band.
   bool touches(const Box& box, int axis, Range band) const;
-  // Whether the padding makes all of it zero.
-  bool is_blank(const Box& box, bool has_fill) const;
 
   // A vector may be read from anywhere in a plane.
   F* plane(int channel) { return values_ + channel * plane_stride; }

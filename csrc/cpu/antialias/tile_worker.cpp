@@ -75,16 +75,17 @@ void TileWorker<F>::gather(const Image& planes, int channels, Channels fill) {
 template <class F>
 void TileWorker<F>::sample_patch(const Image& planes, int channels, const Channels& fill) {
   const bool is_derivative = windows_.warp.along >= 0;
-  if (patch_.is_blank(windows_.patch, s_.fill != nullptr)) {
+  const int blank = windows_.blank_source(s_.fill != nullptr);
+  for (int c = 0; blank != 0 && c < channels; ++c) {
     GRIDWARP_PATH("antialias: a blank patch");
-    for (int c = 0; c < channels; ++c) std::fill_n(values_.channel[c], windows_.count, 0);
-    return;
+    const bool is_fill = blank == kReadsFill && !is_derivative;
+    std::fill_n(values_.channel[c], windows_.count, is_fill ? fill[c] : 0);
   }
-  gather(planes, channels, fill);
+  if (blank == 0) gather(planes, channels, fill);
   windows_.beyond_extent.for_each({0, windows_.count}, [&](int point) {
     for (int c = 0; c < channels; ++c) values_.channel[c][point] = is_derivative ? 0 : fill[c];
   });
-  if (!is_floating(planes.dtype)) return;
+  if (blank != 0 || !is_floating(planes.dtype)) return;
   for_non_finite_points(channels,
                         [&](int point) { sample_exactly(point, planes, channels, fill); });
 }
@@ -126,8 +127,8 @@ void TileWorker<F>::scatter(int64_t item, const Box& tile, const View& values, c
   // Only the exact path knows which points such a fill takes the derivatives from.
   const bool is_masked = windows_.warp.along >= 0 && s_.non_finite_fill;
   const auto scatter_with = [&](bool has_patch) {
-    if (has_patch && (patch_.is_blank(windows_.patch, false) ||
-                      !patch_.touches(windows_.patch, outermost, band)))
+    if (has_patch &&
+        (windows_.blank_source(false) != 0 || !patch_.touches(windows_.patch, outermost, band)))
       return;
     for_channel_groups([&](Range group) {
       const Image planes = starting_at(sums, item, group.begin);

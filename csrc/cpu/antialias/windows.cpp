@@ -114,13 +114,15 @@ bool Windows<F>::place(int64_t item, const Box& tile) {
   });
   if (!is_near && count > 1) return false;
   const int64_t window = find_footprints();
-  if (!is_near || window > kMostPatchValues) return false;
+  if (!is_near) return false;
   patch = {{0, 0, 0}, {1, 1, 1}};
   double volume = 1;
   for (int a = 0; a < coords.rank; ++a) {
     find_windows(a);
     volume *= static_cast<double>(patch.size[a]);
   }
+  if (blank_source(true) != 0) return true;
+  if (window > kMostPatchValues) return false;
   if (volume > static_cast<double>(clamp(8 * window, kPatchValues, kMostPatchValues))) {
     GRIDWARP_PATH("antialias: split a tile");
     return false;

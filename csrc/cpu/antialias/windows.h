@@ -45,6 +45,14 @@ class Windows {
     return !warp.is_projective && warp.along < 0 && footprints_[0].is_diagonal;
   }
 
+  // Whether the patch reads no pixel; see AntialiasedWarp::blank_source. It may then be of any
+  // size.
+  int blank_source(bool has_fill) const {
+    const bool is_still = warp.matrix_entry >= 0 && !warp.is_projective && !footprints_[0].changes;
+    return is_still ? kReadsZero
+                    : warp.template blank_source<kMaxRank>(patch.first, patch.size, has_fill);
+  }
+
   const Footprint<F>& footprint(int point) const {
     return footprints_[warp.is_projective ? point : 0];
   }

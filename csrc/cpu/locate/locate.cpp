@@ -68,7 +68,8 @@ template <class F>
 Locator<F>::Locator(const Sampling& s)
     : sampling_(s),
       double_coordinates_(has_double_coordinates(s.coords)),
-      in_double_(std::is_same_v<F, double> || double_coordinates_ || has_long_axis(s)),
+      in_double_(std::is_same_v<F, double> || double_coordinates_ || has_long_axis(s) ||
+                 s.padding[0].overlaps),
       steps_lines_(in_double_ == double_coordinates_ && can_step_lines(s)) {
   if (!double_coordinates_) prepare(s, narrow_);
   if (in_double_) prepare(s, wide_);

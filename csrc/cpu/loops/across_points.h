@@ -120,9 +120,9 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
     GRIDWARP_UNROLL
     for (int k = 0; k < T; ++k) {
       const S* base = k == 0 ? start : opaque(start + window.tap[k]);
-      if constexpr (std::is_same_v<S, F>) {
-        taps[k] =
-            load_pieces<V, sizeof(S)>([&](int i) GRIDWARP_LAMBDA { return base + offsets[i]; });
+      if constexpr (std::is_floating_point_v<S>) {
+        taps[k] = convert<F>(load_pieces<Vec<S, N>, sizeof(S)>(
+            [&](int i) GRIDWARP_LAMBDA { return base + offsets[i]; }));
       } else if constexpr (std::is_integral_v<S> && sizeof(S) < 4) {
         // A vector load from an array of these would wait for the narrow stores that filled it.
         taps[k] = convert<F>(
@@ -133,15 +133,23 @@ GRIDWARP_INLINE auto load_row(const S* start, const Window& window, int row,
         taps[k] = load<V>(elements);
       }
     }
-  } else if constexpr (std::is_same_v<S, double>) {
+  } else if constexpr (std::is_same_v<F, double> && std::is_integral_v<S>) {
+    GRIDWARP_PATH("across points: pairs of integers, as doubles");
+    static_assert(G == 1 && T == 2 && sizeof(S) == 2);
+    using Word = std::conditional_t<std::is_signed_v<S>, int32_t, uint32_t>;
+    const auto pairs =
+        load_pieces<Vec<Word, N>, 4>([&](int i) GRIDWARP_LAMBDA { return start + offsets[i]; });
+    taps[0] = convert<F>(bit_cast<Vec<int32_t, N>>(pairs << 16 >> 16));
+    taps[1] = convert<F>(bit_cast<Vec<int32_t, N>>(pairs >> 16));
+  } else if constexpr (std::is_same_v<F, double>) {
     GRIDWARP_PATH("across points: pairs of doubles");
     static_assert(G == 1);
     GRIDWARP_UNROLL
     for (int next = 0; next < T; next += 2) {
       const int k = smaller(next, T - 2);
       const auto pairs = [&](int parity) GRIDWARP_LAMBDA {
-        return load_pieces<V, 2 * sizeof(S)>(
-            [&](int i) GRIDWARP_LAMBDA { return start + offsets[2 * i + parity] + k; });
+        return convert<F>(load_pieces<Vec<S, N>, 2 * sizeof(S)>(
+            [&](int i) GRIDWARP_LAMBDA { return start + offsets[2 * i + parity] + k; }));
       };
       taps[k] = shuffle_quads<0, 4, 2, 6>(pairs(0), pairs(1));
       taps[k + 1] = shuffle_quads<1, 5, 3, 7>(pairs(0), pairs(1));

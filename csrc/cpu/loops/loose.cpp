@@ -130,6 +130,24 @@ void LoosePoints<F>::prepare(const Image& image, Range band, int64_t i) {
 }
 
 template <class F>
+void LoosePoints<F>::gather_swapped(const Image& input, const Part<F>& part) {
+  for_vectors(input, whole_band(s_), [&](const int32_t* points, const TapVectors<F>& taps) {
+    for (int c = 0; c < part.channels; ++c) {
+      const void* plane = starting_at(input, span_.item, part.first_channel + c).data;
+      for (int j = 0; j < taps.lanes; ++j) {
+        double sum = add_fill<double>(0, taps_.fill_weight[points - taps_.point + j],
+                                      fill_of(s_, part.first_channel + c));
+        for (int tap = 0; tap < taps.count; ++tap) {
+          if (!taps.is_read(tap, j)) continue;
+          sum += taps.weight[tap][j] * read_swapped(plane, input.dtype, taps.offset[tap][j]);
+        }
+        *value_of(part, c, points[j]) = static_cast<F>(sum);
+      }
+    }
+  });
+}
+
+template <class F>
 void LoosePoints<F>::gather(const Image& input, const Part<F>& part, const PointSet& always) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
@@ -177,6 +195,7 @@ void LoosePoints<F>::gather(const Image& input, const Part<F>& part, const Point
       store_points(sums, [&](int j) GRIDWARP_LAMBDA { return firsts[j] + at; });
     }
   };
+  if (s_.swaps_bytes) return gather_swapped(input, part);
   with_pixels(input, span_.item, part, [&](const auto* pixels) {
     for_vectors(input, whole_band(s_), [&](const int32_t* points, const auto&) GRIDWARP_LAMBDA {
       gather_vector(pixels, points);

@@ -43,6 +43,7 @@ class LoosePoints {
   }
 
  private:
+  void gather_swapped(const Image& input, const Part<F>& part);
   void prepare(const Image& image, Range band, int64_t i);
 
   const Sampling& s_;

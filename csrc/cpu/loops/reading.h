@@ -19,6 +19,10 @@ template <class S, int R, int T>
 constexpr bool kReadsPixels = kReadsRows<S> && R == 2 && sizeof(S) <= 4 &&
                               (!std::is_integral_v<S> || std::is_same_v<S, uint8_t>);
 
+// The same where sums are double though the data is not, compiled for the usual types of scans.
+template <class S>
+constexpr bool kWidensRows = std::is_same_v<S, float> || (std::is_integral_v<S> && sizeof(S) == 2);
+
 // G: how many channels of T adjacent pixels one contiguous read gives. That is 1 for planar data,
 // all for interleaved data, and 0 when taps must be read one by one.
 template <class S, int R, int T>
@@ -53,7 +57,12 @@ void with_reading(const Sampling& s, const Image& image, const Choose& choose) {
         }
       } else if constexpr (std::is_same_v<F, double> && T == 2) {
         GRIDWARP_PATH("reading: a narrow type, summed in double");
-        body(Constant<0>{});
+        if constexpr (kWidensRows<S>) {
+          const bool has_rows = image.stride[0] == 1 && s.size[0] >= T;
+          with_constant<0, 1>("pixel group", has_rows ? 1 : 0, body);
+        } else {
+          body(Constant<0>{});
+        }
       } else {
         no_instance("dtype", static_cast<int>(image.dtype));
       }

@@ -78,7 +78,8 @@ int64_t bundle_size(const Resizing& r) {
 template <class F>
 void blend(const Resizing& r, Runtime& runtime) {
   const int64_t size = bundle_size<F>(r);
-  if (size == 0) return blend_lines<F>(r, runtime);
+  // The copy in another type of sums would get other positions.
+  if (size == 0 || sums_in_double(r.dtype) != (sizeof(F) == 8)) return blend_lines<F>(r, runtime);
   GRIDWARP_PATH("resize: bundles of small items");
   Resizing one = r;
   one.dtype = kDTypeOf<F>;
@@ -94,7 +95,7 @@ void blend(const Resizing& r, Runtime& runtime) {
 }  // namespace
 
 void resize_by_blending(const Resizing& r, Runtime& runtime) {
-  sums_in_double(r.dtype) ? blend<double>(r, runtime) : blend<float>(r, runtime);
+  sums_in_double(r) ? blend<double>(r, runtime) : blend<float>(r, runtime);
 }
 
 }  // namespace GRIDWARP_TARGET

@@ -178,7 +178,7 @@ void blend_in_registers(const Rows<F>& rows, const Table<F>& table, int64_t widt
 template <class F>
 RowBlender<F> row_blender(DType dtype) {
   return with_element(dtype, [&]<class S>(S) -> RowBlender<F> {
-    if constexpr (std::is_same_v<SumOf<S>, F>) return blend_rows<S, F>;
+    if constexpr (sizeof(SumOf<S>) <= sizeof(F)) return blend_rows<S, F>;
     no_instance("dtype", static_cast<int>(dtype));
   });
 }

@@ -66,6 +66,15 @@ GRIDWARP_INLINE V lane_numbers() {
 
 template <class To, class V>
 GRIDWARP_INLINE Vec<To, kWidth<V>> convert(V v) {
+#ifdef __AVX2__
+  // GCC would split these into halves.
+  if constexpr (std::is_same_v<To, double> && std::is_same_v<V, Vec<float, 4>>) {
+    return _mm256_cvtps_pd(v);
+  }
+  if constexpr (std::is_same_v<To, double> && std::is_same_v<V, Vec<int32_t, 4>>) {
+    return _mm256_cvtepi32_pd(bit_cast<__m128i>(v));
+  }
+#endif
   return __builtin_convertvector(v, Vec<To, kWidth<V>>);
 }
 

@@ -1,6 +1,7 @@
 // Copies between a block and a tensor, by the fastest route that their two layouts allow.
 #include "cpu/tile/block.h"
 
+#include <algorithm>
 #include <cassert>
 
 #include "core/paths.h"
@@ -217,6 +218,14 @@ void read_block(const View& from, const Block<F>& to, int64_t channels, int64_t 
 template <class F>
 void write_block(const Block<F>& from, const View& to, int64_t channels, int64_t points) {
   with_stored<F>(to, [&](auto stored) { move<F>(from, stored, channels, points); });
+}
+
+double read_swapped(const void* data, DType dtype, int64_t index) {
+  return with_element(dtype, [&]<class S>(S element) GRIDWARP_LAMBDA {
+    const char* first = static_cast<const char*>(data) + index * int64_t{sizeof(S)};
+    std::reverse_copy(first, first + sizeof(S), reinterpret_cast<char*>(&element));
+    return widen<double>(element);
+  });
 }
 
 void round_run_half_away(double* values, int64_t count) {

@@ -43,6 +43,9 @@ void read_span(const View& from, const Span& span, Range channels, const Block<F
 template <class F>
 void write_span(const Block<F>& from, const View& to, const Span& span, Range channels);
 
+// An element whose bytes are in the other order than the processor's.
+double read_swapped(const void* data, DType dtype, int64_t index);
+
 // Before SciPy's integers are written. It works on whole vectors, so there must be room for those.
 void round_run_half_away(double* values, int64_t count);
 

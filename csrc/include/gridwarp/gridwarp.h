@@ -44,9 +44,10 @@ GRIDWARP_API at::Tensor splat(const at::Tensor& values, const at::Tensor& grid,
 GRIDWARP_API at::Tensor affine_grid(const at::Tensor& theta, c10::SymIntArrayRef size,
                                     bool align_corners = false);
 
+// An empty `coordinate_mode` is "asymmetric" for nearest, and "half_pixel" for the other modes.
 GRIDWARP_API at::Tensor resize(const at::Tensor& input, c10::SymIntArrayRef size,
                                std::string_view mode = "nearest",
-                               std::string_view coordinate_mode = "asymmetric",
+                               std::string_view coordinate_mode = "",
                                std::string_view nearest_mode = "floor", bool prefilter = true,
                                bool antialias = false, double cubic_coeff_a = -0.75);
 

@@ -9,6 +9,8 @@
 #include <ATen/ops/stack.h>
 #include <ATen/ops/where.h>
 
+#include "core/source.h"
+
 namespace gridwarp::ops {
 namespace {
 
@@ -66,6 +68,31 @@ class MatrixJacobian {
 PackedOptions along(Options options, int64_t component, int64_t rank) {
   ++options.order[options.tensor_order ? rank - 1 - component : component];
   return pack(options);
+}
+
+std::vector<FootprintSlope> footprint_slopes(const Operands& call) {
+  std::vector<FootprintSlope> slopes;
+  if (!call.options.antialias) return slopes;
+  const int64_t rank = call.coords.sym_size(2).guard_int(__FILE__, __LINE__) - 1;
+  const int64_t side = call.coords.sym_size(1) == rank ? rank : rank + 1;
+  const auto axis_of = [&](int64_t component) {
+    if (component == rank) return int64_t{kHomogeneous};
+    return call.options.tensor_order ? rank - 1 - component : component;
+  };
+  Options options = call.options;
+  ++options.order[0];
+  for (int64_t i = 0; i < side * side; ++i) {
+    options.matrix_entry =
+        static_cast<int>(1 + kMatrixSide * axis_of(i / side) + axis_of(i % side));
+    slopes.push_back({i / side, i % side, pack(options)});
+  }
+  return slopes;
+}
+
+Tensor entry_of(const Tensor& matrix, const FootprintSlope& slope, int64_t rank) {
+  Tensor entry = matrix.select(1, slope.row).narrow(1, slope.column, 1);
+  for (int64_t a = 0; a < rank; ++a) entry = entry.unsqueeze(-1);
+  return widened(entry);
 }
 
 Tensor position_tangent(const Operands& call, Sizes points, const Tensor& d_coords) {

@@ -20,6 +20,17 @@ inline Tensor plus(const Tensor& sum, const Tensor& term) {
 // The options of the derivative along one component of the coordinates.
 PackedOptions along(Options options, int64_t component, int64_t rank);
 
+// An antialiased warp also changes with its matrix through the footprint. This is the derivative of
+// that part in one entry of the matrix.
+struct FootprintSlope {
+  int64_t row, column;
+  PackedOptions options;
+};
+// There are none for another call, and none for the entries that only shift.
+std::vector<FootprintSlope> footprint_slopes(const Operands& call);
+// That entry of each item, in a shape that broadcasts over the channels and points.
+Tensor entry_of(const Tensor& matrix, const FootprintSlope& slope, int64_t rank);
+
 // From a change of the coordinates to that of the positions, as (N, component, *points).
 Tensor position_tangent(const Operands& call, Sizes points, const Tensor& d_coords);
 // Its adjoint: from the gradient of the positions to that of the coordinates.

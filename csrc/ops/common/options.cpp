@@ -14,7 +14,7 @@ void for_entries(Options& o, const Visit& visit) {
   visit(o.source, o.filter, o.align_corners, o.pixel_units, o.tensor_order, o.channels_last,
         o.padding[0], o.padding[1], o.padding[2], o.order[0], o.order[1], o.order[2], o.sums_batch,
         o.non_finite_fill, o.rounds_up, o.extent, o.votes, o.has_margins, o.as_scipy, o.result_type,
-        o.flips, o.antialias, o.planar_gradient);
+        o.flips, o.antialias, o.planar_gradient, o.matrix_entry, o.converts_taps, o.swaps_bytes);
 }
 
 template <class Visit>
@@ -26,7 +26,7 @@ void for_entries(ResizeChoices& o, const Visit& visit) {
 template <class Visit>
 void for_entries(SeparableOptions& o, const Visit& visit) {
   visit(o.filter, o.prefilters, o.align_corners, o.as_scipy, o.adjoint, o.channels_last,
-        o.result_type, o.flips);
+        o.result_type, o.flips, o.swaps_bytes, o.cut_axis, o.first_output);
 }
 
 // How many entries each list had in its first release. Later ones keep their defaults when they are

@@ -16,7 +16,7 @@
 
 namespace gridwarp::ops {
 
-using PackedOptions = c10::SmallVector<int64_t, 24>;
+using PackedOptions = c10::SmallVector<int64_t, 32>;
 
 // What both _sample and _separable can do on the way in and out.
 struct Conversions {
@@ -47,6 +47,9 @@ struct SeparableOptions : Conversions {
   bool align_corners = false;
   bool as_scipy = false;  // as in Interpolation
   bool adjoint = false;
+  bool swaps_bytes = false;  // as in Interpolation
+  // The result is a slab of a larger one: along this spatial axis it starts at `first_output`.
+  int64_t cut_axis = -1, first_output = 0;
 };
 
 // The modes and paddings of F.grid_sample, in the order of stock's numbers.

@@ -45,7 +45,8 @@ class PassRunner {
     if (dims.empty()) return run_pass(input_, result_, input_.dim() - 1, passes_.flips, false);
     // Prefiltering alone is done in place, in a tensor that has room for the margins.
     const Tensor& padded = passes_.adjoint ? input_ : result_;
-    const bool result_has_room = result_.sizes() == padded.sizes() && result_.dtype() == sums_;
+    const bool result_has_room =
+        result_.sizes() == padded.sizes() && (result_.dtype() == sums_ || rounds_as_scipy());
     Tensor room;
     if (passes_.maps.empty() && dims.size() > 1) {
       room = result_has_room ? result_ : allocate(padded.sizes());
@@ -63,16 +64,24 @@ class PassRunner {
   }
 
  private:
+  // Its spline_filter takes the outermost axis first, and rounds a float32 result after each.
+  bool rounds_as_scipy() const {
+    return passes_.as_scipy && passes_.maps.empty() && result_.dtype() == at::kFloat;
+  }
+
+  bool is_cut(int64_t dim) const { return dim - 2 == passes_.cut_axis; }
+
   bool is_copied(int64_t dim) const {
-    if (input_.size(dim) != result_.size(dim)) return false;
+    if (input_.size(dim) != result_.size(dim) || is_cut(dim)) return false;
     if (passes_.maps.empty()) return input_.size(dim) == 1;
     const AxisMap& map = passes_.maps[dim - 2];
     return map.scale == 1 && map.shift + map.offset == 0 &&
            (passes_.prefilters || !passes_.filter.is_spline());
   }
 
-  // Innermost first, with two exceptions. Axes that shrink come first, to keep what is in between
-  // small. And axes with a fill come last, so that a corner gets it even if the other has zeros.
+  // Innermost first, with two exceptions. An axis that is cut, and then those that shrink, come
+  // first, to keep what is in between small. And axes with a fill come last, so that a corner gets
+  // it even if the other has zeros.
   std::vector<int64_t> ordered_dims() const {
     std::vector<int64_t> dims;
     for (int64_t dim = input_.dim() - 1; dim >= 2; --dim) {
@@ -81,7 +90,7 @@ class PassRunner {
     std::ranges::sort(dims, {}, [&](int64_t dim) {
       const bool is_late = passes_.maps.empty() ? passes_.paddings[dim - 2].fills
                                                 : result_.size(dim) >= input_.size(dim);
-      return std::pair{is_late, -dim};
+      return std::tuple{!is_cut(dim), is_late, rounds_as_scipy() ? dim : -dim};
     });
     return dims;
   }
@@ -114,12 +123,15 @@ class PassRunner {
     pass.float_positions = passes_.float_positions;
     if (pass.resamples) pass.map = passes_.maps[dim - 2];
     pass.output_length = (passes_.adjoint ? from : to).size(dim);
+    pass.first_output = is_cut(dim) ? passes_.first_output : 0;
+    pass.skips_unread = is_cut(dim) && !pass.prefilters && !pass.adjoint;
 
     Sampling& axis = pass.axis;
     axis.filter = passes_.filter;
     axis.padding[0] = passes_.paddings[dim - 2];
     axis.rounds_up = true;
     axis.as_scipy = passes_.as_scipy;
+    axis.swaps_bytes = passes_.swaps_bytes && from.is_same(input_);
     axis.coords.align_corners = passes_.align_corners;
     axis.margin[0] = pass.prefilters ? prefilter_margin(axis.padding[0], length == 1) : 0;
     set_innermost_first(axis.size, length + int64_t{2} * axis.margin[0]);
@@ -149,6 +161,13 @@ void Passes::run(const Tensor& input, const Tensor& result) const {
   for (int64_t c = 0; c < input.size(1); ++c) {
     PassRunner(*this, input.narrow(1, c, 1), result.narrow(1, c, 1), &fill[c]).run();
   }
+}
+
+void convert(const Tensor& from, const Tensor& to) {
+  Passes copying;
+  copying.paddings.assign(from.dim() - 2, kPaddings[0]);
+  copying.maps.assign(from.dim() - 2, {0, 1, 0});
+  copying.run(from, to);
 }
 
 }  // namespace gridwarp::ops

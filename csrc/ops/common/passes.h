@@ -18,4 +18,7 @@ struct Passes : SeparableOptions {
   void run(const Tensor& input, const Tensor& result) const;
 };
 
+// Copies between any layouts and dtypes, and rounds as the kernels do.
+void convert(const Tensor& from, const Tensor& to);
+
 }  // namespace gridwarp::ops

@@ -130,10 +130,7 @@ Tensor dense_for_resizing(const Tensor& input) {
                                  : at::kDouble;
   Tensor dense = allocate_dense(input.sym_sizes(), input.options(), false);
   advise_huge_pages(dense);
-  Passes copying;
-  copying.paddings.assign(input.dim() - 2, kPaddings[0]);
-  copying.maps.assign(input.dim() - 2, {0, 1, 0});
-  copying.run(input.view(bits), dense.view(bits));
+  convert(input.view(bits), dense.view(bits));
   return dense;
 }
 

@@ -35,6 +35,9 @@ void check_antialias(const Operands& call, int64_t rank) {
       "gridwarp: antialias takes an affine map in 2-D or 3-D, or a projective one in 2-D, "
       "but got theta of shape ",
       call.coords.sym_sizes());
+  TORCH_CHECK_VALUE(
+      options.matrix_entry <= 16 && (options.matrix_entry == 0 || options.order[0] > 0),
+      "gridwarp: options names an entry that the matrix does not have");
   TORCH_CHECK_NOT_IMPLEMENTED(int64_t{options.order[0]} + options.order[1] + options.order[2] <= 1,
                               "gridwarp: an antialiased warp has only a first derivative in theta");
 }
@@ -142,6 +145,12 @@ void check_conversion(const Operands& call) {
   const Filter& filter = call.options.filter;
   const auto input = call.data.scalar_type();
   const auto result = call.result_type();
+  if (call.options.converts_taps || call.options.swaps_bytes) {
+    TORCH_CHECK_VALUE(call.options.converts_taps && call.options.as_scipy && !call.options.votes &&
+                          !call.data.is_cuda(),
+                      "gridwarp: options converts taps, which is only for compat.scipy on the CPU");
+    return check_data_type(result, filter);
+  }
   const bool converts = input != result || (call.options.as_scipy && filter.taps > 1);
   if (!converts && !filter.is_spline()) return;
   check_data_type(result, filter, call.options.votes);
@@ -155,7 +164,7 @@ void check_conversion(const Operands& call) {
 
 void check_has_adjoint(const Options& options) {
   TORCH_CHECK_VALUE(!options.votes, "gridwarp: mode='label' is not linear, so it has no adjoint");
-  TORCH_CHECK_VALUE(options.flips == 0 && !options.result_type,
+  TORCH_CHECK_VALUE(options.flips == 0 && !options.result_type && !options.converts_taps,
                     "gridwarp: options has a conversion that only the forward pass takes");
 }
 
@@ -190,6 +199,7 @@ SamplingCall::SamplingCall(const Operands& operands, const Tensor& image, const 
   s.channels = image.size(1);
   s.image_batch = image.size(0);
   set_innermost_first(s.size, image.sizes().slice(2));
+  s.coords.longest_input = std::ranges::max(s.size);
   for (int a = 0; a < kMaxRank; ++a) {
     const bool has_margin = options.has_margins && a < s.coords.rank;
     s.margin[a] = has_margin ? prefilter_margin(s.padding[a], s.size[a] == 1) : 0;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/math.h"
+#include "core/resize.h"
 #include "ops/common/resizing.h"
 #include "python/patch/override.h"
 
@@ -35,9 +35,8 @@ bool has_stocks_pixels(const Upsample& op, const Resize& r, const Tensor& data) 
   if (!op.blends() && data.scalar_type() == at::kDouble) return false;
   // It refuses to antialias half precision on the CPU, and is wrong for a width of 1.
   if (op.antialias && (data.element_size() == 2 || r.to.back() == 1)) return false;
-  if (std::ranges::max(r.to) > kMaxAxisLength || std::ranges::max(r.from) > kMaxAxisLength) {
-    return false;
-  }
+  const int64_t longest = std::max(std::ranges::max(r.to), std::ranges::max(r.from));
+  if (longest > (op.blends() ? kMaxAxisLength : kLongestCountedAxis)) return false;
   if (!r.factors.empty() && r.factors.size() != r.from.size()) return false;
   for (size_t a = 0; a < r.factors.size(); ++a) {
     const double factor = r.factors[a];

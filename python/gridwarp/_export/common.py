@@ -33,6 +33,11 @@ def is_always(condition: Any) -> bool:
     return condition is True
 
 
+def is_so_in_example(condition: Any) -> bool:
+    """For choosing a way that is right for every input. It puts no limit on dynamic sizes."""
+    return bool(condition.node.hint if isinstance(condition, torch.SymBool) else condition)
+
+
 def check_storable(data: Tensor) -> None:
     is_wide_unsigned = data.dtype in (torch.uint16, torch.uint32, torch.uint64)
     if data.is_complex() or (is_wide_unsigned and torch.jit.is_tracing()):

@@ -16,6 +16,7 @@ from .common import (
     check_storable,
     has_opset,
     is_always,
+    is_so_in_example,
     profile,
     refuse,
     stored_as,
@@ -24,6 +25,8 @@ from .onnx_resize import resize_node
 
 # What F.interpolate makes of antialias with align_corners.
 _HALF_PIXEL_AT_CORNER_SCALE = "half_pixel at the scale of align_corners"
+# Beyond these, blending and nearest have float64 positions, as in csrc/core/resize.h.
+_LONGEST_FLOAT_AXIS, _LONGEST_COUNTED_AXIS = 8192, 2**23
 
 
 class _Rule(NamedTuple):
@@ -68,6 +71,16 @@ class _Axis:
         total = size_tensor([sum(self.size)]).to(self.n.device)
         return total <= (128 if len(self.size) == 2 else 0)
 
+    def blending_positions(self, dtype: torch.dtype) -> Tensor:
+        """In float64 unless the axis is sure to be short."""
+        n, m = self.lengths
+        is_short = is_always(n <= _LONGEST_FLOAT_AXIS) and is_always(m <= _LONGEST_COUNTED_AXIS)
+        if dtype == torch.float64 or is_short:
+            return self.positions(dtype)
+        narrow, wide = self.positions(dtype).double(), self.positions(torch.float64)
+        suits_float = (self.n <= _LONGEST_FLOAT_AXIS) & (self.m <= _LONGEST_COUNTED_AXIS)
+        return torch.where(suits_float, narrow, wide)
+
     def positions(self, dtype: torch.dtype) -> Tensor:
         if self.rule.coordinate_mode.startswith("half_pixel"):
             return (self.outputs.to(dtype) + 0.5) * self.scale(dtype) - 0.5
@@ -83,6 +96,9 @@ class _Axis:
             p = self.positions(torch.float32)
             if self.rule.as_torch and self.is_double:
                 p = torch.where(self.is_small(), p, self.positions(torch.float64).float())
+            if not is_always(sum(self.lengths) <= _LONGEST_COUNTED_AXIS):
+                is_counted = torch.maximum(self.n, self.m) <= _LONGEST_COUNTED_AXIS
+                p = torch.where(is_counted, p.double(), self.positions(torch.float64))
             whole, past_middle, is_past = p.floor().long(), p - p.floor() - 0.5, p > p.floor()
         goes_up = {
             "floor": torch.zeros_like(is_past),
@@ -95,14 +111,15 @@ class _Axis:
     def clamped(self, indices: Tensor) -> Tensor:
         return torch.minimum(indices.clamp(min=0), self.n - 1)
 
-    def windows(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        """The taps of each output, and weights that are yet to be divided by their sum."""
+    def windows(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """The taps of each output, their weights before these sum to 1, and which are read."""
         rule, (n, m), device = self.rule, self.lengths, self.outputs.device
         if rule.mode == "area":
             outputs = self.outputs[:, None]
             taps = outputs * self.n // self.m + torch.arange(n // m + 2, device=device)
-            return taps, (taps * self.m < (outputs + 1) * self.n).to(dtype)
-        radius, p = RADII[rule.mode], self.positions(dtype)[:, None]
+            is_read = taps * self.m < (outputs + 1) * self.n
+            return taps, is_read.to(dtype), is_read
+        radius, p = RADII[rule.mode], self.blending_positions(dtype)[:, None]
         stretch, count = p.new_ones(1), 2 * radius
         if rule.antialias:
             by_sizes = rule.coordinate_mode.startswith("align_corners")
@@ -110,8 +127,13 @@ class _Axis:
             # No scale is more than twice n / m, and only that of the corners is more than it.
             count *= (2 if rule.coordinate_mode == _HALF_PIXEL_AT_CORNER_SCALE else 1) * n // m + 1
         taps = (p - radius * stretch).floor().long() + 1 + torch.arange(count, device=device)
-        weights = profile(rule.mode, (taps.to(dtype) - p) / stretch, rule.cubic_coeff_a)
-        return taps, weights * (taps == self.clamped(taps)) if rule.antialias else weights
+        offsets = ((taps.to(p.dtype) - p) / stretch).to(dtype)
+        weights, is_read = profile(rule.mode, offsets, rule.cubic_coeff_a), offsets <= radius
+        if rule.antialias:
+            is_read = is_read & (taps == self.clamped(taps))
+        if self.factor is None or rule.antialias or rule.mode == "linear":
+            is_read = is_read & ((self.n != self.m) | (taps == self.outputs[:, None]))
+        return taps, weights * is_read, is_read
 
 
 def _by_axes(data: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
@@ -123,11 +145,12 @@ def _by_axes(data: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
         if rule.mode == "nearest":
             data = data.index_select(dim, axis.nearest())
             continue
-        taps, weights = axis.windows(data.dtype)
+        taps, weights, is_read = axis.windows(data.dtype)
         weights = weights / weights.sum(1, keepdim=True)
         index: tuple[Any, ...] = (*[slice(None)] * dim, axis.clamped(taps))
-        windows = data[index]
-        data = (windows * weights[(..., *[None] * (len(size) - 1 - number))]).sum(dim + 1)
+        inner: tuple[Any, ...] = (..., *[None] * (len(size) - 1 - number))
+        # A weight of zero would not keep NaN out.
+        data = torch.where(is_read[inner], data[index] * weights[inner], 0).sum(dim + 1)
     return data
 
 
@@ -152,6 +175,10 @@ def _at_once(data: Tensor, size: Sequence[int], rule: _Rule) -> Optional[Tensor]
         rule = rule._replace(coordinate_mode="asymmetric")
     elif mode not in ("linear", "cubic") or any(factor % 1 for factor in rule.factors or ()):
         return None
+    # Both have float32 positions, and spread a NaN along an axis whose length stays.
+    for n, m in zip(data.shape[2:], size, strict=True):
+        if mode != "nearest" and any(map(is_so_in_example, (n > _LONGEST_FLOAT_AXIS, n == m))):
+            return None
     if data.dtype != torch.float32 or ((mode == "cubic" or rule.antialias) and rank != 2):
         return None
     if is_exporting_to_onnx():

@@ -22,6 +22,8 @@ from .common import (
 
 _STOCK_MODES = {"linear": 0, "nearest": 1, "cubic": 2}
 _STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
+# No tap of a normalised coordinate beyond this reaches the image.
+_FAR = 16.0
 
 
 def _expressible(input: Tensor, options: Options) -> tuple[str, str]:
@@ -52,9 +54,16 @@ def _expressible(input: Tensor, options: Options) -> tuple[str, str]:
     return mode, paddings.pop()
 
 
+def _within(values: Tensor, low: Any, high: Any) -> Tensor:
+    """Runtimes turn a position into an integer, which fails if it is huge. NaN counts as -inf."""
+    return torch.where(values > low, torch.where(values < high, values, high), low)
+
+
 def _stock_sample(data: Tensor, grid: Tensor, mode: int, padding: int, align: bool) -> Tensor:
     if not has_opset(20) and (data.dim() == 5 or data.dtype == torch.float64):
         refuse(f"sampling {'a volume' if data.dim() == 5 else 'in float64'} before opset 20")
+    if padding != _STOCK_PADDINGS["reflection"]:
+        grid = _within(grid, -_FAR, _FAR)
     return torch.grid_sampler(data, grid, mode, padding, align)
 
 
@@ -84,6 +93,12 @@ def _in_pixels(normalised: Tensor, length: int, align: bool) -> Tensor:
     return (normalised + 1) / 2 * (length - 1) if align else ((normalised + 1) * length - 1) / 2
 
 
+def _folded(pixels: Tensor, length: int, align: bool) -> Tensor:
+    """Without whole periods of reflection. What is not finite reads the first pixel."""
+    period = (pixels.new_ones(1) * 2 * (length - int(align))).clamp(min=1)
+    return torch.where(pixels - pixels == 0, pixels, 0).fmod(period)
+
+
 def _nearest_pixel(pixels: Tensor, length: int, padding: str, align: bool) -> Tensor:
     """Rounded here, as normalising could move a tie."""
     if padding == "reflection":
@@ -98,6 +113,7 @@ def _weight_inside(pixels: Sequence[Tensor], lengths: Sequence[int], mode: str) 
     """It is exactly 1 away from the edges, where sampling ones would let a large fill leak in."""
     radius, weights = RADII[mode], []
     for p, length in zip(pixels, lengths, strict=True):
+        p = _within(p, -_FAR, p.new_ones(1) * length + _FAR)
         taps = p.floor()[..., None] + torch.arange(1 - radius, radius + 1, device=p.device)
         is_outside = (taps < 0) | (taps >= length)
         weights.append(1 - (profile(mode, taps - p[..., None], -0.75) * is_outside).sum(-1))
@@ -113,6 +129,15 @@ def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
         grid = grid.flip(-1)
     lengths, points, align = input.shape[:1:-1], grid.shape[1:-1], bool(options.align_corners)
     axes = [(grid[..., k], length) for k, length in enumerate(lengths)]
+    if padding == "reflection" and options.pixel_coords:
+        axes = [(_folded(p, n, align), n) for p, n in axes]
+    elif padding == "reflection":
+        near = [_normalised(_folded(_in_pixels(g, n, align), n, align), n, align) for g, n in axes]
+        grid = torch.where(grid.abs() <= _FAR, grid, torch.stack(near, -1))
+    elif align and not (options.pixel_coords or all(is_always(n > 1) for n in lengths)):
+        # Every finite coordinate reads an aligned axis of one pixel, but inf and NaN are outside.
+        axes = [(_in_pixels(g, n, align), n) for g, n in axes]
+        options = options._replace(pixel_coords=True)
     if options.pixel_coords:
         if mode == "nearest":
             axes = [(_nearest_pixel(p, n, padding, align), n) for p, n in axes]

@@ -15,6 +15,7 @@ else:
 
 end_threads_before_forks()
 eager_grid_sample = _C.eager_grid_sample
+call_watched = _C.call_watched
 
 
 class BuildInfo(TypedDict):

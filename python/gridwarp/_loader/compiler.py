@@ -46,7 +46,7 @@ def _run(command: list[str], source: str, log: Path) -> None:
 
 
 def compile_glue(compiler: list[str], package: Path, torch_root: Path, target: Path) -> None:
-    """`target` appears whole or not at all."""
+    """`target` appears whole or not at all, even if the machine fails."""
     sources, log = package / "csrc", target.with_name("failure.log")
     # conda's package only links to the libraries, and the headers lie beside the real ones.
     headers = (torch_root / "lib/libc10.so").resolve().parents[1] / "include"
@@ -67,6 +67,9 @@ def compile_glue(compiler: list[str], package: Path, torch_root: Path, target: P
         # The path is that from a prebuilt module, for tools that inspect a wheel.
         libraries += [f"-L{package}", "-lgridwarp_kernels", "-Wl,-rpath,$ORIGIN/../.."]
         _run([*compiler, "-shared", "-s", *objects, *libraries, "-o", f"{work}/module"], "", log)
+        os.chmod(f"{work}/module", 0o755)  # whatever the umask, no one else may change it
+        with open(f"{work}/module", "rb") as module:
+            os.fsync(module.fileno())
         os.replace(f"{work}/module", target)
 
 

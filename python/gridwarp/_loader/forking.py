@@ -7,9 +7,10 @@ and would wait for them for ever. So they are ended before each fork, and both s
 import ctypes
 import os
 from functools import partial
-from pathlib import Path
 
 import torch
+
+from .glue import TORCH_ROOT
 
 _SOFT_PAUSE = 1  # which keeps the number of threads
 
@@ -17,5 +18,5 @@ _SOFT_PAUSE = 1  # which keeps the number of threads
 def end_threads_before_forks() -> None:
     if torch.backends.openmp.is_available():
         # This finds the function in whichever OpenMP library torch uses.
-        library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
+        library = ctypes.CDLL(str(TORCH_ROOT / "lib/libtorch_cpu.so"))
         os.register_at_fork(before=partial(library.omp_pause_resource_all, _SOFT_PAUSE))

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Optional, Union
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_functorch_wrapped_tensor
+from torch.autograd import forward_ad
 
 Padding = Union[str, list[str]]
 Fill = Union[float, int, list[float]]
@@ -132,9 +134,21 @@ def listed_factors(scale_factor: Factors, input: Tensor) -> Optional[list[float]
     return list(scale_factor)
 
 
+def is_differentiated(value: Any) -> bool:
+    """Whether autograd, forward mode or a transform follows it, so that it is no plain number."""
+    if not isinstance(value, Tensor):
+        return False
+    if torch.is_grad_enabled() and value.requires_grad:
+        return True
+    is_wrapped = not torch.compiler.is_compiling() and is_functorch_wrapped_tensor(value)
+    return is_wrapped or forward_ad.unpack_dual(value).tangent is not None
+
+
 def _plain_fill(fill: Any) -> Any:
     """With arrays and tensors turned into Python's numbers and lists."""
-    if isinstance(fill, Tensor) and (fill.requires_grad or not fill.is_cpu):
+    if isinstance(fill, Tensor) and (
+        fill.requires_grad or is_differentiated(fill) or not fill.is_cpu
+    ):
         raise TypeError(
             "gridwarp: a tensor given as fill must be on the CPU and need no gradient, but got one "
             f"on {fill.device} with requires_grad={fill.requires_grad}"

@@ -21,6 +21,25 @@ from .arguments import (
 from .tracing import is_exporting_to_onnx
 
 
+def _check_rank_of_mode(input: Tensor, mode: str) -> None:
+    """A name with a rank in it shows that an axis is missing, or that one is too many."""
+    if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
+        if isinstance(input, torch.fx.Proxy):
+            return
+    rank = 2 if mode in ("bilinear", "bicubic") else 3 if mode in ("trilinear", "tricubic") else 0
+    if rank > 0 and input.dim() != rank + 2:
+        shape = "(N, C, H, W)" if rank == 2 else "(N, C, D, H, W)"
+        hint = (
+            "If the batch axis is missing, add it with unsqueeze(0). "
+            if input.dim() < rank + 2
+            else ""
+        )
+        raise RuntimeError(
+            f"gridwarp: mode='{mode}' needs an input of shape {shape}, but got {input.dim()} axes. "
+            f"{hint}The modes 'linear' and 'cubic' take any rank"
+        )
+
+
 def interpolate(
     input: Tensor,
     size: Lengths = None,
@@ -37,8 +56,9 @@ def interpolate(
             dtype and memory format.
         size: the result's spatial size, or one length for all axes.
         scale_factor: in place of `size`. An axis of length n gets floor(n * scale_factor).
-        mode: "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "area" or
-            "lanczos", each at every rank. Lanczos needs `antialias`.
+        mode: "nearest", "nearest-exact", "linear", "cubic", "area" or "lanczos", at every rank.
+            Lanczos needs `antialias`. "bilinear" and "bicubic" need two spatial axes, and
+            "trilinear" three.
         align_corners: for linear and cubic, whether the outer pixels' centres stay in place.
         recompute_scale_factor: space the outputs by the sizes, and not by `scale_factor`.
         antialias: widen the filter where the image shrinks, as Pillow does.
@@ -49,6 +69,7 @@ def interpolate(
         check_flag("align_corners", align_corners)
         check_flag("recompute_scale_factor", recompute_scale_factor)
         check_flag("antialias", antialias)
+    _check_rank_of_mode(input, mode)
     lengths, factors = listed_lengths(size, input), listed_factors(scale_factor, input)
     # Stock takes None for False, and torchvision passes it on.
     options = (factors, mode, align_corners, recompute_scale_factor, bool(antialias))
@@ -65,15 +86,15 @@ def resize(
     input: Tensor,
     size: list[int],
     mode: str = "nearest",
-    coordinate_mode: str = "asymmetric",
+    coordinate_mode: Optional[str] = None,
     nearest_mode: str = "floor",
     prefilter: bool = True,
     antialias: bool = False,
     cubic_coeff_a: float = -0.75,
 ) -> Tensor:
-    """Resizes the spatial axes of `input` to `size`, with the options and defaults of ONNX.
+    """Resizes the spatial axes of `input` to `size`.
 
-    For the results of F.interpolate, use `interpolate`.
+    For the arguments of F.interpolate, use `interpolate`.
 
     Args:
         input: (N, C, *spatial) with one to three spatial axes. The result keeps its memory format.
@@ -81,12 +102,15 @@ def resize(
         mode: one of grid_sample's, "lanczos" or "area", at every rank.
         coordinate_mode: "asymmetric", "half_pixel" or "align_corners". The last two are
             F.interpolate's linear and cubic with align_corners False and True.
-            "align_corners_float32" rounds nearest's positions as TensorFlow does.
+            "align_corners_float32" rounds nearest's positions as TensorFlow does. As in
+            F.interpolate, the default is "asymmetric" for nearest and "half_pixel" for the rest.
         nearest_mode: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil".
         prefilter: as in grid_sample.
         antialias: widen a linear, cubic or Lanczos filter where the image shrinks, as Pillow does.
         cubic_coeff_a: the parameter of the cubic kernel; Pillow's is -0.5.
     """
+    if coordinate_mode is None:
+        coordinate_mode = "asymmetric" if mode == "nearest" else "half_pixel"
     options = (mode, coordinate_mode, nearest_mode, prefilter, antialias, cubic_coeff_a)
     if not torch.jit.is_scripting():
         check_tensor("input", input)

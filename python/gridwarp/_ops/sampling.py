@@ -107,7 +107,7 @@ def warp_affine(
     map. `size` is the result's spatial size, by default the input's.
 
     `antialias` widens a linear or cubic filter where the map shrinks the image, by up to 64 times.
-    The gradient in `theta` then holds that width fixed, and has no derivative in `theta` itself.
+    The gradient in `theta` then has no derivative in `theta` itself.
 
     The rest is as in grid_sample.
     """

@@ -12,16 +12,13 @@ import numpy as np
 import torch
 from torch.compiler import is_dynamo_compiling
 
-import gridwarp
-
+from ..._loader import call_watched
 from ...compat import scipy as ours
+from ...compat._resampling import FARTHEST
 from ..redirect import Function, innermost, redirect
 from . import REFUSALS, is_observed, scipy_sizes, takes_small_calls
 
 Arguments = dict[str, Any]
-
-# Beyond this, SciPy's conversion of a position to an index may overflow.
-_FARTHEST = 2.0**40
 
 
 def _is_plain_data(value: Any) -> bool:
@@ -37,7 +34,7 @@ def _has_plain_geometry(given: Arguments) -> bool:
         # SciPy negates a shift in its own type, and divides by a matrix of one axis.
         is_signed = numbers.dtype.kind in "if"
         divides_by_zero = name == "matrix" and numbers.ndim == 1 and not numbers.all()
-        if not (is_signed and (abs(numbers) < _FARTHEST).all()) or divides_by_zero:
+        if not (is_signed and (abs(numbers) < FARTHEST).all()) or divides_by_zero:
             return False
     return np.asarray(given.get("axes", 0)).dtype.kind == "i"
 
@@ -91,7 +88,7 @@ def _take(call: Function, given: Arguments) -> Any:
     with torch._C.DisableTorchFunction():
         # Only in this mode does a coordinate that is not finite have one plain result, cval.
         is_constant = given.get("mode", "constant") == "constant"
-        result = call() if is_constant else gridwarp._C.call_watched(call, _FARTHEST)
+        result = call() if is_constant else call_watched(call, FARTHEST)
     return None if result is None or _spline_may_have_added_nan(given, result) else result
 
 
