@@ -125,6 +125,9 @@ class Harness final : public Runtime {
     s.votes = next<bool>();
     s.as_scipy = next<bool>();
     s.antialias = next<bool>();
+    s.matrix_entry = next<int>();
+    s.converts_taps = next<bool>();
+    s.swaps_bytes = next<bool>();
     read_array(s.margin);
     s.cubic_a = next<double>();
     s.fill = static_cast<const double*>(read_memory(false));
@@ -159,6 +162,8 @@ class Harness final : public Runtime {
     }
     pass.map = {next<double>(), next<double>(), next<double>()};
     pass.output_length = next();
+    pass.first_output = next();
+    pass.skips_unread = next<bool>();
     pass.axes = next<int>();
     std::generate_n(pass.count, pass.axes, next<>);
     for (Lines* lines : {&pass.from, &pass.to}) {

@@ -23,6 +23,8 @@ FILTER_CODES = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4}
 FILTER_CODES |= {"bspline2": 6, "bspline3": 5, "bspline4": 7, "bspline5": 8}
 RESIZE_KERNELS = {"lanczos": 1, "area": 2}
 
+_PRIVATE_OPTIONS = ["antialias", "matrix_entry", "converts_taps", "swaps_bytes"]
+
 EVERY_INSTRUCTION_SET = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
 
 
@@ -139,7 +141,7 @@ def interpolation(options, batches, spatial, prefilters, order=(0, 0, 0), as_sci
         EXTENTS.index(options.get("extent", "all")),
         options["mode"] == "label",
         as_scipy,
-        options.get("antialias", False),
+        *(options.get(name, 0) for name in _PRIVATE_OPTIONS),
         *innermost_first(margins, 0),
         options.get("cubic_coeff_a", -0.75),
         fill if fill.any() else 0,
@@ -282,7 +284,8 @@ class Driver:
             *interpolation(options, [1] * 3, [length], prefilters, as_scipy=as_scipy),
             *[prefilters, axis_map is not None, adjoint, in_double, False],
             *map(float, axis_map or [0] * 3),
-            *[output_length, len(others), *(source.shape[d] for d in others)],
+            *[output_length, options.get("first_output", 0), options.get("skips_unread", False)],
+            *[len(others), *(source.shape[d] for d in others)],
         ]
         for tensor in (source, target):
             fields += [*header(tensor)[:2], *map(tensor.stride, (dim, *others))]

@@ -104,13 +104,21 @@ def antialiased(driver, seed, budget=100_000):
 
 
 def antialiased_slope(driver, seed, budget=30_000):
-    """Moving all points along x changes the result by its slope."""
+    """A shift along x changes the result by its slope, and a stretch also by the footprint's."""
     case = random_antialiased_case(seed, budget, [torch.float64])
     rank = case.input.dim() - 2
     case.coords, case.wanted = case.coords[:, :rank].double(), (False, True)
-    shift = case.run(reference)[1][:, -(case.options["indexing"] == "ij"), rank]
+    x = rank - 1 if case.options["indexing"] == "ij" else 0
+    gradient = case.run(reference)[1][:, x].sum(0)
     slopes = driver.sample(case, (1, 0, 0))
-    torch.testing.assert_close((slopes * case.grad).sum(), shift.sum())
+    torch.testing.assert_close((slopes * case.grad).sum(), gradient[rank])
+    units = (case.options[name] for name in ("pixel_coords", "align_corners"))
+    lattice = reference.matrix_grid(
+        torch.eye(rank, rank + 1)[None].double(), slopes.shape[2:], *units
+    )
+    case.options["matrix_entry"] = 1
+    stretching = slopes * lattice[0, ..., 0] + driver.sample(case, (1, 0, 0))
+    torch.testing.assert_close((stretching * case.grad).sum(), gradient[x])
 
 
 def antialiased_hostile(driver, seed):
@@ -156,6 +164,25 @@ def as_scipy(driver, seed, draw=random_case, flips=False):
     if mode == "nearest":
         return assert_matches(actual, expected)
     assert_rounds_half_away(actual, expected)
+
+
+def scipys_arrays(driver, seed):
+    """What only NumPy's arrays reach: 16-bit scans, bytes in the other order, and slabs."""
+    case = random_case(seed, budget=8_000, modes=["bilinear"], dtypes=[torch.int16, torch.uint16])
+    case.input, case.wanted = case.input.contiguous(), (False, False)
+    expected = replace(case, input=case.input.double()).run(reference)[0]
+    assert_matches(driver.sample(case, as_scipy=True, dtype=torch.float64), expected)
+    swapped = replace(case, input=torch.from_numpy(case.input.numpy().byteswap()))
+    swapped.options = case.options | {"converts_taps": True, "swaps_bytes": True}
+    assert_matches(driver.sample(swapped, as_scipy=True, dtype=torch.float64), expected)
+
+    options = {"mode": "bilinear", "padding_mode": PADDINGS[seed % 4], "align_corners": True}
+    whole, slab = (poisoned((*case.input.shape[:-1], n), torch.float64) for n in (9, 4))
+    options, dim, axis_map = options | {"fill": 0.0}, whole.dim() - 1, (0, 2.3, -4)
+    driver.line_pass(case.input, whole, dim, options, axis_map)
+    options |= {"first_output": 3, "skips_unread": True, "swaps_bytes": True}
+    driver.line_pass(swapped.input, slab, dim, options, axis_map)
+    assert torch.equal(slab, whole[..., 3:7])
 
 
 def line_pass(driver, seed):

@@ -38,6 +38,7 @@ PROPERTIES = {
     "as_scipy": (partial(properties.as_scipy, flips=True), 60),
     "fortran_volume": (drawn_by(fortran_volume), 12),
     "fortran_array": (partial(properties.as_scipy, draw=fortran_volume, flips=True), 30),
+    "scipys_arrays": (properties.scipys_arrays, 20),
     "line_pass": (properties.line_pass, 100),
     "resize": (properties.resize, 120),
     "wide_resize": (properties.wide_resize, 120),

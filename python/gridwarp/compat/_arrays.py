@@ -44,7 +44,7 @@ class Slab(NamedTuple):
         return self.length_of_axis is not None
 
     @property
-    def index(self) -> Any:  # type: ignore[override]
+    def region(self) -> Any:
         if not self.is_part:
             return ...
         return (*[slice(None)] * self.axis, slice(self.start, self.start + self.shape[self.axis]))
@@ -212,7 +212,7 @@ class Output:
         """That of the slab or of all, if an operator can put its result there."""
         if not self._is_separate or self.dtype.is_complex or self.dtype == torch.bool:
             return None
-        array = self.given if slab is None else self.given[slab.index]
+        array = self.given if slab is None else self.given[slab.region]
         return as_data(array).tensor if array.flags.carray and array.dtype.isnative else None
 
     def store(self, result: Tensor, slab: Slab, part: int) -> list[Tensor]:
@@ -220,7 +220,7 @@ class Output:
         if not isinstance(self.given, np.ndarray):
             return [result]
         # NumPy skips this copy where the result is in its place already.
-        (self.given.imag if part else self.given.real)[slab.index] = result.numpy(force=True)
+        (self.given.imag if part else self.given.real)[slab.region] = result.numpy(force=True)
         return []
 
     def deliver(self, parts: Sequence[Tensor]) -> Any:

@@ -284,7 +284,7 @@ def turn_planes(
     if not slabs or (is_direct and not spline.filters and output.memory() is not None):
         return resample(Source(data, spline), output, compute)
     for slab in slabs:
-        part, given = data.narrow(slab.axis, slab), output.given[slab.index]
+        part, given = data.narrow(slab.axis, slab), output.given[slab.region]
         if slab.shape[slab.axis] > 1:
             resample(Source(part, spline), output.within(given), compute)
         else:  # a single slice may still be too large
