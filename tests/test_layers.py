@@ -1,32 +1,28 @@
-"""The folders of csrc/cpu are layers: a file includes only its own and those below it."""
+"""The folders are layers: a file includes only its own, and those below it."""
 
 import re
 from pathlib import Path
 
-CPU = Path(__file__).parents[1] / "csrc" / "cpu"
-# From the bottom. The operators at the top have no folder.
-LAYERS = [
-    "simd",
-    "tile",
-    "locate",
-    "loops",
-    "plan",
-    "resize",
-    "labels",
-    "attention",
-    "antialias",
-    ".",
-]
+import pytest
+
+CSRC = Path(__file__).parents[1] / "csrc"
+# From the bottom. Folders of one layer do not include each other.
+LAYERS = {
+    "cpu": [
+        *(["simd"], ["tile"], ["locate"], ["loops"], ["plan"], ["labels"]),
+        ["sample", "resize", "lines", "attention", "antialias"],
+    ],
+    "ops": [["common"], ["resize", "sample"], ["attention"]],
+}
 
 
-def test_includes_point_downwards():
-    def layer(path):
-        return LAYERS.index(str(Path(path).parent))
-
-    includes = [
-        (path.relative_to(CPU), included)
-        for path in CPU.rglob("*.*")
-        for included in re.findall(r'#include "cpu/(.*)"', path.read_text())
-    ]
-    assert includes
-    assert [(path, included) for path, included in includes if layer(included) > layer(path)] == []
+@pytest.mark.parametrize("top", LAYERS)
+def test_includes_point_downwards(top):
+    height = {folder: i for i, layer in enumerate(LAYERS[top]) for folder in layer}
+    pairs = {
+        (path.parent.name, included)
+        for path in (CSRC / top).glob("*/*.*")
+        for included in re.findall(rf'#include "{top}/(\w+)/', path.read_text())
+    }
+    assert pairs
+    assert [(a, b) for a, b in pairs if a != b and height[b] >= height[a]] == []

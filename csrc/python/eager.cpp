@@ -7,7 +7,7 @@
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/autograd/python_variable.h>
 
-#include "ops/common/sampler_schema.h"
+#include "ops/sample/sampler_schema.h"
 
 namespace gridwarp {
 namespace {

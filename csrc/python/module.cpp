@@ -5,8 +5,8 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "ops/common/device_call.h"
-#include "ops/common/sampling.h"
 #include "ops/common/warning.h"
+#include "ops/sample/sampling.h"
 #include "python/eager.h"
 #include "python/patch/override.h"
 

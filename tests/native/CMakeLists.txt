@@ -47,7 +47,7 @@ add_executable(cpu_driver driver.cpp)
 gridwarp_add_cpu_kernels(cpu_driver ${INSTRUCTION_SETS})
 
 if(THREAD_SANITIZER)
-  add_driver_with_fault(shared_band cpu/backward_passes.cpp "ownership.band(region)" "whole_band(s)")
+  add_driver_with_fault(shared_band cpu/sample/backward_passes.cpp "ownership.band(region)" "whole_band(s)")
   target_compile_definitions(shared_band PRIVATE GRIDWARP_TARGET=portable)
   get_target_property(kernels cpu_driver LINK_LIBRARIES)
   add_library(cpu_on_threads STATIC driver.cpp)

@@ -6,7 +6,6 @@
 
 #include "ops/common/checks.h"
 #include "ops/common/node.h"
-#include "ops/common/sampling.h"
 
 namespace gridwarp::ops {
 
@@ -52,33 +51,6 @@ Tensor run_linear(const Tensor& input, const Op& op, const char* name, const Sav
   Tensor output = below_autograd(op, input);
   if (needs_history(input)) record(output, input, name, adjoint, save());
   if (has_tangent(input)) set_tangent(output, op(tangent_of(input)));
-  return output;
-}
-
-// The change of the result for the given changes, either of which may be undefined.
-using Tangent = Tensor (*)(const Operands& call, const Tensor& d_data, const Tensor& d_coords);
-
-// The Autograd kernel of _sample and _splat, which differ only in these rules.
-struct SamplingRules {
-  decltype(&sample) op;
-  const char* name;
-  Formula formula;
-  Tangent tangent;
-};
-
-template <const SamplingRules& kRules>
-Tensor run_with_rules(const Tensor& data, const Tensor& coords, Sizes size, at::IntArrayRef options,
-                      Constants constants) {
-  Tensor output = below_autograd(kRules.op, data, coords, size, options, constants);
-  if (!output.is_floating_point()) return output;
-  if (needs_history(data, coords)) {
-    record(output, {data, coords}, kRules.name, kRules.formula,
-           {{data, coords}, {}, options.vec(), constants.vec()});
-  }
-  if (has_tangent(data, coords)) {
-    set_tangent(output, kRules.tangent({primal(data), primal(coords), size, options, constants},
-                                       tangent_of(data), tangent_of(coords)));
-  }
   return output;
 }
 

@@ -1,7 +1,7 @@
 // Checks of arguments that several operators share. Each raises an error that names the cause.
 #pragma once
 
-#include "ops/primitives.h"
+#include "ops/common/primitives.h"
 
 namespace gridwarp::ops {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "ops/primitives.h"
+#include "ops/common/primitives.h"
 
 namespace gridwarp::ops {
 

@@ -5,7 +5,7 @@
 #include <ATen/ops/imag.h>
 #include <ATen/ops/real.h>
 
-#include "ops/primitives.h"
+#include "ops/common/primitives.h"
 
 namespace gridwarp::ops {
 
@@ -24,11 +24,5 @@ Tensor by_parts(const Tensor& data, const Op& op) {
   if (!data.is_complex()) return op(data, true);
   return at::complex(op(at::real(data), true), op(at::imag(data), false));
 }
-
-bool has_fill(const SampleOptions& given);
-
-// All of grid_sample, warp_affine and warp_flow.
-Tensor sample_from(Source source, const Tensor& input, const Tensor& coords, Sizes size,
-                   const SampleOptions& given);
 
 }  // namespace gridwarp::ops

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/layout.h"
 #include "ops/common/checks.h"
 #include "ops/common/device_call.h"
 
@@ -109,6 +110,15 @@ bool Points::merge() {
 
 Points points_of_coords(const Tensor& coords, Source source) {
   return {coords, source == Source::grid ? coords.dim() - 1 : 1};
+}
+
+at::ScalarType sum_type(at::ScalarType input, at::ScalarType result, bool as_scipy) {
+  const bool wide = as_scipy || sums_in_double({}, dtype_of(input), dtype_of(result));
+  return wide ? at::kDouble : at::kFloat;
+}
+
+int64_t margin_of(const Padding& padding, const c10::SymInt& length) {
+  return prefilter_margin(padding, TORCH_GUARD_OR_FALSE(length.sym_eq(1)));
 }
 
 Strided::Strided(const Tensor& tensor, int64_t flips)

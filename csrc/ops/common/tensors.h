@@ -1,7 +1,7 @@
 // Between tensors and the back ends' plain structs, and the allocation of results.
 #pragma once
 
-#include "ops/primitives.h"
+#include "ops/common/primitives.h"
 
 namespace gridwarp::ops {
 
@@ -23,6 +23,12 @@ inline bool has_channels_innermost(const Tensor& image) {
 
 DType dtype_of(at::ScalarType type);
 inline DType dtype_of(const Tensor& tensor) { return dtype_of(tensor.scalar_type()); }
+
+// The type of the sums, which is also that of a spline's coefficients.
+at::ScalarType sum_type(at::ScalarType input, at::ScalarType result, bool as_scipy);
+
+// prefilter_margin(), for a length that may be symbolic.
+int64_t margin_of(const Padding& padding, const c10::SymInt& length);
 
 // A tensor's first element and strides, with the axes of Conversions::flips reversed.
 struct Strided {

@@ -7,8 +7,8 @@
 #include <ATen/ops/linspace.h>
 #include <ATen/record_function.h>
 
-#include "ops/common/derivatives.h"
 #include "ops/common/public.h"
+#include "ops/sample/derivatives.h"
 #include "python/patch/override.h"
 
 namespace gridwarp::patch {

@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "ops/common/sampling.h"
+#include "ops/sample/sampling.h"
 
 namespace gridwarp::patch {
 namespace {

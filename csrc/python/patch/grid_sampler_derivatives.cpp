@@ -3,7 +3,7 @@
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include "ops/common/autograd.h"
-#include "ops/common/derivatives.h"
+#include "ops/sample/derivatives.h"
 #include "python/patch/grid_sampler.h"
 
 namespace gridwarp::patch {

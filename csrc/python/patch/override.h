@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "ops/primitives.h"
+#include "ops/common/primitives.h"
 
 namespace gridwarp::patch {
 

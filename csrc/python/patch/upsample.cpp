@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "core/resize.h"
-#include "ops/common/resizing.h"
+#include "ops/resize/resizing.h"
 #include "python/patch/override.h"
 
 namespace gridwarp::patch {

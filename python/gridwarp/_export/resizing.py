@@ -35,7 +35,7 @@ class _Rule(NamedTuple):
     nearest_mode: str
     antialias: bool
     cubic_coeff_a: float
-    # Stands in for the ratio of the sizes. See csrc/ops/common/resizing.cpp for the next one.
+    # Stands in for the ratio of the sizes. See csrc/ops/resize/resizing.cpp for the next one.
     factors: Optional[Sequence[float]] = None
     as_torch: bool = False
 
@@ -244,7 +244,7 @@ def interpolate(
     recompute_scale_factor: Optional[bool],
     antialias: bool,
 ) -> Tensor:
-    """The choices of csrc/ops/interpolate.cpp."""
+    """The choices of csrc/ops/resize/interpolate.cpp."""
     if size is None:
         size = [_scaled(*pair) for pair in zip(input.shape[2:], scale_factor or (), strict=True)]
     coordinate_mode = "asymmetric" if mode == "nearest" else "half_pixel"
