@@ -25,7 +25,7 @@ stage_build() {
 stage_test() {
   local files
   readarray -t files < <(
-    { printf 'tests/test_%s.py\n' stock_parity resize properties attention cuda options eager && ls tests/test_*.py; } |
+    { printf 'tests/ops/test_%s.py\n' stock_parity resize properties attention cuda options eager && ls tests/{ops,compat,patch,toolchain}/test_*.py; } |
       awk '!seen[$0]++ && !/opinfo|cuda_toolchain|test_glue|test_install|test_deployment/')
   GRIDWARP_TEST_EXAMPLES="${GRIDWARP_TEST_EXAMPLES:-100}" OMP_NUM_THREADS=2 \
     python -m pytest -v --tb=short --numprocesses "$(nproc)" --continue-on-collection-errors \
@@ -33,7 +33,7 @@ stage_test() {
 }
 
 stage_sanitize() {
-  local short=(python -m pytest -q tests/test_{properties,resize,attention}.py)
+  local short=(python -m pytest -q tests/ops/test_{properties,resize,attention}.py)
   short+=(-k "($DEVICE or cuda) and (values_and_gradients or repeat)")
   # Torch's allocator would hide a read past a tensor inside one of its large blocks.
   export GRIDWARP_TEST_EXAMPLES=8 PYTORCH_NO_CUDA_MEMORY_CACHING=1
@@ -42,7 +42,7 @@ stage_sanitize() {
     xargs -P 3 -I {} compute-sanitizer --tool {} --error-exitcode 1 "${short[@]}"
 }
 
-tables() { python benchmarks/gpu.py "$@" --device "$DEVICE" ${ONLY:+--only $ONLY}; }
+tables() { python -m benchmarks.cuda.timings "$@" --device "$DEVICE" ${ONLY:+--only $ONLY}; }
 stage_bench() { tables stock warps attention; }
 stage_variants() { tables variants; }
 stage_rivals() { tables past_cache rivals; }

@@ -1,15 +1,16 @@
 import os
-import re
-from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import HealthCheck, Phase, settings
 
 import gridwarp
+from tests.support.project import ROOT, needs_cuda
 
 # The tests' inputs are small, and must reach our kernels all the same.
 os.environ["GRIDWARP_PATCH_SMALL"] = "1"
+# Some tests run their own module in a new process.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
 
 # The fixtures below set process-wide state that holds for all of a test's examples.
 settings.register_profile(
@@ -23,12 +24,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-needs_cuda = pytest.mark.skipif(
-    not (torch.cuda.is_available() and gridwarp.build_info()["cuda"]),
-    reason="needs a GPU and a CUDA build of gridwarp",
-)
-HAS_TORCHSCRIPT = hasattr(torch.jit, "load")
-needs_torchscript = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this torch has no TorchScript")
 CUDA_VARIANTS = [
     ("auto", 0),
     ("scalar", 1),
@@ -76,12 +71,3 @@ def deterministic():
     torch.use_deterministic_algorithms(True)
     yield
     torch.use_deterministic_algorithms(False)
-
-
-def porting_table(section):
-    """The rows of two pieces of code in a section of docs/porting.md, without the table's head."""
-    text = (Path(__file__).parents[1] / "docs/porting.md").read_text()
-    text = text.partition(f"## {section}\n")[2].partition("\n## ")[0].partition("|---")[2]
-    rows = re.findall(r"^\| `([^`]*)` \| `([^`]*)` \|$", text, re.M)
-    assert rows
-    return rows

@@ -5,13 +5,12 @@ from collections import Counter
 from dataclasses import replace
 
 import torch
-from driver import poisoned, sum_type
 from hypothesis import settings
 
-import reference
-from antialias_cases import random_antialiased_case
-from attention_cases import random_attention
-from cases import (
+from tests.support import reference
+from tests.support.antialias_cases import random_antialiased_case
+from tests.support.attention_cases import random_attention
+from tests.support.cases import (
     FLOATS,
     HOSTILE,
     INTEGERS,
@@ -31,6 +30,7 @@ from cases import (
     random_wide_resize,
     resize_adjoint,
 )
+from tests.support.driver import poisoned, sum_type
 
 
 def check_seeds(check, count, make_driver):

@@ -4,10 +4,11 @@ import re
 
 import pytest
 import torch
-from cuda_build import architecture, needs_ptx, objects, ptx_files
 
-from counts import FILTERS, make_case, our_costs
-from sass.listing import cuobjdump
+import gridwarp
+from tests.support.counting import FILTERS, counted, make_case
+from tests.support.cuda_build import architecture, needs_ptx, objects, ptx_files
+from tests.support.sass.listing import cuobjdump
 
 # The counts share the interpreter's build.
 pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]
@@ -55,7 +56,10 @@ def test_vector_kernels_use_vector_instructions(name):
 
 
 def test_the_machine_code_gives_the_cpus_results():
-    """The counting benchmark runs what ptxas made, and stops on a wrong result."""
+    """The counting benchmark runs what ptxas made."""
     for rank, mode in FILTERS.values():
-        forward, backward = our_costs(make_case(rank, mode, torch.float32, function="warp_affine"))
+        case = make_case(rank, mode, torch.float32, function="warp_affine")
+        results, (forward, backward) = counted(case)
+        for actual, expected in zip(results, case.run(gridwarp), strict=True):
+            assert (actual - expected).norm() <= 1e-4 * expected.norm()
         assert 0 < forward.instructions < backward.instructions

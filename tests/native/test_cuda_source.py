@@ -3,8 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
-from properties import (
+
+from tests.native.properties import (
     antialiased,
     antialiased_hostile,
     check_seeds,
@@ -13,9 +13,9 @@ from properties import (
     resize_argmax,
     wide_resize,
 )
-
-from attention_cases import random_attention
-from cases import FLOATS, STOCK_MODES, random_case, random_resize
+from tests.support.attention_cases import random_attention
+from tests.support.cases import FLOATS, STOCK_MODES, random_case, random_resize
+from tests.support.driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
 
 # With test_sanitized.py, which shares the build.
 pytestmark = pytest.mark.xdist_group("native")

@@ -10,17 +10,21 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
 
-import properties
 import pytest
 import torch
-from cuda_build import CSRC, architecture, needs_ptx, ptx_driver, ptx_files
-from driver import poisoned, random_cuda_variant
-from properties import check_affine_grid, check_case, check_resize, check_seeds, crowded_case
 
 import gridwarp
-import reference
-from attention_cases import crowded_attention, random_attention
-from cases import (
+from tests.native import properties
+from tests.native.properties import (
+    check_affine_grid,
+    check_case,
+    check_resize,
+    check_seeds,
+    crowded_case,
+)
+from tests.support import reference
+from tests.support.attention_cases import crowded_attention, random_attention
+from tests.support.cases import (
     FLOATS,
     INTEGERS,
     MODES,
@@ -33,6 +37,8 @@ from cases import (
     random_data,
     random_labels,
 )
+from tests.support.cuda_build import CSRC, architecture, needs_ptx, ptx_driver, ptx_files
+from tests.support.driver import poisoned, random_cuda_variant
 
 # One worker runs them all, so that the driver is built once.
 pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]

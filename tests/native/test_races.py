@@ -4,13 +4,12 @@ import random
 
 import pytest
 import torch
-from driver import Driver, build, poisoned
-from properties import check_case, check_resize, check_resize_argmax
 
-import reference
-from antialias_cases import large_shrink_case
-from attention_cases import attention_case, crowded_attention
-from cases import (
+from tests.native.properties import check_case, check_resize, check_resize_argmax
+from tests.support import reference
+from tests.support.antialias_cases import large_shrink_case
+from tests.support.attention_cases import attention_case, crowded_attention
+from tests.support.cases import (
     FLOATS,
     assert_matches,
     fortran_volume,
@@ -21,7 +20,8 @@ from cases import (
     random_labels,
     wide_planes,
 )
-from hard_cases import scattered_sums, sparse_half_gradient, turned_picture
+from tests.support.driver import Driver, build, poisoned
+from tests.support.hard_cases import scattered_sums, sparse_half_gradient, turned_picture
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("races")

@@ -4,17 +4,15 @@ import random
 import re
 from collections import Counter
 from functools import cache, partial
-from pathlib import Path
 
-import properties
 import pytest
 import torch
-from driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
-from properties import check_seeds, crowded_case, drawn_by
 
 import gridwarp
-from antialias_cases import large_shrink_case, random_photo_case
-from cases import (
+from tests.native import properties
+from tests.native.properties import check_seeds, crowded_case, drawn_by
+from tests.support.antialias_cases import large_shrink_case, random_photo_case
+from tests.support.cases import (
     enlargement,
     fortran_volume,
     long_slanted_lines,
@@ -23,11 +21,18 @@ from cases import (
     small_patches,
     wide_planes,
 )
-from hard_cases import scattered_sums, sparse_half_gradient, turned_picture, wrapping_pixels
+from tests.support.driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
+from tests.support.hard_cases import (
+    scattered_sums,
+    sparse_half_gradient,
+    turned_picture,
+    wrapping_pixels,
+)
+from tests.support.project import ROOT
 
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("native")
-CPU_SOURCES = Path(__file__).parents[2] / "csrc" / "cpu"
+CPU_SOURCES = ROOT / "csrc" / "cpu"
 each_set = pytest.mark.parametrize("instruction_set", gridwarp.available_instruction_sets())
 
 # Each check, with its number of seeds.

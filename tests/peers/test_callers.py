@@ -2,16 +2,21 @@
 
 import pytest
 import torch
-from callers import CALLERS
 
 import gridwarp
-from measure import with_backward
+from tests.peers.callers import CALLERS
 
 
 @pytest.mark.parametrize("caller", CALLERS, ids=lambda caller: caller.__name__)
 def test_patched(caller):
     function, tensors = caller()
-    call = with_backward(function, tensors, torch.randn_like(function(*tensors)))
+    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
+    grad = torch.randn_like(function(*tensors))
+
+    def call():
+        result = function(*leaves)
+        return result, *torch.autograd.grad(result, leaves, grad)
+
     expected = call()
     with gridwarp.patch(), torch.profiler.profile() as profile:
         actual = call()

@@ -134,7 +134,7 @@ def check_tvm():
 
 @pytest.mark.parametrize(("framework", "count"), [("tensorflow", 840), ("paddle", 32), ("tvm", 37)])
 def test_against(framework, count):
-    output = subprocess.check_output([sys.executable, __file__, framework], text=True)
+    output = subprocess.check_output([sys.executable, "-m", __name__, framework], text=True)
     assert int(output.split()[-1]) == count
 
 

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import gridwarp
-from calls import Wrapper
+from tests.support.calls import Wrapper
 
 
 def converted(model, tensors, **options):

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from torchvision.transforms import InterpolationMode, v2
 
 import gridwarp
-from conftest import porting_table
+from tests.support.project import porting_table
 
 
 @pytest.mark.parametrize(("theirs", "ours"), porting_table("torchvision"))

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 import gridwarp
-from model_jobs import randomise_sampling
+from tests.support.models import randomise_sampling
 
 DEFINITION = re.compile(
     r"^(class MultiScaleDeformableAttention\(|def multi_scale_deformable_attention)", re.M

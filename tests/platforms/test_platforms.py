@@ -11,11 +11,11 @@ import sys
 from functools import cache
 
 import pytest
-from driver import Driver, build
-from properties import check_seeds
-from test_sanitized import PROPERTIES
 
 import gridwarp
+from tests.native.properties import check_seeds
+from tests.native.test_sanitized import PROPERTIES
+from tests.support.driver import Driver, build
 
 CLANG = os.environ.get("GRIDWARP_CLANG", "clang++-19")
 TOOLCHAINS = {
@@ -33,7 +33,7 @@ TARGETS += [("aarch64", "portable")]
 @cache
 def built(platform):
     options = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"]
-    return build(platform, *TOOLCHAINS[platform], *options, project="../platforms")
+    return build(platform, *TOOLCHAINS[platform], *options, project="platforms")
 
 
 @pytest.mark.parametrize("name", PROPERTIES)

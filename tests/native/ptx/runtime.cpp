@@ -2,7 +2,7 @@
 //
 // GRIDWARP_PTX lists the PTX files, separated by colons. Each launch is counted as a path, under
 // its kernel's name. If GRIDWARP_RECORDING names a file, no kernel runs; the memory and the
-// launches are written there instead, for benchmarks/sass.
+// launches are written there instead, for tests/support/sass.
 #include "runtime.h"
 
 #include <cstring>

@@ -1,0 +1,69 @@
+"""Timing on a GPU. Without one it times the same calls on the CPU, as a rehearsal."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import torch
+
+from benchmarks.measure import Call, Timing, interleave, wall_seconds
+
+# A graph's own launch takes about as long as a small kernel, so it holds several calls.
+CALLS_PER_GRAPH = 10
+
+
+@dataclass
+class Contender:
+    call: Call
+    # Entered around all the timed calls together, so that it costs the contender nothing.
+    setting: Callable[[], AbstractContextManager] = nullcontext
+
+    def __call__(self) -> None:
+        with self.setting():
+            self.call()
+
+
+def event_seconds(call: Call, repeats: int) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(repeats):
+        call()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3 / repeats
+
+
+def captured(contender: Contender) -> Call:
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with contender.setting():
+        # Compiling and loading kernels cannot be captured.
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                contender.call()
+        with torch.cuda.graph(graph, stream=stream):
+            for _ in range(CALLS_PER_GRAPH):
+                contender.call()
+    return graph.replay
+
+
+@dataclass
+class Clock:
+    on_gpu: bool
+
+    def eager(self, contenders: Mapping[str, Contender]) -> dict[str, Timing]:
+        """As Python makes the calls, which takes longer than a short kernel does."""
+
+        def seconds(contender: Contender, repeats: int) -> float:
+            with contender.setting():
+                return (event_seconds if self.on_gpu else wall_seconds)(contender.call, repeats)
+
+        return interleave(contenders, rounds=5, turn=0.005, clock=seconds)
+
+    def replayed(self, contenders: Mapping[str, Contender]) -> dict[str, Timing]:
+        """The kernels alone, replayed from a CUDA graph."""
+        if not self.on_gpu:
+            return self.eager(contenders)
+        graphs = {name: captured(contender) for name, contender in contenders.items()}
+        timings = interleave(graphs, rounds=5, turn=0.005, clock=event_seconds)
+        return {n: t._replace(seconds=t.seconds / CALLS_PER_GRAPH) for n, t in timings.items()}

@@ -1,0 +1,1 @@
+"""gridwarp's own functions."""

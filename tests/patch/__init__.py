@@ -1,0 +1,1 @@
+"""patch() and its targets."""

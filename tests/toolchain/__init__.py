@@ -1,0 +1,1 @@
+"""Building, compiling, exporting and loading."""

@@ -1,0 +1,45 @@
+"""The examples, and the snippets of the docs, run."""
+
+import re
+import runpy
+import sys
+
+import pytest
+import torch
+
+from tests.support.project import ROOT
+
+
+@pytest.mark.parametrize(
+    "name", ["stereo", "registration", "spatial_transformer", "feature_grid", "brain"]
+)
+def test_example_writes_a_picture(name, tmp_path, monkeypatch):
+    picture = tmp_path / "picture.png"
+    steps = [] if name in ("stereo", "brain") else ["--steps", "3"]
+    monkeypatch.setattr(sys, "argv", [name, "--output", str(picture), *steps])
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("page", "count"), [("recipes", 15), ("medical", 8)])
+def test_each_recipe_gives_the_same_before_and_after(page, count):
+    text = (ROOT / f"docs/{page}.md").read_text().partition("# Recipes")[2]
+    setup, *recipes = re.findall(r"```python\n(.*?)```", text, re.S)
+    assert len(recipes) >= count
+    for recipe in recipes:
+        names = {}
+        exec(setup + recipe, names)
+        before, after = torch.as_tensor(names["before"]), names["after"]
+        # Rounding to integers can turn the boilerplate's error into a whole step.
+        torch.testing.assert_close(
+            after, before, rtol=0, atol=1 if after.dtype == torch.uint8 else 1e-4
+        )
+
+
+def test_the_snippets_of_deformable_attention(monkeypatch):
+    name = "MultiScaleDeformableAttention"
+    monkeypatch.setitem(sys.modules, name, None)
+    text = (ROOT / "docs/attention.md").read_text()
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
+    assert callable(sys.modules[name].ms_deform_attn_backward)
