@@ -30,6 +30,7 @@ def main() -> None:
         "medical": lambda: later("cpu.medical").tables(),
         "attention": lambda: later("cpu.attention").alone(),
         "photos": lambda: later("cpu.photos").tables(),
+        "filters": lambda: later("cpu.filters").tables(),
         "warps": warps.warps,
         "interpolate": resizing.interpolate,
         "tiny": limits.tiny_call,

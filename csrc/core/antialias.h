@@ -3,41 +3,28 @@
 
 #include "core/axis.h"
 #include "core/footprint.h"
-#include "core/profiles.h"
 #include "core/source.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// In place of an index, for a tap outside the image. The lower one decides what a tap reads.
-constexpr int kReadsZero = -1;
-constexpr int kReadsFill = -2;
+// An axis whose taps are counted in integers, and may lie any distance outside.
+struct WindowAxis : Axis<double> {
+  int64_t size;
 
-// Padding for taps that may lie any distance outside.
-struct PaddedAxis {
-  int64_t size, period;  // the period is 0 unless the padding repeats
-  Padding padding;
-  bool align_corners;
-  double least, most;  // the positions within the extent
-
-  GRIDWARP_INLINE int64_t source(int64_t tap) const {
+  // Or kReadsZero, or kReadsFill.
+  GRIDWARP_INLINE int64_t pixel_of(int64_t tap) const {
     if (tap >= 0 && tap < size) return tap;
-    if (period == 0) {
-      if (padding.clamps) return tap < 0 ? 0 : size - 1;
-      return padding.fills ? kReadsFill : kReadsZero;
-    }
-    const int64_t phase = tap % period + (tap % period < 0 ? period : 0);
-    return phase < size ? phase : period - phase - (align_corners ? 0 : 1);
+    return static_cast<int64_t>(marked(source(static_cast<double>(tap))));
   }
 
   // A whole position near the image that has the same pixels around it. As in the plain warp, one
   // that is not finite lies at 0 if the padding repeats, and otherwise NaN lies before the image.
   GRIDWARP_INLINE int64_t brought_near(double whole) const {
-    constexpr double kBeyondReach = 8 * kMostShrink;
+    constexpr double kBeyondReach = kMaxTaps * kMostShrink;
     const double near = clamp(whole, -kBeyondReach, static_cast<double>(size) + kBeyondReach);
-    if (period == 0 || near == whole) return static_cast<int64_t>(near);
-    return is_finite(whole) ? static_cast<int64_t>(std::fmod(whole, static_cast<double>(period)))
-                            : 0;
+    if (!padding.repeats() || near == whole) return static_cast<int64_t>(near);
+    return is_finite(whole) ? static_cast<int64_t>(std::fmod(whole, period)) : 0;
   }
 };
 
@@ -68,7 +55,7 @@ GRIDWARP_INLINE Matrix<P> in_precision(const Matrix<double>& matrix) {
   return result;
 }
 
-// Before they are divided by their sum.
+// A tap's weight and its derivative, before they are divided by the sum over all taps.
 template <class V>
 struct TapWeight {
   V value, slope;
@@ -86,7 +73,8 @@ struct AntialiasedWarp {
         is_projective(s.coords.source == Source::projective),
         has_extent(s.extent != Extent::all),
         non_finite_fill(s.non_finite_fill),
-        radius(s.filter.taps / 2),
+        filter_code(s.filter.code),
+        taps(s.filter.taps),
         matrix_entry(s.matrix_entry - 1),
         cubic_a(static_cast<F>(s.cubic_a)) {
     const Coordinates& c = s.coords;
@@ -95,14 +83,10 @@ struct AntialiasedWarp {
       in_float.units[a] = units_of<float>(s, a);
       in_double.units[a] = units_of<double>(s, a);
       step[a] = c.pixel_units ? 1 : 2 / static_cast<double>(larger<int64_t>(c.size[a] - ends, 1));
-      const Axis<double> axis = axis_of<double>(s, a);
-      const bool repeats = axis.padding.mirrors || axis.padding.wraps;
-      axes[a] = {s.size[a],    repeats ? static_cast<int64_t>(axis.period) : 0,
-                 axis.padding, c.align_corners,
-                 axis.least,   axis.most};
+      axes[a] = {axis_of<double>(s, a), s.size[a]};
       if (s.order[a] == 0) continue;
       along = a;
-      gain = static_cast<F>(axis.gain);
+      gain = static_cast<F>(axes[a].gain);
     }
   }
 
@@ -121,28 +105,28 @@ struct AntialiasedWarp {
     return has_double_positions ? find(in_double) : find(in_float);
   }
 
-  // Of a row of the matrix, at a point.
-  GRIDWARP_INLINE double product(const Matrix<double>& matrix, int row,
-                                 const PointIndex& index) const {
+  // A row of the matrix times the coordinates of a point.
+  template <class V>
+  GRIDWARP_INLINE V product(const Matrix<V>& matrix, int row, const PointIndex& index) const {
     const auto at = [&](int a) GRIDWARP_LAMBDA {
-      return in_double.lattice.at(a, static_cast<double>(index[a]));
+      return broadcast<V>(in_double.lattice.at(a, static_cast<double>(index[a])));
     };
     return matrix.apply(row, at(0), at(1), at(2));
   }
 
-  template <int R>
-  GRIDWARP_INLINE Jacobian<R> jacobian(const Matrix<double>& matrix,
-                                       const PointIndex& index) const {
-    const double inverse_depth = is_projective ? 1 / product(matrix, kHomogeneous, index) : 1;
-    Jacobian<R> rows;
+  template <int R, class V>
+  GRIDWARP_INLINE auto jacobian(const Matrix<V>& matrix, const PointIndex& index) const {
+    const V one = broadcast<V>(1);
+    const V inverse_depth = is_projective ? one / product(matrix, kHomogeneous, index) : one;
+    Pack<Pack<V, R>, R> rows;
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      const double position = is_projective ? product(matrix, a, index) * inverse_depth : 0;
+      const V position = is_projective ? product(matrix, a, index) * inverse_depth : V{};
       GRIDWARP_UNROLL
       for (int b = 0; b < R; ++b) {
-        const double slope =
+        const V slope =
             (matrix.entry[a][b] - position * matrix.entry[kHomogeneous][b]) * inverse_depth;
-        rows[a][b] = in_double.units[a].scale * slope * step[b];
+        rows[a][b] = step[b] * (in_double.units[a].scale * slope);
       }
     }
     return rows;
@@ -152,28 +136,17 @@ struct AntialiasedWarp {
   template <int R>
   GRIDWARP_INLINE Jacobian<R> jacobian_slope(const Matrix<double>& matrix,
                                              const PointIndex& index) const {
-    Matrix<double> unit{};
+    Matrix<Dual<double>> duals;
     GRIDWARP_UNROLL
     for (int i = 0; i < kMatrixEntries; ++i) {
-      unit.entry[i / kMatrixSide][i % kMatrixSide] = i == matrix_entry ? 1 : 0;
+      duals.entry[i / kMatrixSide][i % kMatrixSide] = {
+          matrix.entry[i / kMatrixSide][i % kMatrixSide], i == matrix_entry ? 1.0 : 0.0};
     }
-    const double inverse_depth = is_projective ? 1 / product(matrix, kHomogeneous, index) : 1;
-    const double d_depth = product(unit, kHomogeneous, index);
-    const auto& last = matrix.entry[kHomogeneous];
-    Jacobian<R> rows;
+    const auto rows = jacobian<R>(duals, index);
+    Jacobian<R> slopes;
     GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) {
-      const double position = is_projective ? product(matrix, a, index) * inverse_depth : 0;
-      const double d_position = (product(unit, a, index) - position * d_depth) * inverse_depth;
-      GRIDWARP_UNROLL
-      for (int b = 0; b < R; ++b) {
-        const double slope = (matrix.entry[a][b] - position * last[b]) * inverse_depth;
-        const double d_slope = unit.entry[a][b] - d_position * last[b] -
-                               position * unit.entry[kHomogeneous][b] - slope * d_depth;
-        rows[a][b] = in_double.units[a].scale * d_slope * inverse_depth * step[b];
-      }
-    }
-    return rows;
+    for (int i = 0; i < R * R; ++i) slopes[i / R][i % R] = rows[i / R][i % R].slope;
+    return slopes;
   }
 
   template <int R>
@@ -181,7 +154,7 @@ struct AntialiasedWarp {
                                          const PointIndex& index) const {
     Jacobian<R> slope{};
     if (matrix_entry >= 0) slope = jacobian_slope<R>(matrix, index);
-    return footprint_of<F, R>(jacobian<R>(matrix, index), radius, matrix_entry >= 0, slope);
+    return footprint_of<F, R>(jacobian<R>(matrix, index), taps, matrix_entry >= 0, slope);
   }
 
   // kReadsZero or kReadsFill if that is what all taps of a box read, and otherwise 0. Without
@@ -192,8 +165,8 @@ struct AntialiasedWarp {
     bool touches_fill = false;
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      const PaddedAxis& axis = axes[a];
-      if (axis.period != 0 || axis.padding.clamps) continue;
+      const WindowAxis& axis = axes[a];
+      if (axis.padding.rule != Padding::drop) continue;
       const bool misses = first[a] >= axis.size || first[a] + size[a] <= 0;
       const bool fills = has_fill && axis.padding.fills;
       if (misses && fills) return kReadsFill;
@@ -205,7 +178,7 @@ struct AntialiasedWarp {
 
   template <class V>
   GRIDWARP_INLINE V profile(V distance) const {
-    return radius == 1 ? tent(distance) : keys(distance, broadcast<V>(cubic_a));
+    return filter_profile(filter_code, distance, cubic_a);
   }
 
   // How fast a tap's distance along axis `a` of the filter changes.
@@ -218,7 +191,7 @@ struct AntialiasedWarp {
     return sum;
   }
 
-  // For a tap that lies `offset` past the position.
+  // The weight of a tap that lies `offset` past the position.
   template <int R, class V>
   GRIDWARP_INLINE TapWeight<V> weigh(const Footprint<F>& footprint,
                                      const Pack<V, R>& offset) const {
@@ -231,8 +204,7 @@ struct AntialiasedWarp {
         distance = mul_add(broadcast<V>(footprint.inverse[a][b]), offset[b], distance);
       const V value = profile(distance);
       if (along >= 0) {
-        const V slope =
-            radius == 1 ? tent_slope(distance) : keys_slope(distance, broadcast<V>(cubic_a));
+        const V slope = filter_profile<true>(filter_code, distance, cubic_a);
         weight.slope = weight.slope * value + weight.value * slope * rate<R>(footprint, a, offset);
       }
       weight.value *= value;
@@ -240,7 +212,7 @@ struct AntialiasedWarp {
     return weight;
   }
 
-  // A tap's final weight is its value and its slope times these, given the sums of both.
+  // Given the sums over all taps: a tap's final weight is value * .value + slope * .slope.
   GRIDWARP_INLINE TapWeight<F> factors(TapWeight<double> total) const {
     const double inverse = 1 / total.value;
     if (along < 0) return {static_cast<F>(inverse), 0};
@@ -250,9 +222,9 @@ struct AntialiasedWarp {
   PixelMap<float> in_float;
   PixelMap<double> in_double;
   double step[kMaxRank]{};  // of the lattice, from one point to the next
-  PaddedAxis axes[kMaxRank]{};
+  WindowAxis axes[kMaxRank]{};
   bool has_double_positions, is_projective, has_extent, non_finite_fill;
-  int radius;
+  int filter_code, taps;
   int matrix_entry;  // -1 unless the derivative is the footprint's
   F cubic_a;
   int along = -1;  // the axis of the derivative, if one is asked for

@@ -18,13 +18,13 @@ struct PointWindow {
     // A point that is not finite has no size, and reads what it does in the plain warp.
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      if (!is_finite(pixel[a])) footprint = plain_footprint<F, R>(warp.radius);
+      if (!is_finite(pixel[a])) footprint = plain_footprint<F, R>(warp.taps);
     }
     bool exists = true;
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
-      const PaddedAxis& axis = warp.axes[a];
-      exists &= !warp.has_extent || (pixel[a] >= axis.least && pixel[a] <= axis.most);
+      const WindowAxis& axis = warp.axes[a];
+      exists &= !warp.has_extent || axis.is_within_extent(pixel[a]);
       const double whole = Math<double>::floor(pixel[a]);
       const F fraction = is_finite(whole) ? static_cast<F>(pixel[a] - whole) : 0;
       const F from_whole = first_tap_of(fraction, footprint.reach[a]);
@@ -118,7 +118,7 @@ class AntialiasedPoint {
       int64_t least = 0;
       GRIDWARP_UNROLL
       for (int a = 1; a < R; ++a) {
-        index[a] = warp_.axes[a].source(window_.first[a] + at[a]);
+        index[a] = warp_.axes[a].pixel_of(window_.first[a] + at[a]);
         offset[a] = window_.offset[a] + static_cast<F>(at[a]);
         least = smaller(least, index[a]);
       }
@@ -127,7 +127,7 @@ class AntialiasedPoint {
         offset[0] = window_.offset[0] + static_cast<F>(x);
         const TapWeight<F> weight = warp_.template weigh<R>(window_.footprint, offset);
         if (weight.value == 0 && weight.slope == 0) continue;
-        index[0] = warp_.axes[0].source(window_.first[0] + x);
+        index[0] = warp_.axes[0].pixel_of(window_.first[0] + x);
         tap(weight, index, smaller(least, index[0]));
       }
       end_row();

@@ -21,14 +21,14 @@ GRIDWARP_INLINE uint32_t stride_of(const Level& level, int axis) {
 }
 
 template <int R, class V>
-class Footprint {
+class AttentionTaps {
   using F = typename Math<V>::Scalar;
   static constexpr int kLinear = filter_named("linear").code;
 
  public:
   static constexpr int kTaps = power(2, R);
 
-  GRIDWARP_INLINE Footprint(const Level& level, const Pack<V, R>& location) : level_(level) {
+  GRIDWARP_INLINE AttentionTaps(const Level& level, const Pack<V, R>& location) : level_(level) {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       const V length = length_of(a);

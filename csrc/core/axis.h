@@ -50,19 +50,15 @@ GRIDWARP_INLINE V round_half_up(V p) {
 }
 
 template <class Q>
-struct Axis {
-  Q last;                     // the index of the last pixel
-  Q low_mirror, high_mirror;  // reflection turns here
-  Q period, inverse_period;   // of reflection and circular
-  Q gain;                     // the chain rule's factor from pixels to coordinates, for `order`
-  Q margin;                   // the index of the pixel at position 0
-  Q least, most;              // the positions within the extent
+struct Axis : PaddedAxis<Q> {
+  Q gain;         // the chain rule's factor from pixels to coordinates, for `order`
+  Q margin;       // the index of the pixel at position 0
+  Q least, most;  // the positions within the extent
   Q cubic_a;
   int filter_code;
   int order;
-  Padding padding;
   bool odd_length, has_extent, rounds_up;
-  bool has_scipy_tie;
+  bool has_scipy_tie;  // see find_taps()
 
   // NaN is not within it.
   template <class V>
@@ -79,21 +75,14 @@ struct Axis {
 
 template <class Q>
 Axis<Q> axis_of(const Sampling& s, int axis) {
-  const auto length = static_cast<double>(s.size[axis]);
   const Padding& padding = s.padding[axis];
-  const double rim = s.coords.align_corners ? 0 : 0.5;
-  const double period = padding.wraps ? length : larger(2 * (length - 1 + 2 * rim), 1.0);
   const auto last_centre = static_cast<Q>(length_within_margins(s, axis) - 1);
   const bool to_edges = s.extent == Extent::edges;
   // Weights of a higher order are zero, and an overflowing gain would turn them into NaN.
   const int order = smaller(s.order[axis], s.filter.taps);
   double gain = 1;
   for (int i = 0; i < order; ++i) gain *= units_of<double>(s, axis).scale;
-  return {static_cast<Q>(length - 1),
-          static_cast<Q>(-rim),
-          static_cast<Q>(length - 1 + rim),
-          static_cast<Q>(period),
-          static_cast<Q>(1 / period),
+  return {padded_axis<Q>(padding, s.size[axis], s.coords.align_corners),
           static_cast<Q>(gain),
           static_cast<Q>(s.margin[axis]),
           to_edges ? Q(-0.5) : 0,
@@ -101,28 +90,11 @@ Axis<Q> axis_of(const Sampling& s, int axis) {
           static_cast<Q>(s.cubic_a),
           s.filter.code,
           order,
-          padding,
           s.size[axis] % 2 == 1,
           s.extent != Extent::all,
           s.rounds_up,
-          s.as_scipy && s.filter.taps == 1 && padding.mirrors && !padding.overlaps &&
+          s.as_scipy && s.filter.taps == 1 && padding.mirrors() && !padding.overlaps &&
               s.coords.align_corners && s.extent == Extent::all};
-}
-
-// Removes whole periods without rounding. Needs |p| <= kExactRange.
-template <class V, class Q>
-GRIDWARP_INLINE V nearest_period(V p, const Axis<Q>& axis) {
-  return p - Math<V>::round_even(p * axis.inverse_period) * axis.period;
-}
-
-// Folds a position within half a period of zero, and negates `direction` at each turn.
-template <class V, class Q>
-GRIDWARP_INLINE V mirror(V p, V& direction, const Axis<Q>& axis) {
-  const auto below = p < axis.low_mirror;
-  p = below ? 2 * axis.low_mirror - p : p;
-  const auto above = p > axis.high_mirror;
-  direction = below != above ? -direction : direction;
-  return above ? 2 * axis.high_mirror - p : p;
 }
 
 template <int T, class V>
@@ -135,7 +107,7 @@ struct Taps {
 // Brings any position, NaN included, close to the image without changing what it samples.
 template <class V, class Q>
 GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
-  if (!axis.padding.mirrors && !axis.padding.wraps) {
+  if (!axis.padding.repeats()) {
     return clamp(p, broadcast<V>(-kMaxTaps - kPrefilterMargin), broadcast<V>(axis.last + kMaxTaps));
   }
   const auto finite = is_finite(p);
@@ -143,7 +115,7 @@ GRIDWARP_INLINE V bring_near(V p, V& direction, const Axis<Q>& axis) {
   p = finite ? p : V{};
   const V given = p;
   if (Math<V>::any(Math<V>::abs(p) > kExactRange<Q>)) p = Math<V>::fmod(p, axis.period);
-  p = nearest_period(p, axis);
+  p = axis.nearest_period(p);
   if (!axis.padding.overlaps) return p;
   // A seam that is reached from outside belongs to the far end of the image.
   p = p < 0 ? p + axis.last : p;
@@ -165,8 +137,8 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
   taps.direction = broadcast<V>(1);
   p = bring_near(p, taps.direction, axis);
   if constexpr (kPadsPosition<T>) {
-    if (padding.mirrors) p = mirror(p, taps.direction, axis);
-    if (padding.clamps) {
+    if (padding.mirrors()) p = axis.mirror(p, taps.direction);
+    if (padding.clamps()) {
       taps.direction = ((p > 0) & (p < last)) ? taps.direction : V{};
       p = clamp(p, V{}, last);
     }
@@ -178,28 +150,20 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
     // Within one pixel past the last, SciPy rounds before it mirrors.
     whole = (is_past_end & (taps.direction < 0) & (p == last - Q(0.5))) ? last - 1 : whole;
   }
-  if (T == 1 && padding.wraps && axis.odd_length && !axis.rounds_up) {
+  if (T == 1 && padding.wraps() && axis.odd_length && !axis.rounds_up) {
     // A tie goes to the neighbour that is even after wrapping.
     whole = ((p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5))) ? p + taps.fraction : whole;
   }
   const V first = whole + (kPadsPosition<T> ? kFirstTap<T> : kFirstTap<T> + axis.margin);
-  if (!kPadsPosition<T> && padding.clamps && !padding.mirrors) {
+  if (!kPadsPosition<T> && padding.rule == Padding::clamp) {
     // Far enough outside, all taps read the same pixel, and moving changes nothing.
     taps.direction = ((first > 1 - T) & (first < last)) ? taps.direction : V{};
   }
 
   GRIDWARP_UNROLL
   for (int k = 0; k < T; ++k) {
-    V index = first + static_cast<Q>(k);
-    if (padding.wraps) {
-      index = nearest_period(index, axis);
-      index = index < 0 ? index + axis.period : index;
-    } else if (!kPadsPosition<T>) {
-      V unused{};
-      if (padding.mirrors) index = mirror(nearest_period(index, axis), unused, axis);
-      if (padding.clamps) index = clamp(index, V{}, last);
-    }
-    taps.index[k] = index;
+    const V index = first + static_cast<Q>(k);
+    taps.index[k] = kPadsPosition<T> && !padding.wraps() ? index : axis.source(index);
   }
   return taps;
 }

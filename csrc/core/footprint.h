@@ -23,7 +23,7 @@ struct Footprint {
   F change[kMaxRank][kMaxRank];   // of the inverse, for a given change of the Jacobian
   F reach[kMaxRank];              // of the stretched filter along each axis
   int32_t taps[kMaxRank];         // 1 past the rank
-  // Both but for a few roundings in F.
+  // Whether P is diagonal, or the identity, to within a few roundings in F.
   bool is_diagonal, is_identity;
   bool changes;
 };
@@ -75,15 +75,15 @@ GRIDWARP_INLINE Jacobian<R> orthogonalise(Jacobian<R>& rows) {
 template <class F>
 constexpr double kFewRoundings = 8 * std::numeric_limits<F>::epsilon();
 
-// That of the plain warp.
+// The footprint of a warp that does not shrink.
 template <class F, int R>
-GRIDWARP_INLINE Footprint<F> plain_footprint(int radius) {
+GRIDWARP_INLINE Footprint<F> plain_footprint(int taps) {
   Footprint<F> footprint{{}, {}, {}, {1, 1, 1}, true, true, false};
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) {
     footprint.inverse[a][a] = 1;
-    footprint.reach[a] = static_cast<F>(radius);
-    footprint.taps[a] = 2 * radius;
+    footprint.reach[a] = static_cast<F>(taps) / 2;
+    footprint.taps[a] = taps;
   }
   return footprint;
 }
@@ -121,11 +121,11 @@ GRIDWARP_INLINE void find_change(const Jacobian<R>& rows, const Jacobian<R>& dir
   }
 }
 
-// For a filter that reaches `radius` pixels. A Jacobian that is not finite counts as the identity.
+// For a filter of this many taps. A Jacobian that is not finite counts as the identity.
 template <class F, int R>
-GRIDWARP_INLINE Footprint<F> footprint_of(Jacobian<R> rows, int radius, bool has_change = false,
+GRIDWARP_INLINE Footprint<F> footprint_of(Jacobian<R> rows, int taps, bool has_change = false,
                                           const Jacobian<R>& d_jacobian = {}) {
-  Footprint<F> footprint = plain_footprint<F, R>(radius);
+  Footprint<F> footprint = plain_footprint<F, R>(taps);
   double size = 0;
   GRIDWARP_UNROLL
   for (int i = 0; i < R * R; ++i) {
@@ -157,7 +157,7 @@ GRIDWARP_INLINE Footprint<F> footprint_of(Jacobian<R> rows, int radius, bool has
     GRIDWARP_UNROLL
     for (int b = 0; b < R; ++b) {
       const double own = std::fabs(entry(stretch, a, b));
-      reach += own * radius;
+      reach += own * taps / 2;
       footprint.is_diagonal &= a == b || own <= kFewRoundings<F> * entry(stretch, a, a);
       footprint.inverse[a][b] = static_cast<F>(entry(shrink, a, b));
     }

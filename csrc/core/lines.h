@@ -24,68 +24,55 @@ GRIDWARP_INLINE int64_t line_offset(const LinePass& pass, const Lines& lines, in
   return offset;
 }
 
-// What one element of a resampled line is made of.
-template <class F>
-struct Terms {
-  int32_t index[kMaxTaps];  // negative when dropped
-  F weight[kMaxTaps];
-  F from_fill;
-
-  template <class Line>
-  GRIDWARP_INLINE auto sum(const Line& line) const {
-    auto total = Line::all(from_fill);
-    GRIDWARP_UNROLL
-    for (int k = 0; k < kMaxTaps; ++k) {
-      if (index[k] >= 0) total = Line::add_scaled(weight[k], line[index[k]], total);
-    }
-    return total;
-  }
-
-  // The adjoint of sum().
-  template <class Line>
-  GRIDWARP_INLINE void spread(const typename Line::Values& values, const Line& line) const {
-    GRIDWARP_UNROLL
-    for (int k = 0; k < kMaxTaps; ++k) {
-      if (index[k] >= 0) line[index[k]] = Line::add_scaled(weight[k], values, line[index[k]]);
-    }
-  }
-};
-
-class LineSampler {
+// What each output of a pass reads: any number of elements of its line, under any padding.
+class AxisTerms {
  public:
-  explicit LineSampler(const LinePass& pass)
+  explicit AxisTerms(const LinePass& pass)
       : axis_(axis_of<double>(pass.axis, 0)),
         in_double_{pass.map.shift, pass.map.scale, pass.map.offset},
         in_float_{static_cast<float>(pass.map.shift), static_cast<float>(pass.map.scale),
                   static_cast<float>(pass.map.offset)},
+        kernel_(pass.kernel),
         fill_(fill_of(pass.axis, 0)),
         first_output_(pass.first_output),
-        taps_(pass.axis.filter.taps),
+        width_(kernel_ != nullptr ? pass.kernel_width : pass.axis.filter.taps),
         float_positions_(pass.float_positions) {}
 
-  template <class F>
-  GRIDWARP_INLINE Terms<F> terms_of(int64_t output) const {
+  // No output has more terms.
+  int64_t width() const { return width_; }
+
+  // Calls term(index, weight) for each element that an output reads. Returns what the fill adds.
+  template <class F, class Term>
+  GRIDWARP_INLINE F for_each(int64_t output, const Term& term) const {
     output += first_output_;
-    const double p = float_positions_ ? in_float_.to_pixel(static_cast<float>(output))
-                                      : in_double_.to_pixel(static_cast<double>(output));
-    const auto stencil = any_axis_stencil(taps_, p, axis_);
-    Terms<F> terms;
-    GRIDWARP_UNROLL
-    for (int k = 0; k < kMaxTaps; ++k) {
-      terms.index[k] = stencil.index[k];
-      terms.weight[k] = static_cast<F>(stencil.weight[k]);
+    double to_fill = 0;
+    if (kernel_ != nullptr) {
+      GRIDWARP_NO_UNROLL
+      for (int64_t k = 0, tap = output - width_ / 2; k < width_; ++k, ++tap) {
+        const double index = axis_.marked(axis_.source(static_cast<double>(tap)));
+        if (index >= 0) term(static_cast<int32_t>(index), static_cast<F>(kernel_[k]));
+        if (index == kReadsFill) to_fill += kernel_[k];
+      }
+    } else {
+      const double p = float_positions_ ? in_float_.to_pixel(static_cast<float>(output))
+                                        : in_double_.to_pixel(static_cast<double>(output));
+      const auto stencil = any_axis_stencil(static_cast<int>(width_), p, axis_);
+      GRIDWARP_UNROLL
+      for (int k = 0; k < kMaxTaps; ++k) {
+        if (stencil.index[k] >= 0) term(stencil.index[k], static_cast<F>(stencil.weight[k]));
+      }
+      to_fill = 1 - stencil.summary.unfilled;
     }
-    terms.from_fill = static_cast<F>(add_fill(0.0, 1 - stencil.summary.unfilled, fill_));
-    return terms;
+    return static_cast<F>(add_fill(0.0, to_fill, fill_));
   }
 
  private:
   Axis<double> axis_;
   Units<double> in_double_;
   Units<float> in_float_;
+  const double* kernel_;
   double fill_;
-  int64_t first_output_;
-  int taps_;
+  int64_t first_output_, width_;
   bool float_positions_;
 };
 

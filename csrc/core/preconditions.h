@@ -29,10 +29,9 @@ inline bool is_valid(const Sampling& s) {
 }
 
 inline bool is_valid(const Resizing& r) {
-  const bool blends = r.filter.taps > 1 && !r.votes;
   return is_valid_size(r.input_size, r.rank) && is_valid_size(r.output_size, r.rank) &&
          r.outer > 0 && r.inner > 0 && !r.filter.is_spline() &&
-         (blends || (!r.antialias && r.kernel == ResizeKernel::of_filter));
+         (!r.antialias || (r.filter.has_profile() && !r.votes));
 }
 
 inline bool is_valid(const LinePass& pass) {

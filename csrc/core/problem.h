@@ -24,7 +24,7 @@ constexpr int64_t kLongestFloatAxis = 8192;
 
 enum class DType : uint8_t { f32, f64, f16, bf16, u8, i8, i16, i32, i64, u16, u32, u64 };
 
-// Exported programs store the numbers of these five: append, never reorder.
+// Exported programs store the numbers of these four: append, never reorder.
 enum class Source : uint8_t { grid, flow, affine, projective };
 enum class CoordinateMode : uint8_t {
   asymmetric,
@@ -33,7 +33,6 @@ enum class CoordinateMode : uint8_t {
   align_corners,
   half_pixel_at_corner_scale  // what F.interpolate makes of antialias with align_corners
 };
-enum class ResizeKernel : uint8_t { of_filter, lanczos, area };
 enum class NearestMode : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
 enum class Extent : uint8_t { all, edges, centers };
 
@@ -75,8 +74,8 @@ struct Interpolation {
   Filter filter = kFilters[0];
   Padding padding[kMaxRank] = {kPaddings[0], kPaddings[0], kPaddings[0]};
   int order[kMaxRank]{};  // of the derivative along each coordinate
-  // A point with a tap on such a fill has no derivatives in its coordinates. This also holds for
-  // the calls that those derivatives make without the fill.
+  // The fill is inf or NaN, so a point with a tap on it has no derivatives in its coordinates.
+  // It stays set in the calls that compute those derivatives, although they get no fill.
   bool non_finite_fill = false;
   bool rounds_up = false;  // nearest takes the higher pixel at a tie, and not the even one
   Extent extent = Extent::all;
@@ -84,11 +83,11 @@ struct Interpolation {
   // Linear is summed in double, an integer result is rounded half away from zero, and nearest has
   // SciPy's tie beyond a mirror.
   bool as_scipy = false;
-  // Only for a matrix, linear or cubic, and a result of the input's dtype. The orders add up to at
-  // most 1, and `backward` gives only the input's gradient, in float32 or float64.
+  // Only for a matrix, a filter with a profile, and a result of the input's dtype. The orders add
+  // up to at most 1, and `backward` gives only the input's gradient, in float32 or float64.
   bool antialias = false;
-  // With antialias, in place of the derivative that `order` asks for: that of the footprint alone,
-  // in entry [row][column] of a Matrix. This is 1 + 4 * row + column, or else 0.
+  // 1 + 4 * row + column, or 0 for none. An antialiased warp then gives the derivative in that
+  // entry of its Matrix through the footprint alone, and not the one that `order` asks for.
   int matrix_entry = 0;
   // The CPU's forward pass then takes any input dtype with any filter, and converts each tap as it
   // reads it. That is slower than converting the image, but needs no memory.
@@ -123,19 +122,17 @@ struct Backward {
   View grad_coords;
 };
 
-struct ResizeOptions {
+struct ResizeMethod {
   Filter filter = kFilters[0];
   CoordinateMode coordinate_mode = CoordinateMode::asymmetric;
   NearestMode nearest_mode = NearestMode::floor;
   bool adjoint = false;  // from the output's size back to the input's
   bool votes = false;
   bool antialias = false;
-  // The others belong to resize alone. Their `filter` is linear, which only says that they blend.
-  ResizeKernel kernel = ResizeKernel::of_filter;
 };
 
 // Dense data of shape (outer, *spatial, inner), which covers planar and channels-last tensors.
-struct Resizing : ResizeOptions {
+struct Resizing : ResizeMethod {
   const void* from;
   void* to;
   DType dtype;
@@ -177,6 +174,9 @@ struct LinePass {
   Lines from, to;
   int64_t first_output = 0;   // the j of the first element of `to`
   bool skips_unread = false;  // worth it where the outputs read a small part of each line
+  // In place of the filter and the map: weights in the device's memory, centred on each output.
+  const double* kernel = nullptr;
+  int64_t kernel_width = 0;
 };
 
 // One image of deformable attention's pyramid, and which points of each query read it.
@@ -230,7 +230,8 @@ class Runtime {
 
 // A back end. No size that it receives is zero. The output of `sample` may have another dtype than
 // the input, unless it copies or votes; the input of a filter wider than linear must then be in
-// the type of the sums, as a spline's always is. Only the CPU takes negative strides of an image.
+// the type of the sums, as it always is if the filter needs_floats(). Only the CPU takes negative
+// strides of an image.
 struct Backend {
   void (*sample)(const Sampling&, const Image& input, const View& output, Runtime&);
   void (*backward)(const Sampling&, const Backward&, Runtime&);

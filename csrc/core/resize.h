@@ -47,7 +47,7 @@ struct ResizeAxis {
     }
   }
 
-  // Not yet clamped.
+  // The input that nearest picks. It may lie outside the axis.
   GRIDWARP_INLINE int64_t nearest(int64_t output) const {
     if (input_size == output_size && scale == 1) return output;
     if (coordinate_mode == CoordinateMode::align_corners && output_size > 1) {
@@ -70,9 +70,9 @@ struct ResizeAxis {
   }
 };
 
-// Whether a call only reads a fixed number of taps, with the samplers' weights.
-inline bool is_plain(const ResizeOptions& options) {
-  return !options.antialias && options.kernel == ResizeKernel::of_filter;
+// Whether each output reads 1, 2 or 4 taps, with the samplers' weights.
+inline bool is_plain(const ResizeMethod& options) {
+  return !options.antialias && is_common_count(options.filter.taps);
 }
 
 // Taps of weight zero would spread NaN along an axis that does not change. But F.interpolate's
@@ -80,8 +80,8 @@ inline bool is_plain(const ResizeOptions& options) {
 inline bool copies_axis(const Resizing& r, int axis) {
   if (axis >= r.rank) return true;
   const bool is_scaled = r.scale_factor[axis] != 0 && r.scale_factor[axis] != 1;
-  return r.input_size[axis] == r.output_size[axis] &&
-         !(is_scaled && r.filter.taps != 2 && !r.antialias);
+  return r.input_size[axis] == r.output_size[axis] && r.filter.interpolates &&
+         !(is_scaled && r.filter.taps != 2 && is_plain(r));
 }
 
 inline bool has_long_axis(const Resizing& r) {

@@ -1,7 +1,6 @@
 // Which inputs each output of resize reads along one axis, and with what weights.
 #pragma once
 
-#include "core/profiles.h"
 #include "core/resize.h"
 
 namespace gridwarp {
@@ -14,10 +13,7 @@ struct Run {
   GRIDWARP_INLINE int32_t end() const { return first + count; }
 };
 
-// The first three clamp a fixed number of taps. `profile` is Lanczos, and all that is antialiased.
-enum class Weighing : uint8_t { nearest, linear, cubic, area, profile };
-
-// The methods take the weighing as an argument, so that a loop can pass it as a constant.
+// The methods take fixed_taps() as an argument, so that a loop can pass it as a constant.
 template <class F>
 class AxisWeights {
  public:
@@ -27,51 +23,49 @@ class AxisWeights {
         in_float_(resize_axis_of<float>(r, axis)),
         has_float_positions_(!sums_in_double(r.dtype) &&
                              suits_float_positions(input_size(), output_size())),
-        is_lanczos_(r.kernel == ResizeKernel::lanczos),
+        weighs_overlap_(r.filter.code == filter_named("box").code),
         drops_outside_(r.antialias),
-        weighing_(weighing_of(r, axis_.filter)) {
+        fixed_taps_(is_plain(r) || axis_.filter.taps == 1 ? axis_.filter.taps : 0) {
     const double ratio = static_cast<double>(input_size()) / static_cast<double>(output_size());
     const bool spans_corners = r.coordinate_mode == CoordinateMode::align_corners ||
                                r.coordinate_mode == CoordinateMode::align_corners_float32;
     const double scale = has_float_positions_ ? in_float_.scale : axis_.scale;
     const double stretch = r.antialias ? larger<double>(spans_corners ? ratio : scale, 1) : 1;
     inverse_stretch_ = 1 / stretch;
-    reach_ = stretch * (is_lanczos_ ? kLanczosLobes : axis_.filter.taps / 2.0);
-    double most = axis_.filter.taps;
-    if (weighing_ == Weighing::area) most = ratio + 2;
-    if (weighing_ == Weighing::profile) most = 2 * reach_ + 2;
+    reach_ = stretch * axis_.filter.taps / 2;
+    const double most = fixed_taps_ > 0 ? fixed_taps_ : (is_mean() ? ratio : 2 * reach_) + 2;
     width_ = static_cast<int64_t>(smaller(most, static_cast<double>(input_size())));
   }
 
-  GRIDWARP_INLINE Weighing weighing() const { return weighing_; }
+  // 1, 2 or 4 if every output has so many taps, and otherwise 0.
+  GRIDWARP_INLINE int fixed_taps() const { return fixed_taps_; }
+  GRIDWARP_INLINE bool is_mean() const { return axis_.filter.taps == 0; }
   GRIDWARP_INLINE int64_t input_size() const { return axis_.input_size; }
   GRIDWARP_INLINE int64_t output_size() const { return axis_.output_size; }
   // No output reads more inputs than this.
   GRIDWARP_INLINE int64_t width() const { return width_; }
 
   // Neither end of the run ever moves backwards from one output to the next.
-  GRIDWARP_INLINE Run inputs_of(Weighing weighing, int64_t output) const {
-    const Taps taps = taps_of(weighing, output);
+  GRIDWARP_INLINE Run inputs_of(int fixed_taps, int64_t output) const {
+    const Taps taps = taps_of(fixed_taps, output);
     const int32_t first = axis_.clamped(taps.first);
     return {first, axis_.clamped(taps.last) - first + 1};
   }
 
   // Writes a weight for each input of `run`, which is inputs_of(output).
-  GRIDWARP_INLINE void weigh(Weighing weighing, int64_t output, Run run, F* weights) const {
-    switch (weighing) {
-      case Weighing::linear: return weigh_taps<2>(output, run, weights);
-      case Weighing::cubic: return weigh_taps<4>(output, run, weights);
-      case Weighing::profile: return weigh_profile(output, run, weights);
-      case Weighing::nearest: weights[0] = 1; return;
-      case Weighing::area:
-        for (int k = 0; k < run.count; ++k) weights[k] = 1 / static_cast<F>(run.count);
+  GRIDWARP_INLINE void weigh(int fixed_taps, int64_t output, Run run, F* weights) const {
+    if (fixed_taps == 2) return weigh_taps<2>(output, run, weights);
+    if (fixed_taps == 4) return weigh_taps<4>(output, run, weights);
+    if (fixed_taps == 0 && !is_mean()) return weigh_profile(output, run, weights);
+    const auto total = static_cast<F>(weighs_overlap_ ? input_size() : run.count);
+    for (int k = 0; k < run.count; ++k) {
+      weights[k] = fixed_taps == 1 ? 1 : static_cast<F>(share(output, run.first + k)) / total;
     }
   }
 
-  // For area and antialiasing: that of one input, before it is divided by the sum of all.
+  // One input's weight before it is divided by the sum of all. Only without fixed taps.
   double weight_of(int64_t output, int64_t input) const {
-    if (weighing_ == Weighing::area) return 1;
-    return profile((static_cast<double>(input) - position(output)) * inverse_stretch_);
+    return is_mean() ? static_cast<double>(share(output, input)) : profile(input, position(output));
   }
 
   // The outputs that read any of these inputs.
@@ -81,16 +75,16 @@ class AxisWeights {
   }
 
  private:
-  // Not yet clamped.
+  // The ends of an output's window, which may lie outside the axis.
   struct Taps {
     int64_t first, last;
   };
 
-  static Weighing weighing_of(const Resizing& r, const Filter& filter) {
-    if (filter.taps == 1) return Weighing::nearest;
-    if (r.kernel == ResizeKernel::area) return Weighing::area;
-    if (!is_plain(r)) return Weighing::profile;
-    return filter.taps == 2 ? Weighing::linear : Weighing::cubic;
+  // An input's weight in a mean. An overlap counts in units of 1 / output_size() pixels.
+  GRIDWARP_INLINE int64_t share(int64_t output, int64_t input) const {
+    if (!weighs_overlap_) return 1;
+    return smaller((input + 1) * output_size(), (output + 1) * input_size()) -
+           larger(input * output_size(), output * input_size());
   }
 
   static GRIDWARP_INLINE int64_t whole_below(double p) {
@@ -101,27 +95,25 @@ class AxisWeights {
     return has_float_positions_ ? in_float_.position(output) : axis_.position(output);
   }
 
-  GRIDWARP_INLINE Taps taps_of(Weighing weighing, int64_t output) const {
-    if (weighing == Weighing::nearest) {
+  GRIDWARP_INLINE Taps taps_of(int fixed_taps, int64_t output) const {
+    if (fixed_taps == 1) {
       const int64_t index = in_float_.nearest(output);
       return {index, index};
     }
-    if (weighing == Weighing::area) {
+    if (fixed_taps == 0 && is_mean()) {
       return {output * input_size() / output_size(),
               ((output + 1) * input_size() - 1) / output_size()};
     }
     const double p = position(output);
-    if (weighing == Weighing::profile)
-      return {whole_below(p - reach_) + 1, whole_below(p + reach_)};
-    const int radius = weighing == Weighing::linear ? 1 : 2;
-    return {whole_below(p) + 1 - radius, whole_below(p) + radius};
+    if (fixed_taps == 0) return {whole_below(p - reach_) + 1, whole_below(p + reach_)};
+    return {whole_below(p) + 1 - fixed_taps / 2, whole_below(p) + fixed_taps / 2};
   }
 
   // Taps that are clamped onto one input add up.
   template <int T>
   GRIDWARP_INLINE void weigh_taps(int64_t output, Run run, F* weights) const {
     const double p = position(output);
-    auto own = filter_weights<T>(kCodeOfRow<kRowWith<T>>, static_cast<F>(p - anchor(T, p)), 0,
+    auto own = filter_weights<T>(axis_.filter.code, static_cast<F>(p - anchor(T, p)), 0,
                                  static_cast<F>(axis_.cubic_a));
     // Two weights that add up to exactly 1 keep a flat region exactly flat.
     if constexpr (T == 2) own[1] = 1 - own[0];
@@ -137,19 +129,18 @@ class AxisWeights {
     }
   }
 
-  GRIDWARP_INLINE double profile(double distance) const {
-    if (is_lanczos_) return lanczos(distance);
-    return axis_.filter.taps == 2 ? tent(distance) : keys<double>(distance, axis_.cubic_a);
+  GRIDWARP_INLINE double profile(int64_t input, double p) const {
+    const double distance = (static_cast<double>(input) - p) * inverse_stretch_;
+    return filter_profile(axis_.filter.code, distance, axis_.cubic_a);
   }
 
   GRIDWARP_INLINE void weigh_profile(int64_t output, Run run, F* weights) const {
     const double p = position(output);
-    const Taps taps =
-        drops_outside_ ? Taps{run.first, run.end() - 1} : taps_of(Weighing::profile, output);
+    const Taps taps = drops_outside_ ? Taps{run.first, run.end() - 1} : taps_of(0, output);
     for (int k = 0; k < run.count; ++k) weights[k] = 0;
     double total = 0;
     for (int64_t i = taps.first; i <= taps.last; ++i) {
-      const auto weight = static_cast<F>(profile((static_cast<double>(i) - p) * inverse_stretch_));
+      const auto weight = static_cast<F>(profile(i, p));
       weights[axis_.clamped(i) - run.first] += weight;
       total += weight;
     }
@@ -165,7 +156,7 @@ class AxisWeights {
     int64_t high = output_size();
     while (low < high) {
       const int64_t middle = (low + high) / 2;
-      if (holds(inputs_of(weighing_, middle))) {
+      if (holds(inputs_of(fixed_taps_, middle))) {
         high = middle;
       } else {
         low = middle + 1;
@@ -176,8 +167,8 @@ class AxisWeights {
 
   ResizeAxis<double> axis_;
   ResizeAxis<float> in_float_;
-  bool has_float_positions_, is_lanczos_, drops_outside_;
-  Weighing weighing_;
+  bool has_float_positions_, weighs_overlap_, drops_outside_;
+  int fixed_taps_;
   double inverse_stretch_, reach_;
   int64_t width_;
 };
@@ -194,7 +185,7 @@ inline double terms_along(const Resizing& r, int axis) {
 inline bool sums_in_double(const Resizing& r) {
   if (sums_in_double(r.dtype)) return true;
   if (is_plain(r) && !r.adjoint) return false;
-  const double most = r.adjoint ? 4096 : r.kernel == ResizeKernel::area ? 40 : 128;
+  const double most = r.adjoint ? 4096 : r.filter.taps == 0 ? 40 : 128;
   return larger(terms_along(r, 0), terms_along(r, 1) * terms_along(r, 2)) > most;
 }
 
@@ -211,8 +202,8 @@ Segment segment_of(const AxisWeights<F>& axis, bool adjoint, int64_t number, int
   const Run results{static_cast<int32_t>(number * length),
                     static_cast<int32_t>(smaller(length, size - number * length))};
   if (adjoint) return {results, axis.outputs_of(results)};
-  const int32_t first = axis.inputs_of(axis.weighing(), results.first).first;
-  return {results, {first, axis.inputs_of(axis.weighing(), results.end() - 1).end() - first}};
+  const int32_t first = axis.inputs_of(axis.fixed_taps(), results.first).first;
+  return {results, {first, axis.inputs_of(axis.fixed_taps(), results.end() - 1).end() - first}};
 }
 
 }  // namespace GRIDWARP_TARGET

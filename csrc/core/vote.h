@@ -10,10 +10,6 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// In place of an index, for a tap outside the image. The lower one decides what a tap reads.
-constexpr int kVotesZero = -1;
-constexpr int kVotesFill = -2;
-
 // The two taps along one axis.
 template <class V>
 struct Voters {
@@ -24,13 +20,12 @@ struct Voters {
 template <class V>
 GRIDWARP_INLINE Voters<V> voters_at(V pixel, const Axis<double>& axis) {
   const auto taps = find_taps<2>(pixel, axis);
-  const V outside = broadcast<V>(axis.padding.fills ? kVotesFill : kVotesZero);
   Voters<V> voters;
   voters.fraction = taps.fraction;
   GRIDWARP_UNROLL
   for (int k = 0; k < 2; ++k) {
-    V index = ((taps.index[k] >= 0) & (taps.index[k] <= axis.last)) ? taps.index[k] : outside;
-    if (axis.has_extent) index = axis.is_within_extent(pixel) ? index : broadcast<V>(kVotesFill);
+    V index = axis.marked(taps.index[k]);
+    if (axis.has_extent) index = axis.is_within_extent(pixel) ? index : broadcast<V>(kReadsFill);
     voters.index[k] = index;
   }
   return voters;

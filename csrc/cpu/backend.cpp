@@ -41,14 +41,6 @@ std::atomic<const InstructionSet*>& chosen() {
   return choice;
 }
 
-bool has_avx512() {
-#ifdef GRIDWARP_WITH_AVX2
-  return __builtin_cpu_supports("avx512f");
-#else
-  return false;
-#endif
-}
-
 }  // namespace
 
 const Backend& cpu_backend() { return *chosen().load()->backend; }
@@ -61,9 +53,6 @@ const char* instruction_set() { return chosen().load()->name.c_str(); }
 
 void set_instruction_set(const char* given) {
   const std::string name = given;
-  // Programs written for the first release may ask for it. There are no 512-bit kernels, which
-  // measured slower than these.
-  if (name == "avx512" && has_avx512()) return set_instruction_set("avx2");
   std::string names;
   for (const auto& set : available()) {
     if (set.name == name) return chosen().store(&set);

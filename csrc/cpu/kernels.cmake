@@ -2,7 +2,7 @@
 function(gridwarp_add_cpu_kernels target)
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   # These have no vector code.
-  set(once ${folder}/backend.cpp ${folder}/locate/single_point.cpp ${folder}/plan/probe.cpp)
+  set(once ${folder}/backend.cpp ${folder}/plan/probe.cpp)
   file(GLOB_RECURSE per_set CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(REMOVE_ITEM per_set ${once})
 

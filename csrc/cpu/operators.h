@@ -19,6 +19,9 @@ void line_pass(const LinePass& pass, Runtime& runtime);
 void attend(const Attention& a, const HeadView& output, Runtime& runtime);
 void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& runtime);
 
+// The operators above hand these calls on.
+void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void resize_labels(const Resizing& r, Runtime& runtime);
 void sample_antialiased(const Sampling& s, const Image& input, const View& output,
                         Runtime& runtime);
 void scatter_antialiased(const Sampling& s, const Backward& b, Runtime& runtime);

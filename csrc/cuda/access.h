@@ -132,12 +132,12 @@ template <class A, int T>
 constexpr int kResidentBlocks = T <= 2 ? (A::kWide ? 2 : 4) : (A::kWide ? 1 : 2);
 #define GRIDWARP_KERNEL_FOR(A, T) GRIDWARP_KERNEL_FITTING((kResidentBlocks<A, T>))
 
-// Calls body(Constant<rank>, Constant<taps>). The taps that only splines have read coefficients,
-// one at a time, which spares the build most of their kernels.
+// Calls body(Constant<rank>, Constant<taps>). An uncommon tap count reads only floats, one at a
+// time, which spares the build most of its kernels.
 template <class A, int LeastTaps, class Body>
 void with_instance(const Sampling& s, const Body& body) {
   with_rank_and_taps<LeastTaps>(s, [&]<int T>(auto rank, Constant<T> taps) {
-    if constexpr (!kOnlySplines<T> || A::kWide || std::is_same_v<A, Access<float, 1>>) {
+    if constexpr (is_common_count(T) || A::kWide || std::is_same_v<A, Access<float, 1>>) {
       body(rank, taps);
     } else {
       no_instance("tap count", T);

@@ -54,7 +54,7 @@ class QueryHead {
       body(c);
   }
 
-  // Calls body(footprint, corner, attention, point).
+  // Calls body(point_taps, corner, attention, point).
   template <class Body>
   GRIDWARP_DEVICE void for_points(const Body& body) const {
     int64_t location_at = index_of(job_.locations, item_, query_, head_);
@@ -73,11 +73,11 @@ class QueryHead {
         }
       });
       const F attention = read_float<F>(job_.weights.data, job_.weights.dtype, weight_at);
-      const Footprint<R, F> footprint(level, location);
+      const AttentionTaps<R, F> point_taps(level, location);
       const auto as_integer = [](F index) {
         return static_cast<uint32_t>(static_cast<int32_t>(index));
       };
-      body(footprint, footprint.corner(as_integer), attention, point);
+      body(point_taps, point_taps.corner(as_integer), attention, point);
       location_at += job_.locations.column_stride;
       weight_at += job_.weights.column_stride;
     }
@@ -93,14 +93,14 @@ class QueryHead {
   }
 
   // A dropped tap is zero.
-  GRIDWARP_DEVICE auto load_taps(const Footprint<R, F>& footprint, uint32_t corner,
+  GRIDWARP_DEVICE auto load_taps(const AttentionTaps<R, F>& point_taps, uint32_t corner,
                                  int64_t channel) const {
     Pack<typename A::Loaded, 1 << R> taps{};
     GRIDWARP_UNROLL
     for (int tap = 0; tap < 1 << R; ++tap) {
-      if (!footprint.is_inside(tap)) continue;
+      if (!point_taps.is_inside(tap)) continue;
       const S* pixel = static_cast<const S*>(job_.value.data) +
-                       index_in(job_.value, corner + footprint.offset(tap), channel);
+                       index_in(job_.value, corner + point_taps.offset(tap), channel);
       taps[tap] = A::load(reinterpret_cast<const char*>(pixel), job_.value.dtype);
     }
     return taps;
@@ -140,11 +140,11 @@ GRIDWARP_KERNEL attend_kernel(const __grid_constant__ AttentionJob job) {
   if (!own.is_active()) return;
   own.for_channels([&](int64_t c) {
     typename A::Values sums{};
-    own.for_points([&](const auto& footprint, uint32_t corner, F attention, int) {
-      const auto taps = own.load_taps(footprint, corner, c);
+    own.for_points([&](const auto& point_taps, uint32_t corner, F attention, int) {
+      const auto taps = own.load_taps(point_taps, corner, c);
       GRIDWARP_UNROLL
       for (int tap = 0; tap < 1 << R; ++tap) {
-        const F weight = footprint.weight(tap, attention);
+        const F weight = point_taps.weight(tap, attention);
         const auto pixel = A::values_of(taps[tap]);
         GRIDWARP_UNROLL
         for (int i = 0; i < A::kWidth; ++i) sums[i] = mul_add(weight, pixel[i], sums[i]);
@@ -162,17 +162,17 @@ GRIDWARP_KERNEL attend_backward_kernel(const __grid_constant__ AttentionJob job)
   const bool differentiates =
       job.grad_locations.data != nullptr || job.grad_weights.data != nullptr;
   const bool scatters = job.grad_value.data != nullptr && own.is_active();
-  own.for_points([&](const auto& footprint, uint32_t corner, F attention, int point) {
+  own.for_points([&](const auto& point_taps, uint32_t corner, F attention, int point) {
     // One loop for both would keep two addresses for each tap in registers.
     if (scatters) {
       own.for_channels([&](int64_t c) {
         const auto grad = own.load_gradient(c);
         GRIDWARP_UNROLL
         for (int tap = 0; tap < 1 << R; ++tap) {
-          if (!footprint.is_inside(tap)) continue;
+          if (!point_taps.is_inside(tap)) continue;
           F* sum = static_cast<F*>(job.grad_value.data) +
-                   own.index_in(job.grad_value, corner + footprint.offset(tap), c);
-          A::add(reinterpret_cast<char*>(sum), footprint.weight(tap, attention), grad);
+                   own.index_in(job.grad_value, corner + point_taps.offset(tap), c);
+          A::add(reinterpret_cast<char*>(sum), point_taps.weight(tap, attention), grad);
         }
       });
     }
@@ -180,7 +180,7 @@ GRIDWARP_KERNEL attend_backward_kernel(const __grid_constant__ AttentionJob job)
     Pack<F, 1 << R> dots{};
     own.for_channels([&](int64_t c) {
       const auto grad = own.load_gradient(c);
-      const auto taps = own.load_taps(footprint, corner, c);
+      const auto taps = own.load_taps(point_taps, corner, c);
       GRIDWARP_UNROLL
       for (int tap = 0; tap < 1 << R; ++tap) {
         const auto pixel = A::values_of(taps[tap]);
@@ -188,7 +188,7 @@ GRIDWARP_KERNEL attend_backward_kernel(const __grid_constant__ AttentionJob job)
         for (int i = 0; i < A::kWidth; ++i) dots[tap] = mul_add(grad[i], pixel[i], dots[tap]);
       }
     });
-    const auto gradients = footprint.gradients(dots, attention);
+    const auto gradients = point_taps.gradients(dots, attention);
     GRIDWARP_UNROLL
     for (int k = 0; k <= R; ++k) {
       const F total = sum_across_lanes(gradients[k], 1 << job.lane_bits);
@@ -206,12 +206,12 @@ GRIDWARP_KERNEL attend_fixed_scatter_kernel(const __grid_constant__ AttentionJob
   if (!own.is_active()) return;
   own.for_channels([&](int64_t c) {
     const F grad = read_float<F>(job.result.data, job.result.dtype, own.result_index(c));
-    own.for_points([&](const auto& footprint, uint32_t corner, F attention, int) {
+    own.for_points([&](const auto& point_taps, uint32_t corner, F attention, int) {
       GRIDWARP_UNROLL
       for (int tap = 0; tap < 1 << R; ++tap) {
-        if (!footprint.is_inside(tap)) continue;
-        add_term(job.sums, own.index_in(job.grad_value, corner + footprint.offset(tap), c),
-                 footprint.weight(tap, attention) * grad);
+        if (!point_taps.is_inside(tap)) continue;
+        add_term(job.sums, own.index_in(job.grad_value, corner + point_taps.offset(tap), c),
+                 point_taps.weight(tap, attention) * grad);
       }
     });
   });

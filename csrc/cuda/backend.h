@@ -9,7 +9,7 @@ namespace gridwarp::cuda {
 
 const Backend& backend();
 
-// Of nvcc. It is null in a build without CUDA, where the other three throw.
+// nvcc's version. It is null in a build without CUDA, where the other three throw.
 const char* version();
 
 // The first call of every operator, and so the one that reports a driver that is too old.

@@ -14,7 +14,7 @@ target_compile_options(gridwarp_cuda PRIVATE -fmad=false)
 option(GRIDWARP_KEEP_PTX "Keep each kernel file's PTX in the build's ptx folder, for the tests" OFF)
 if(GRIDWARP_KEEP_PTX)
   file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/ptx)
-  target_compile_options(gridwarp_cuda PRIVATE --keep --keep-dir=${CMAKE_BINARY_DIR}/ptx)
+  target_compile_options(gridwarp_cuda PRIVATE --keep --keep-dir=ptx)
 endif()
 
 # With its own copy of the runtime, the library needs no toolkit where it runs, and fits a torch

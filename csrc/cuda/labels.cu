@@ -12,7 +12,7 @@ __device__ __noinline__ int64_t read_key(const void* label, DType dtype) {
   return with_integer(dtype, [&]<class S>(S) { return key_of(*static_cast<const S*>(label)); });
 }
 
-// outside(kVotesZero or kVotesFill, channel) gives the key of a tap outside the image.
+// outside(kReadsZero or kReadsFill, channel) gives the key of a tap outside the image.
 template <int R, class Outside>
 GRIDWARP_DEVICE void vote(const GatherJob<int64_t>& job, const Place<int64_t>& at,
                           const Pack<Voters<double>, R>& voters, const Outside& outside) {
@@ -65,7 +65,7 @@ GRIDWARP_KERNEL sample_labels_kernel(const __grid_constant__ LabelJob job) {
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) voters[a] = voters_at(pixel[a], job.locator.axis(a));
   vote(job, at, voters, [&](int kind, int64_t channel) {
-    return kind == kVotesFill && job.fill.used ? job.fill.of(channel) : job.zero_key;
+    return kind == kReadsFill && job.fill.used ? job.fill.of(channel) : job.zero_key;
   });
 }
 

@@ -14,7 +14,7 @@ template <class F>
 struct LineJob {
   LinePass pass;
   Prefilter<F> prefilter;
-  LineSampler sampler;
+  AxisTerms terms;
   F* buffer;  // a row for each element, margins included
   int64_t first_line, lines;
   int64_t first_row, rows;  // what a copy moves
@@ -28,6 +28,12 @@ struct LineJob {
   }
   GRIDWARP_DEVICE F read(int64_t index) const {
     return static_cast<F>(read_element(pass.from.data, pass.from.dtype, index));
+  }
+  GRIDWARP_DEVICE F resampled(int64_t line, int64_t output) const {
+    F sum = 0;
+    const F from_fill = terms.for_each<F>(
+        output, [&](int32_t i, F weight) { sum = mul_add(weight, buffered(line)[i][0], sum); });
+    return sum + from_fill;
   }
 
   // A block takes 32 lines and 8 rows, and so whole sectors whichever way the tensor runs.
@@ -57,7 +63,9 @@ GRIDWARP_KERNEL spread_lines_kernel(const __grid_constant__ LineJob<F> job) {
   int64_t index = job.start(job.pass.from, thread_number());
   GRIDWARP_NO_UNROLL
   for (int64_t j = 0; j < job.pass.output_length; ++j, index += job.pass.from.step) {
-    job.sampler.template terms_of<F>(j).spread(job.read(index), line);
+    const F value = job.read(index);
+    job.terms.template for_each<F>(
+        j, [&](int32_t i, F weight) { line[i][0] = mul_add(weight, value, line[i][0]); });
   }
 }
 
@@ -71,7 +79,7 @@ GRIDWARP_KERNEL write_lines_kernel(const __grid_constant__ LineJob<F> job) {
   job.with_own_element([&](int64_t line, int64_t row) {
     const Lines& to = job.pass.to;
     const double value = job.pass.resamples && !job.pass.adjoint
-                             ? job.sampler.template terms_of<F>(row).sum(job.buffered(line))[0]
+                             ? job.resampled(line, row)
                              : job.buffered(line)[job.first_row + row][0];
     write_element(to.data, to.dtype, job.start(to, line) + row * to.step,
                   job.rounds_half_away ? round_half_away(value) : value);
@@ -86,7 +94,7 @@ void pass_in(const LinePass& pass, Runtime& runtime) {
   const int64_t batch = lines_per_batch(lines, line_bytes);
   LineJob<F> job{pass,
                  Prefilter<F>(pass),
-                 LineSampler(pass),
+                 AxisTerms(pass),
                  scratch_array<F>(runtime, batch * length),
                  0,
                  0,

@@ -29,7 +29,7 @@ class Locator {
       axes_[a] = axis_of<F>(s, a);
       // An interior stencil has the plain weights, so a derivative has no interior. Leaving out the
       // margins keeps it within every extent.
-      const int64_t end = length_within_margins(s, a) - 1 + s.filter.first_tap;
+      const int64_t end = length_within_margins(s, a) - 1 - (s.filter.taps - 1) / 2;
       interior_end_[a] = static_cast<F>(s.order[a] > 0 ? 0 : end);
     }
   }

@@ -62,7 +62,7 @@ bool needs_wide(const Sampling& s, const Image& image) {
 }
 
 bool has_vectors(const Sampling& s, const Image& image) {
-  if (only_splines_have(s.filter.taps)) return false;
+  if (!is_common_count(s.filter.taps)) return false;
   for (int a = 0; a < s.coords.rank; ++a) {
     if (s.size[a] > 1 && image.stride[a] % vector_width(image.dtype) != 0) return false;
   }
@@ -83,7 +83,7 @@ bool has_vectors(const Attention& a, const HeadView& view) {
 bool worth_repacking(const Sampling& s, const Image& image) {
   if (!is_floating(image.dtype) || image.dtype == DType::f64 || image.stride[0] != 1 ||
       !is_flat(s, image) || s.channels % vector_width(image.dtype) != 0 ||
-      s.channels * pixel_count(s) > INT32_MAX || only_splines_have(s.filter.taps)) {
+      s.channels * pixel_count(s) > INT32_MAX || !is_common_count(s.filter.taps)) {
     return false;
   }
   if (forced_layout != Layout::automatic) return forced_layout == Layout::vector;

@@ -14,7 +14,7 @@ template <class F>
 using IndexFor = std::conditional_t<std::is_same_v<F, float>, uint32_t, int64_t>;
 
 bool needs_wide(const Sampling& s, const Image& image);
-// For a kernel that only counts this many things.
+// Whether counting this many things takes 64-bit indices.
 bool needs_wide(int64_t count);
 
 // Whether pixels or points can be accessed as aligned 16-byte vectors of channels.

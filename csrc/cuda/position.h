@@ -19,7 +19,7 @@ inline View components_in_axis_order(const Coordinates& c, View view) {
 // of double if has_double_coordinates(); most have those already, and the others are copied.
 View in_axis_order(const Coordinates& c, Runtime& runtime);
 
-// Of in_axis_order()'s result.
+// Where an entry of a matrix lies in the result of in_axis_order().
 GRIDWARP_INLINE constexpr int dense_entry(int rank, int row, int column) {
   return smaller(row, rank) * (rank + 1) + smaller(column, rank);
 }

@@ -16,7 +16,7 @@ constexpr int64_t kSegmentLength = int64_t{1} << 20;
 // With more terms per element than this, one pass for each axis saves most of them.
 constexpr int64_t kMostTerms = 16;
 
-// For a segment of one axis.
+// The inputs and weights of each output, for a segment of one axis.
 template <class F>
 struct Table {
   Run* inputs;   // per output of the forward direction
@@ -58,8 +58,8 @@ GRIDWARP_KERNEL table_kernel(const __grid_constant__ TableJob<F> job) {
   }
   if (i >= table.forward().count) return;
   const int64_t output = table.forward().first + i;
-  const Run run = table.inputs[i] = axis.inputs_of(axis.weighing(), output);
-  axis.weigh(axis.weighing(), output, run, table.weights + i * table.width);
+  const Run run = table.inputs[i] = axis.inputs_of(axis.fixed_taps(), output);
+  axis.weigh(axis.fixed_taps(), output, run, table.weights + i * table.width);
 }
 
 template <class F, class I>
@@ -156,7 +156,7 @@ Table<F> allocate_table(const AxisWeights<F>& axis, bool adjoint, Segment longes
           axis.width(), longest};
 }
 
-// One gather between these types. That of `r` decides the precision of the positions.
+// One gather from `from_dtype` to `to_dtype`. r.dtype only sets the precision of the positions.
 template <class F>
 void gather_pass(const Resizing& r, DType from_dtype, DType to_dtype, Runtime& runtime) {
   const int64_t width = to_size(r)[0];

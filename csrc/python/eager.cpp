@@ -75,25 +75,24 @@ PyObject* call_if_plain(PyObject* const* given, std::index_sequence<I...>) {
   return THPVariable_Wrap(std::move(result));
 }
 
-template <class... Last>
-struct EagerGridSample {
-  static PyObject* call(PyObject* /*module*/, PyObject* const* given, Py_ssize_t count) {
-    HANDLE_TH_ERRORS
-    constexpr Py_ssize_t kCount = 8 + sizeof...(Last);
+PyObject* eager_grid_sample(PyObject* /*module*/, PyObject* const* given, Py_ssize_t count) {
+  HANDLE_TH_ERRORS
+  const auto call = [&]<class... O>(O...) {
+    constexpr Py_ssize_t kCount = 2 + sizeof...(O);
     TORCH_CHECK_TYPE(count == kCount, "gridwarp: expected ", kCount, " arguments, but got ", count);
-    return call_if_plain<const at::Tensor&, const at::Tensor&, ops::Name, ops::Name, ops::Flag,
-                         bool, ops::Name, ops::Fill, Last...>(given,
-                                                              std::make_index_sequence<kCount>{});
-    END_HANDLE_TH_ERRORS
-  }
-};
+    return call_if_plain<const at::Tensor&, const at::Tensor&, typename O::Argument...>(
+        given, std::make_index_sequence<kCount>{});
+  };
+  return std::apply(call, ops::options_of<ops::kGridSample>());
+  END_HANDLE_TH_ERRORS
+}
 
 }  // namespace
 
 PyMethodDef* eager_functions() {
   // CPython's own convention for fast calls takes a function of another type.
-  const auto function = reinterpret_cast<PyCFunction>(
-      reinterpret_cast<void (*)()>(ops::WithLastOptions<EagerGridSample>::call));
+  const auto function =
+      reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(eager_grid_sample));
   static PyMethodDef table[] = {{"eager_grid_sample", function, METH_FASTCALL, nullptr}, {}};
   return table;
 }

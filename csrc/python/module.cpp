@@ -1,6 +1,6 @@
 // The extension module gridwarp._C. It is linked with csrc/ops, so loading it registers the
 // operators.
-#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #include "cpu/backend.h"
 #include "cuda/backend.h"
@@ -32,6 +32,23 @@ PYBIND11_MODULE(_C, m) {
     gridwarp::ops::ScopedWatch watch(limit);
     const pybind11::object result = call();
     return watch.has_tripped ? pybind11::none() : result;
+  });
+  // For the Python rules, which see packed options.
+  using Packed = std::vector<int64_t>;
+  namespace ops = gridwarp::ops;
+  m.def("reads_grid", [](const Packed& packed) {
+    return ops::unpack_sampling(packed).source == gridwarp::Source::grid;
+  });
+  m.def("sums_batch", [](const Packed& packed) { return ops::unpack_sampling(packed).sums_batch; });
+  m.def("keeping_batch", [](const Packed& packed) {
+    auto options = ops::unpack_sampling(packed);
+    options.sums_batch = false;
+    return at::IntArrayRef(ops::pack(options)).vec();
+  });
+  m.def("nearest_adjoint", [](std::string_view coordinate_mode, std::string_view nearest_mode) {
+    auto options = ops::parse_resize("nearest", coordinate_mode, nearest_mode, false);
+    options.adjoint = true;
+    return at::IntArrayRef(ops::pack(options)).vec();
   });
   m.def("cuda_version", &gridwarp::cuda::version);
   m.def("force_cuda_variant", [](const std::string& layout, int chunks) {

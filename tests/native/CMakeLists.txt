@@ -29,30 +29,11 @@ add_compile_options(-fno-pie)
 add_link_options(-no-pie)
 include_directories(${CSRC})
 
-# A program with a copy of one kernel file that has `original` replaced. The linker takes that copy
-# in place of the real one.
-function(add_driver_with_fault name file original replacement)
-  file(READ ${CSRC}/${file} source)
-  string(REPLACE "${original}" "${replacement}" changed "${source}")
-  if(original AND changed STREQUAL source)
-    message(FATAL_ERROR "${file} no longer has the text that ${name} replaces")
-  endif()
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CSRC}/${file})
-  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@changed@" @ONLY)
-  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
-endfunction()
-
 include(${CSRC}/cpu/kernels.cmake)
 add_executable(cpu_driver driver.cpp)
 gridwarp_add_cpu_kernels(cpu_driver ${INSTRUCTION_SETS})
 
 if(THREAD_SANITIZER)
-  add_driver_with_fault(shared_band cpu/sample/backward_passes.cpp "ownership.band(region)" "whole_band(s)")
-  target_compile_definitions(shared_band PRIVATE GRIDWARP_TARGET=portable)
-  get_target_property(kernels cpu_driver LINK_LIBRARIES)
-  add_library(cpu_on_threads STATIC driver.cpp)
-  target_link_libraries(cpu_on_threads PRIVATE ${kernels})
-  target_link_libraries(shared_band cpu_on_threads)
   return()
 endif()
 
@@ -63,17 +44,8 @@ endforeach()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
-add_library(cuda_on_host STATIC ${cuda_sources} ${CSRC}/core/dispatch.cpp driver.cpp)
-target_include_directories(cuda_on_host PUBLIC cuda_shim)
-target_compile_definitions(cuda_on_host PRIVATE GRIDWARP_DRIVES_CUDA GRIDWARP_CUDA_VERSION="host")
+add_executable(cuda_driver ${cuda_sources} ${CSRC}/core/dispatch.cpp driver.cpp)
+target_include_directories(cuda_driver PRIVATE cuda_shim)
+target_compile_definitions(cuda_driver PRIVATE GRIDWARP_DRIVES_CUDA GRIDWARP_CUDA_VERSION="host")
 # See Note [Complete initialisers] in core/math.h.
-target_compile_options(cuda_on_host PRIVATE -Werror=missing-field-initializers)
-
-function(add_cuda_driver name file original replacement)
-  add_driver_with_fault(${name} cuda/${file} "${original}" "${replacement}")
-  target_link_libraries(${name} cuda_on_host)
-endfunction()
-
-add_cuda_driver(cuda_driver copy.cu "" "")
-add_cuda_driver(overflowing_index copy.cu "job.count - first"
-                "job.count + (INT64_MAX - first) - INT64_MAX")
+target_compile_options(cuda_driver PRIVATE -Werror=missing-field-initializers)

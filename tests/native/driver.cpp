@@ -45,9 +45,10 @@ void read_array(T (&values)[kMaxRank]) {
 
 template <class Row, size_t N>
 Row next_row(const Row (&table)[N]) {
-  const int64_t code = next();
+  std::string name;
+  std::getline(std::cin, name, '\0');
   for (const Row& row : table) {
-    if (row.code == code) return row;
+    if (row.name == name) return row;
   }
   abort();
 }
@@ -136,9 +137,8 @@ class Harness final : public Runtime {
   }
 
   Resizing read_resizing() {
-    const ResizeOptions options{next_row(kFilters),  next<CoordinateMode>(), next<NearestMode>(),
-                                next<bool>(),        next<bool>(),           next<bool>(),
-                                next<ResizeKernel>()};
+    const ResizeMethod options{next_row(kFilters), next<CoordinateMode>(), next<NearestMode>(),
+                               next<bool>(),       next<bool>(),           next<bool>()};
     return {options,
             read_memory(),
             read_memory(),
@@ -164,6 +164,8 @@ class Harness final : public Runtime {
     pass.output_length = next();
     pass.first_output = next();
     pass.skips_unread = next<bool>();
+    pass.kernel = static_cast<const double*>(read_memory());
+    pass.kernel_width = next();
     pass.axes = next<int>();
     std::generate_n(pass.count, pass.axes, next<>);
     for (Lines* lines : {&pass.from, &pass.to}) {

@@ -188,7 +188,7 @@ def scipys_arrays(driver, seed):
 def line_pass(driver, seed):
     rng = random.Random(seed)
     torch.manual_seed(seed)
-    mode, padding = rng.choice([*MODES[:2], *SPLINES, *SPLINES]), rng.choice(PADDINGS)
+    mode, padding = rng.choice([*MODES, *SPLINES]), rng.choice(PADDINGS)
     options = {"mode": mode, "padding_mode": padding, "align_corners": rng.random() < 0.5}
     options |= {"fill": 1.5 * (padding == "constant"), "nearest_mode": "round_prefer_ceil"}
     options["prefilter"] = mode in SPLINES and rng.random() < 0.7
@@ -226,6 +226,28 @@ def line_pass(driver, seed):
     check(grad.movedim(-1, dim), adjoint.movedim(-1, dim), grad.dtype, adjoint=True)
 
 
+def line_kernel(driver, seed):
+    """A kernel of any width, also one longer than its line, under every padding."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    padding, length = PADDINGS[seed % len(PADDINGS)], rng.choice([1, 2, 7, 35])
+    kernel = torch.randn(rng.choice([1, 3, 9, 75]), dtype=torch.float64)
+    options = {"mode": "nearest", "padding_mode": padding, "align_corners": rng.random() < 0.5}
+    options["fill"] = 1.5 * (padding == "constant")
+    source = torch.randn(1, rng.choice([1, 5, 70]), length, dtype=rng.choice(FLOATS[:2]))
+    lines = source.double().clone().requires_grad_()
+    taps = torch.arange(length)[:, None] + torch.arange(len(kernel)) - len(kernel) // 2
+    read = reference.grid_sample(
+        lines, taps[None, ..., None].double(), pixel_coords=True, **options
+    )
+    expected, grad = read @ kernel, torch.randn_like(source)
+    (adjoint,) = torch.autograd.grad(expected, lines, grad.double())
+    for is_adjoint, (given, wanted) in enumerate([(source, expected), (grad, adjoint)]):
+        target = poisoned(source.shape, source.dtype)
+        driver.line_pass(given, target, 2, options | {"kernel": kernel}, (0, 1, 0), is_adjoint)
+        assert_matches(target, wanted, slack=16 + len(kernel))
+
+
 def resize(driver, seed):
     input, arguments = random_resize(seed, [*STOCK_MODES, "label"])
     check_resize(driver, input, arguments, channels_last=seed % 2 == 1)
@@ -234,6 +256,12 @@ def resize(driver, seed):
 def wide_resize(driver, seed):
     input, arguments, options = random_wide_resize(seed)
     check_resize(driver, input, arguments, seed % 2 == 1, **options)
+
+
+def halved_planes(driver, seed):
+    planes = torch.randn(2, 3, 10, 2 * (8 + 5 * seed))
+    size = [n // 2 for n in planes.shape[2:]]
+    check_resize(driver, planes, (size, ("box", "area")[seed % 2], "half_pixel", "floor"), False)
 
 
 def check_resize_argmax(driver, input, arguments, channels_last):

@@ -1,19 +1,20 @@
 """What nvcc made of the kernels for sm_90: registers, stack and instructions."""
 
 import re
+from functools import cache
+from itertools import product
 
 import pytest
 import torch
 
 import gridwarp
+from tests.support.cases import grid_case, in_layout
 from tests.support.counting import FILTERS, counted, make_case
-from tests.support.cuda_build import architecture, needs_ptx, objects, ptx_files
+from tests.support.cuda_build import architecture, needs_ptx, objects, ptx_driver, ptx_files
 from tests.support.sass.listing import cuobjdump
 
 # The counts share the interpreter's build.
 pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]
-# The float32, float16 and bfloat16 kernels with two taps, by their mangled names.
-LINEAR = re.compile(r"_kernelI.*?AccessI(f|.*?4HalfE|.*?8BFloat16E)Li(\d)EEELi\dELi2E")
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +23,34 @@ def only_for_sm_90():
         pytest.skip("was not built for sm_90")
 
 
+@cache
+def entries():
+    """The PTX of each kernel, by its name."""
+    texts = (path.read_text().split(".entry ")[1:] for path in ptx_files().values())
+    return {entry.partition("(")[0]: entry for text in texts for entry in text}
+
+
+@cache
+def linear_kernels(operator, variant):
+    """For each float type but float64, and each rank: the kernels that a linear call launches."""
+    launches = []
+    for dtype, rank in product([torch.float32, torch.float16, torch.bfloat16], [1, 2, 3]):
+        driver, size = ptx_driver(), [3] * rank
+        driver.variant = variant
+        case = grid_case(0, (1, 8, *size), torch.rand(1, 4, rank), dtype, ["bilinear"])
+        case.input, case.grad = (in_layout(t, "channels_last") for t in (case.input, case.grad))
+        case.options["channels_last"], case.wanted = True, (True, True)
+        if operator.startswith("resize"):
+            arguments = (case.input, [2] * rank, "bilinear", "half_pixel", "floor")
+            getattr(driver, operator)(*arguments, channels_last=True)
+        else:
+            getattr(driver, operator)(case)
+        launches.append(driver.paths.keys() & entries().keys())
+    assert all(launches)
+    return launches
+
+
+@cache
 def resources():
     """Each kernel's name, registers and bytes of stack, which is also where spills go."""
     report = "".join(cuobjdump("-res-usage", "-arch", "sm_90", path) for path in objects())
@@ -31,28 +60,23 @@ def resources():
 
 def test_no_kernel_has_a_stack_or_spills():
     kernels = resources()
-    assert any("backward_kernel" in name for name, _, _ in kernels)
+    assert {name for name, _, _ in kernels} == entries().keys()
     assert [name for name, _, stack in kernels if stack > 0] == []
 
 
-def test_linear_kernels_can_fill_half_of_a_multiprocessor():
-    registers = [count for name, count, _ in resources() if LINEAR.search(name)]
-    # Sample, backward and resize, for three types, scalar and vector, at three ranks. Then
-    # resize_argmax, which is scalar and has two.
-    assert len(registers) == 54 + 6
-    assert 65536 // max(registers) >= 2048 // 2
+@pytest.mark.parametrize("variant", ["scalar", "vector"])
+@pytest.mark.parametrize("operator", ["sample", "gradients", "resize", "resize_argmax"])
+def test_linear_kernels_can_fill_half_of_a_multiprocessor(operator, variant):
+    names = set().union(*linear_kernels(operator, variant))
+    assert 65536 // max(count for name, count, _ in resources() if name in names) >= 2048 // 2
 
 
-@pytest.mark.parametrize("name", ["sample", "backward", "resize"])
-def test_vector_kernels_use_vector_instructions(name):
-    entries = ptx_files()[name].read_text().split(".entry ")[1:]
-    vector = [e for e in entries if (found := LINEAR.search(e.split("(")[0])) and found[2] != "1"]
-    assert len(vector) == 9
-    for entry in vector:
-        assert re.search(r"ld\.global\.nc\.v4\.", entry)
-        assert re.search(
-            r"(atom|red)\S*\.v4\.f32" if name == "backward" else r"st\.global\.v4\.", entry
-        )
+@pytest.mark.parametrize("operator", ["sample", "gradients", "resize"])
+def test_vector_kernels_use_vector_instructions(operator):
+    writes = r"(atom|red)\S*\.v4\.f32" if operator == "gradients" else r"st\.global\.v4\."
+    for names in linear_kernels(operator, "vector"):
+        codes = [entries()[name] for name in names]
+        assert any("ld.global.nc.v4." in code and re.search(writes, code) for code in codes)
 
 
 def test_the_machine_code_gives_the_cpus_results():

@@ -8,14 +8,19 @@ from tests.native.properties import (
     antialiased,
     antialiased_hostile,
     check_seeds,
-    crowded_case,
+    line_kernel,
     line_pass,
     resize_argmax,
     wide_resize,
 )
 from tests.support.attention_cases import random_attention
 from tests.support.cases import FLOATS, STOCK_MODES, random_case, random_resize
-from tests.support.driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned, random_cuda_variant
+from tests.support.driver import (
+    Driver,
+    poisoned,
+    random_cuda_variant,
+    under_address_sanitizer,
+)
 
 # With test_sanitized.py, which shares the build.
 pytestmark = pytest.mark.xdist_group("native")
@@ -23,7 +28,7 @@ pytestmark = pytest.mark.xdist_group("native")
 
 @pytest.fixture(scope="module")
 def programs():
-    return build("native", EVERY_INSTRUCTION_SET)
+    return under_address_sanitizer()
 
 
 def call_every_operator(driver, seed):
@@ -40,6 +45,7 @@ def call_every_operator(driver, seed):
         driver.attention(random_attention(seed, 20_000))
     if seed % 5 == 0:
         line_pass(driver, seed)
+        line_kernel(driver, seed // 5)
         resize_argmax(driver, seed)
         wide_resize(driver, seed)
         antialiased(driver, seed, 10_000)
@@ -57,11 +63,17 @@ def test_random_calls_have_no_undefined_behaviour(programs):
     check_seeds(call_every_operator, 240, lambda seed: random_cuda_variant(driver, seed))
 
 
-def test_a_planted_overflow_that_changes_no_result_is_caught(programs):
-    case = crowded_case(torch.float16)
-    Driver(programs / "cuda_driver", "scalar").gradients(case)
+def test_a_planted_overflow_that_reads_no_wrong_memory_is_caught(programs):
+    def run(first_output):
+        options = {"mode": "bilinear", "padding_mode": "border", "align_corners": False}
+        options |= {"fill": 0.0, "first_output": first_output}
+        Driver(programs / "cuda_driver", "auto").line_pass(
+            *torch.ones(2, 1, 4), 1, options, (0, 1, 0)
+        )
+
+    run(2**62)
     with pytest.raises(AssertionError, match="signed integer overflow"):
-        Driver(programs / "overflowing_index", "scalar").gradients(case)
+        run(2**63 - 1)
 
 
 @pytest.mark.parametrize("adjoint", [False, True])

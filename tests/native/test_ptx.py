@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -28,7 +27,6 @@ from tests.support.cases import (
     FLOATS,
     INTEGERS,
     MODES,
-    SPLINES,
     STOCK_MODES,
     grid_case,
     in_layout,
@@ -37,7 +35,7 @@ from tests.support.cases import (
     random_data,
     random_labels,
 )
-from tests.support.cuda_build import CSRC, architecture, needs_ptx, ptx_driver, ptx_files
+from tests.support.cuda_build import needs_ptx, ptx_driver, ptx_files
 from tests.support.driver import poisoned, random_cuda_variant
 
 # One worker runs them all, so that the driver is built once.
@@ -49,7 +47,7 @@ INSTANCES = list(itertools.product(ELEMENTS, ["scalar", "vector", "wide"], [1, 2
 SPLINE_TYPES = [(torch.float32, "scalar"), (torch.float32, "wide"), (torch.float64, "scalar")]
 SAMPLING_INSTANCES = [
     *INSTANCES,
-    *((*kind, rank, mode) for kind in SPLINE_TYPES for rank in (1, 2, 3) for mode in SPLINES),
+    *((*kind, rank, mode) for kind in SPLINE_TYPES for rank in (1, 2, 3) for mode in MODES[3:]),
     *((dtype, "scalar", 1 + i % 3, "label") for i, dtype in enumerate(INTEGERS)),
 ]
 
@@ -138,6 +136,7 @@ PROPERTIES = {
     "huge_planes": (properties.rows_two_to_the_31_elements_apart, 2),
     "as_scipy": (partial(properties.as_scipy, draw=partial(random_case, budget=4_000)), 40),
     "line_pass": (properties.line_pass, 60),
+    "line_kernel": (properties.line_kernel, 15),
     "resize": (properties.resize, 100),
     "wide_resize": (properties.wide_resize, 40),
     "resize_by_tables": (resize_by_tables, 2 * len(FLOATS + INTEGERS)),
@@ -239,73 +238,36 @@ def test_deterministic_attention_ignores_the_order_of_threads(driver):
         assert list(map(torch.equal, first, second)) == [True, deterministic, True, True]
 
 
-def anonymous_namespace(ptx):
-    """Its mangled name, which holds a hash of the file's path."""
-    found = re.search(r"(\d+)_GLOBAL__N_", ptx)
-    return ptx[found.start() : found.end(1) + int(found[1])]
+# Each replaces an instruction wherever it stands, so that no name in the source matters.
+PLANTED_FAULTS = {
+    "a read too far": (
+        r"(ld\.global\.nc\.f32\s+%\w+, \[%\w+)\]",
+        r"\1+65536]",
+        "outside every tensor",
+    ),
+    "no barrier": (r"bar\.sync\s+0;", "", "unset register"),
+    # What nvcc 13.0 can do to correct C++. See Note [Complete initialisers].
+    "a zero left unset": (r"mov\.[fb]32\s+%\w+, 0f00000000;", "", "unset register"),
+    "an early return": (
+        r"shfl\.sync",
+        r"mov.u32 %r0, %tid.x;\n setp.eq.u32 %p0, %r0, 3;\n @%p0 ret;\n \g<0>",
+        "left before a shuffle",
+    ),
+}
 
 
-def driver_with_fault(name, original, replacement, folder):
-    """`name` is that of a kernel file, or of its header."""
-    stem, ptx = name.split(".")[0], folder / "ptx"
-    real, copy = ptx_files()[stem], shutil.copytree(CSRC / "cuda", folder / "cuda")
-    source = (copy / name).read_text()
-    assert original in source
-    (copy / name).write_text(source.replace(original, replacement))
-    options = [
-        "-std=c++20",
-        "-O2",
-        "-fmad=false",
-        f"-I{folder}",
-        f"-I{CSRC}",
-        f"-arch={architecture(real)}",
-    ]
-    subprocess.run(["nvcc", *options, "-ptx", copy / f"{stem}.cu", "-o", ptx], check=True)
-    text = ptx.read_text()
-    ptx.write_text(text.replace(anonymous_namespace(text), anonymous_namespace(real.read_text())))
-    return ptx_driver(**{stem: ptx})
-
-
-@pytest.mark.parametrize(
-    ("name", "original", "replacement", "symptom"),
-    [
-        ("copy.cu", "lane >= job.points", "lane > job.points", "outside every tensor"),
-        ("copy.cu", "__syncthreads();", "", "unset register"),
-        ("affine_grid.cu", "grad{};", "grad{}; if (!active) return;", "left before a shuffle"),
-    ],
-)
-def test_planted_faults_are_caught(driver, tmp_path, name, original, replacement, symptom):
+@pytest.mark.parametrize("fault", PLANTED_FAULTS)
+def test_planted_faults_are_caught(driver, tmp_path, fault):
     def check(driver):
         check_case(replace(driver, variant="vector"), crowded_case())
         check_affine_grid(driver, (3, 7))
 
     check(driver)
+    pattern, replacement, symptom = PLANTED_FAULTS[fault]
+    for stem, path in ptx_files().items():
+        (tmp_path / stem).write_text(re.sub(pattern, replacement, path.read_text()))
     with pytest.raises(AssertionError, match=symptom):
-        check(driver_with_fault(name, original, replacement, tmp_path))
-
-
-# Correct C++, which adds zero to a linear weight. See Note [Complete initialisers].
-INCOMPLETE_INITIALISER = """
-  struct Four { P at[4]; };
-  const P t = p - whole;
-  const auto cubic = [&] { return Four{t, t / axis.scale, t / p, t / (p + 1)}; };
-  const Four four = axis.filter.taps == 4 ? cubic() : Four{1 - t, t};
-  weights[0] = four.at[0] + four.at[2] + four.at[3];
-"""
-
-
-@pytest.mark.skipif(
-    not (gridwarp.build_info()["cuda"] or "").startswith("13.0."), reason="a fault of nvcc 13.0"
-)
-def test_members_that_nvcc_leaves_unset_are_caught(driver, tmp_path):
-    def enlarge(driver):
-        row = torch.tensor([[[10.0, 20, 30, 40]]])
-        return driver.resize(row, [8], "bilinear", "half_pixel", "floor", False).flatten().tolist()
-
-    assert enlarge(driver) == [10, 12.5, 17.5, 22.5, 27.5, 32.5, 37.5, 40]
-    place = "  const bool copies ="
-    with pytest.raises(AssertionError, match="reads an unset register"):
-        enlarge(driver_with_fault("resize.h", place, INCOMPLETE_INITIALISER + place, tmp_path))
+        check(ptx_driver(**{stem: tmp_path / stem for stem in ptx_files()}))
 
 
 def test_a_dispatch_without_an_instance_is_an_error(driver):

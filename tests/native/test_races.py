@@ -20,7 +20,7 @@ from tests.support.cases import (
     random_labels,
     wide_planes,
 )
-from tests.support.driver import Driver, build, poisoned
+from tests.support.driver import Driver, poisoned, under_thread_sanitizer
 from tests.support.hard_cases import scattered_sums, sparse_half_gradient, turned_picture
 
 # One worker runs them all, so that they are built once.
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.xdist_group("races")
 
 @pytest.fixture(scope="module")
 def programs():
-    return build("races", "-DTHREAD_SANITIZER=ON")
+    return under_thread_sanitizer()
 
 
 def few_large_items(seed):
@@ -106,7 +106,8 @@ def test_affine_grid(programs):
 
 def test_a_planted_race_is_caught(programs):
     case = grid_case(0, (1, 1, 300, 300), 300 * torch.rand(1, 30_000, 2), torch.float32)
-    case.wanted = (True, False)
-    Driver(programs / "cpu_driver", "portable", processors=2).gradients(case)
+    driver = Driver(programs / "cpu_driver", "portable", processors=2)
+    driver.sample(case)
+    one_element = torch.zeros(1).expand(case.grad.shape)  # which every thread then writes
     with pytest.raises(AssertionError, match="data race"):
-        Driver(programs / "shared_band", "portable", processors=2).gradients(case)
+        driver.sample(case, output=one_element)

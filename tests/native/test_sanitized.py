@@ -21,7 +21,11 @@ from tests.support.cases import (
     small_patches,
     wide_planes,
 )
-from tests.support.driver import EVERY_INSTRUCTION_SET, Driver, build, poisoned
+from tests.support.driver import (
+    Driver,
+    poisoned,
+    under_address_sanitizer,
+)
 from tests.support.hard_cases import (
     scattered_sums,
     sparse_half_gradient,
@@ -45,8 +49,10 @@ PROPERTIES = {
     "fortran_array": (partial(properties.as_scipy, draw=fortran_volume, flips=True), 30),
     "scipys_arrays": (properties.scipys_arrays, 20),
     "line_pass": (properties.line_pass, 100),
+    "line_kernel": (properties.line_kernel, 40),
     "resize": (properties.resize, 120),
     "wide_resize": (properties.wide_resize, 120),
+    "halved_planes": (properties.halved_planes, 3),
     "resize_argmax": (properties.resize_argmax, 30),
     "antialiased": (properties.antialiased, 80),
     "antialiased_photo": (drawn_by(random_photo_case), 16),
@@ -70,7 +76,7 @@ PROPERTIES = {
 
 @pytest.fixture(scope="module")
 def program():
-    return build("native", EVERY_INSTRUCTION_SET) / "cpu_driver"
+    return under_address_sanitizer() / "cpu_driver"
 
 
 @cache

@@ -237,9 +237,9 @@ def test_the_second_derivatives_that_are_offered_are_right(device):
 @pytest.mark.parametrize(
     ("message", "shape", "theta", "mode"),
     [
-        ("linear or cubic mode, but got 'nearest'", (4, 4), torch.eye(2, 3), "nearest"),
-        ("linear or cubic mode, but got 'bspline3'", (4, 4), torch.eye(2, 3), "bspline3"),
-        ("linear or cubic mode, but got 'label'", (4, 4), torch.eye(2, 3), "label"),
+        ("cubic or Lanczos mode, but got 'nearest'", (4, 4), torch.eye(2, 3), "nearest"),
+        ("cubic or Lanczos mode, but got 'bspline3'", (4, 4), torch.eye(2, 3), "bspline3"),
+        ("cubic or Lanczos mode, but got 'label'", (4, 4), torch.eye(2, 3), "label"),
         ("affine map in 2-D or 3-D", (4,), torch.eye(1, 2), "bilinear"),
         ("projective one in 2-D", (4, 4, 4), torch.eye(4), "bilinear"),
     ],

@@ -27,7 +27,7 @@ OPTIONS = [0, 2, *[0] * 11]
 @pytest.mark.parametrize(
     ("error", "message", "options"),
     [
-        (ValueError, "mode must be one of 'nearest', .* got 'area'", {"mode": "area"}),
+        (ValueError, "mode must be one of 'nearest', .* got 'cosine'", {"mode": "cosine"}),
         (
             ValueError,
             "padding_mode must be one of 'zeros', .* got 'wrap'",

@@ -232,7 +232,7 @@ def test_bad_arguments(error, message, options):
         ("does not take 5 to 3", [2, 1, 0, 0], [-0.75, 0.5, math.inf]),
         ("a scale factor for each axis", [2, 1, 0, 0], [-0.75, 0.5]),
         ("cubic_coeff_a must be finite", [4, 1, 0, 0], [math.nan]),
-        ("Lanczos or area with nearest", [1, 1, 0, 0, 0, 0, 0, 1], []),
+        ("the unknown value 1", [1, 1, 0, 0, 0, 0, 0, 1], []),
     ],
 )
 def test_a_damaged_program(message, options, constants):

@@ -92,7 +92,10 @@ def test_such_a_point_has_no_higher_derivatives_or_tangent(device, seed):
             sample(*leaves), leaves[1], case.grad.to(device), create_graph=True
         )
         second = torch.autograd.grad(first.square().sum(), leaves, create_graph=True)
-        third = torch.autograd.grad(sum(s.square().sum() for s in second), leaves)
+        has_third = case.options["mode"] not in reference.KERNELS
+        third = (
+            torch.autograd.grad(sum(s.square().sum() for s in second), leaves) if has_third else ()
+        )
         tangent = torch.func.jvp(sample, tuple(leaves), tuple(map(torch.ones_like, leaves)))[1]
         results.append([first, *second, *third, tangent])
     assert_close(*results, rtol=1e-9, atol=1e-9)

@@ -94,6 +94,11 @@ def antialiased_warp(
 
 @dataclass(repr=False)
 class AntialiasedCase(Case):
+    @property
+    def gain(self):
+        """In float64 the oracle's own footprint and sums round as much as the kernel's."""
+        return 2 if self.input.dtype == torch.float64 else 1
+
     def run(self, module, device="cpu"):
         if module is not reference:
             return super().run(module, device)
@@ -131,7 +136,7 @@ def random_antialiased_case(
     torch.manual_seed(seed)
     rank, mode, dtype = (
         rng.choice([2, 2, 3]),
-        rng.choice(["bilinear", "bicubic"]),
+        rng.choice(["bilinear", "bicubic"] * 2 + list(reference.KERNELS)),
         rng.choice(dtypes),
     )
     longest = (

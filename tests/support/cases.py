@@ -10,7 +10,7 @@ from tests.support import reference
 
 STOCK_MODES = ["nearest", "bilinear", "bicubic"]
 SPLINES = list(reference.SPLINES)
-MODES = [*STOCK_MODES, *SPLINES]
+MODES = [*STOCK_MODES, *SPLINES, *reference.KERNELS]
 DRAWN_MODES = [*STOCK_MODES, *MODES, "bilinear", "bilinear", "label"]
 EXTENTS = ["all", "edges", "centers"]
 STOCK_PADDINGS = ["zeros", "border", "reflection"]
@@ -433,12 +433,14 @@ RESIZE_SHAPES = {
 def random_wide_resize(seed):
     """As random_resize, with the keywords of resize, filters of any width and extreme shapes."""
     rng = random.Random(-seed - 1)
-    input, (size, mode, *rest) = random_resize(seed, [*STOCK_MODES, "lanczos", "area"])
+    input, (size, mode, *rest) = random_resize(
+        seed, [*STOCK_MODES, *reference.KERNELS, "area", "box"]
+    )
     if rng.random() < 0.5:
         front, *sizes = rng.choice([*RESIZE_SHAPES.values()])
         spatial, size = rng.sample(sizes, 2)
         input = in_layout(random_data((*front, *spatial), input.dtype), rng.choice(LAYOUTS[:2]))
-    antialias = mode not in ("nearest", "area") and rng.random() < 0.6
+    antialias = mode not in ("nearest", "area", "box") and rng.random() < 0.6
     options = {"antialias": antialias, "cubic_coeff_a": rng.choice([-0.75, -0.5])}
     return input, (size, mode, *rest), options
 

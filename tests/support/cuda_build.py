@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +14,17 @@ from tests.support.project import ROOT
 
 CSRC = ROOT / "csrc"
 BUILD = Path(os.environ.get("GRIDWARP_BUILD_DIR", ROOT / "build" / "main")).resolve()
-needs_ptx = pytest.mark.skipif(
-    not (gridwarp.build_info()["cuda"] and (BUILD / "ptx").is_dir()),
-    reason="needs the CUDA build of `./run test`",
-)
+HAS_PTX = gridwarp.build_info()["cuda"] and (BUILD / "ptx").is_dir()
+needs_ptx = pytest.mark.skipif(not HAS_PTX, reason="needs the CUDA build of `./run test`")
+
+
+def copy_build(folder):
+    """For a test that configures a build, and should not compile the kernels again."""
+    if BUILD.is_dir():
+        cache = (
+            shutil.copytree(BUILD, folder, ignore=shutil.ignore_patterns("ptx")) / "CMakeCache.txt"
+        )
+        cache.write_text(cache.read_text().replace(str(BUILD), str(folder)))
 
 
 def architecture(ptx):

@@ -23,18 +23,12 @@ from tests.support.cases import (
     FLOATS,
     INTEGERS,
     NEAREST_MODES,
-    PADDINGS,
     SPLINES,
 )
 from tests.support.project import ROOT
 
-FILTER_CODES = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4}
-FILTER_CODES |= {"bspline2": 6, "bspline3": 5, "bspline4": 7, "bspline5": 8}
-RESIZE_KERNELS = {"lanczos": 1, "area": 2}
-
+FILTER_NAMES = {"bilinear": "linear", "label": "linear", "bicubic": "cubic"}
 _PRIVATE_OPTIONS = ["antialias", "matrix_entry", "converts_taps", "swaps_bytes"]
-
-EVERY_INSTRUCTION_SET = "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets())
 
 
 class Gapped(NamedTuple):
@@ -53,6 +47,14 @@ def build(name, *options, project="native"):
     ):
         subprocess.run(["cmake", *arguments], check=True, stdout=sys.stderr)
     return folder
+
+
+def under_address_sanitizer():
+    return build("native", "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets()))
+
+
+def under_thread_sanitizer():
+    return build("races", "-DTHREAD_SANITIZER=ON")
 
 
 def extent(tensor):
@@ -139,10 +141,10 @@ def interpolation(options, batches, spatial, prefilters, order=(0, 0, 0), as_sci
     margins = [prefilters * margin(*axis) for axis in zip(paddings, spatial, strict=True)]
     fill = torch.tensor(options["fill"], dtype=torch.float64).flatten()
     return [
-        FILTER_CODES[options["mode"]],
+        FILTER_NAMES.get(options["mode"], options["mode"]),
         *batches,
         *innermost_first([n + 2 * m for n, m in zip(spatial, margins, strict=True)]),
-        *innermost_first([PADDINGS.index(p) for p in paddings], 0),
+        *innermost_first(paddings, "zeros"),
         *order,
         not fill.isfinite().all(),
         options.get("nearest_mode") == "round_prefer_ceil",
@@ -208,13 +210,12 @@ def resizing(
     inner = tensor.shape[1] if channels_last else 1
     small, large = (size, tensor.shape[2:]) if adjoint else (tensor.shape[2:], size)
     return [
-        FILTER_CODES["bilinear" if mode in RESIZE_KERNELS else mode],
+        FILTER_NAMES.get(mode, mode),
         COORDINATE_MODES.index(coordinate_mode),
         NEAREST_MODES.index(nearest_mode),
         adjoint,
         mode == "label",
         antialias,
-        RESIZE_KERNELS.get(mode, 0),
         dense,
         result,
         header(tensor)[1],
@@ -252,6 +253,8 @@ class Driver:
                     struct.pack("qqq", len(memory), memory.data_ptr() % 16, value.gap),
                     memory.numpy().tobytes(),
                 ]
+            elif isinstance(value, str):
+                message.append(value.encode() + b"\0")
             else:
                 message.append(struct.pack("d" if isinstance(value, float) else "q", value))
         returned = torch.frombuffer(bytearray(self.run(op, b"".join(message))), dtype=torch.uint8)
@@ -293,6 +296,7 @@ class Driver:
             *[prefilters, axis_map is not None, adjoint, in_double, False],
             *map(float, axis_map or [0] * 3),
             *[output_length, options.get("first_output", 0), options.get("skips_unread", False)],
+            *([options["kernel"], len(options["kernel"])] if "kernel" in options else [0, 0]),
             *[len(others), *(source.shape[d] for d in others)],
         ]
         for tensor in (source, target):
@@ -300,9 +304,12 @@ class Driver:
         self.call("line_pass", fields)
 
     def prefiltered(self, case, tensor, adjoint=False):
-        """What the glue does around a spline's kernel."""
+        """What the glue does around a kernel that reads only floats."""
         if not case.prefilters:
-            return tensor.to(sum_type(tensor.dtype)) if case.options["mode"] in SPLINES else tensor
+            mode = case.options["mode"]
+            needs_floats = mode in SPLINES or reference.TAPS[mode] not in (1, 2, 4)
+            is_converted = needs_floats and not case.options.get("antialias")
+            return tensor.to(sum_type(tensor.dtype)) if is_converted else tensor
         spatial, fill = (
             case.input.shape[2:],
             torch.tensor(case.options["fill"], dtype=torch.float64),
@@ -322,9 +329,11 @@ class Driver:
             tensor = result
         return tensor
 
-    def sample(self, case, order=(0, 0, 0), as_scipy=False, dtype=None, flipped=()):
+    def sample(self, case, order=(0, 0, 0), as_scipy=False, dtype=None, flipped=(), output=None):
         """The input's memory runs backwards along the `flipped` spatial axes."""
-        output = poisoned(case.grad.shape, dtype or case.input.dtype, case.options["channels_last"])
+        if output is None:
+            dtype = dtype or case.input.dtype
+            output = poisoned(case.grad.shape, dtype, case.options["channels_last"])
         input = self.input(self.prefiltered(case, case.input))
         flips = innermost_first([axis in flipped for axis in range(case.input.dim() - 2)], 0)
         self.call("sample", [*sampling(case, order, as_scipy), *input, *flips, *view(output)])

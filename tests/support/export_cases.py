@@ -116,13 +116,13 @@ def resized_image(rng, rank, mode):
 
 def resize(rng):
     rank = rng.choice([1, 2, 2, 3])
-    mode = rng.choice(["nearest", "linear", "cubic"] * 2 + ["lanczos", "area"])
+    mode = rng.choice(["nearest", "linear", "cubic"] * 2 + ["lanczos", "area", "box"])
     options = {"size": lengths(rng, rank), "mode": mode}
     options["coordinate_mode"] = rng.choice(["asymmetric", "half_pixel", "align_corners"])
     if mode == "nearest":
         rules = ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
         options["nearest_mode"] = rng.choice(rules)
-    elif mode != "area":
+    elif mode not in ("area", "box"):
         options |= {"antialias": rng.random() < 0.3, "cubic_coeff_a": rng.choice([-0.75, -0.5])}
     image = resized_image(rng, rank, mode)
     is_refused = image.dtype == torch.bool and mode != "nearest"
@@ -165,7 +165,11 @@ def nan_cases():
     """A NaN pixel, which must reach only the outputs that read it."""
     image = torch.rand(1, 1, 8, 8)
     image[0, 0, 4, 4] = math.nan
-    filters = [("area", False), *product(["linear", "cubic", "lanczos"], [False, True])]
+    filters = [
+        ("area", False),
+        ("box", False),
+        *product(["linear", "cubic", "lanczos"], [False, True]),
+    ]
     for (mode, antialias), size in product(filters, [[4, 4], [8, 3], [11, 5]]):
         function = partial(gridwarp.resize, size=size, mode=mode, antialias=antialias)
         yield ExportCase(function, (image,))

@@ -10,7 +10,7 @@ import math
 import torch
 
 SPLINES = {f"bspline{order}": order + 1 for order in range(2, 6)}
-TAPS = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4, **SPLINES}
+TAPS = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4, "lanczos": 6, **SPLINES}
 MARGIN = 12
 
 
@@ -88,11 +88,28 @@ def spline_weights(taps, t):
     ]
 
 
+def sinc(x):
+    """The derivatives of torch.sinc lose their digits near zero."""
+    near, angle = x.abs() < 0.25, math.pi * x
+    series = sum((-angle * angle) ** k / float(math.factorial(2 * k + 1)) for k in range(1, 10))
+    return torch.where(near, 1 + series, angle.sin() / torch.where(near, 1, angle))
+
+
+# The weight at a signed distance within the filter's reach.
+KERNELS = {"lanczos": lambda x: sinc(x) * sinc(x / 3)}
+
+
 def wide_taps(mode, p, a):
     """A list of (index, weight), before any padding."""
     taps = TAPS[mode]
     whole = (p.detach() + 0.5 * (taps % 2)).floor()
-    weights = spline_weights(taps, p - whole) if mode in SPLINES else cubic_weights(p - whole, a)
+    if mode in SPLINES:
+        weights = spline_weights(taps, p - whole)
+    elif mode == "bicubic":
+        weights = cubic_weights(p - whole, a)
+    else:
+        weights = [KERNELS[mode](p - whole - k + (taps - 1) // 2) for k in range(taps)]
+        weights = [weight / sum(weights) for weight in weights]
     return [(whole + k - (taps - 1) // 2, weight) for k, weight in enumerate(weights)]
 
 
@@ -263,14 +280,20 @@ def sample(
     return torch.where(exists, result, fill).unflatten(2, points)
 
 
+def for_long_axes(coords, *lengths):
+    """float32 would place a flow's or a matrix's points too coarsely there."""
+    return coords.double() if max(lengths) > 8192 else coords
+
+
 def warp_affine(input, theta, size=None, **options):
     shared = {k: options[k] for k in ("pixel_coords", "align_corners", "indexing") if k in options}
     size = input.shape[2:] if size is None else size
+    theta = for_long_axes(theta, *input.shape[2:], *size)
     return sample(input, theta, lambda theta: matrix_grid(theta, size, **shared), **options)
 
 
 def warp_flow(input, flow, **options):
-    indexing = options.get("indexing", "xy")
+    indexing, flow = options.get("indexing", "xy"), for_long_axes(flow, *input.shape[2:])
     return sample(input, flow, lambda flow: flow_grid(flow, indexing), pixel_coords=True, **options)
 
 
@@ -289,17 +312,18 @@ def profile(mode, x, a):
     """The filter's weight at a distance."""
     if mode == "bilinear":
         return torch.where((x > -1) & (x <= 1), torch.where(x > 0, 1 - x, 1 + x), 0)
+    if mode in KERNELS:
+        return torch.where(x.abs() < TAPS[mode] / 2, KERNELS[mode](x), 0)
     x = x.abs()
-    if mode == "lanczos":
-        return torch.where(x < 3, x.sinc() * (x / 3).sinc(), 0)
     far, near = cubic_weights(x - 1, a)[0], cubic_weights(x, a)[1]
     return torch.where(x < 1, near, torch.where(x < 2, far, 0))
 
 
-def area_matrix(n, m):
+def mean_matrix(n, m, mode):
     i, j = torch.arange(n), torch.arange(m)[:, None]
-    overlaps = ((i + 1) * m > j * n) & (i * m < (j + 1) * n)
-    return overlaps.double() / overlaps.sum(1, keepdim=True)
+    overlaps = (torch.minimum((i + 1) * m, (j + 1) * n) - torch.maximum(i * m, j * n)).clamp(min=0)
+    weights = (overlaps if mode == "box" else overlaps > 0).double()
+    return weights / weights.sum(1, keepdim=True)
 
 
 def resize_matrix(
@@ -316,8 +340,8 @@ def resize_matrix(
     """The (m, n) matrix that resizes one axis of data of this dtype."""
     wide = ((dtype != torch.float32 and dtype.itemsize >= 4) or n > 8192) and mode != "nearest"
     p = resize_positions(n, m, coordinate_mode, torch.float64 if wide else torch.float32)
-    if mode == "area":
-        return area_matrix(n, m)
+    if mode in ("area", "box"):
+        return mean_matrix(n, m, mode)
     if antialias:
         weights = profile(mode, (torch.arange(n) - p[:, None]) / max(n / m, 1), cubic_coeff_a)
         return weights / weights.sum(1, keepdim=True)
@@ -336,9 +360,6 @@ def resize_matrix(
         taps = [(whole + up, torch.ones_like(t))]
     elif mode == "bilinear":
         taps = [(whole, 1 - t), (whole + 1, t)]
-    elif mode == "lanczos":
-        weights = {k: profile(mode, k - t, 0) for k in range(-2, 4)}
-        taps = [(whole + k, weight / sum(weights.values())) for k, weight in weights.items()]
     else:
         taps = wide_taps(mode, p, cubic_coeff_a)
     matrix = torch.zeros(m, n, dtype=torch.float64)

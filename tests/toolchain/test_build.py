@@ -18,14 +18,9 @@ def test_build_info():
     assert info["instruction_set"] == gridwarp.available_instruction_sets()[-1]
 
 
-def test_avx512_selects_avx2_on_a_processor_that_has_it():
-    if "avx512f" not in Path("/proc/cpuinfo").read_text():
-        with pytest.raises(ValueError, match="'avx512' is not available"):
-            gridwarp.set_instruction_set("avx512")
-        return
-    gridwarp.set_instruction_set("portable")
-    gridwarp.set_instruction_set("avx512")
-    assert gridwarp.build_info()["instruction_set"] == "avx2"
+def test_an_unknown_instruction_set_is_refused():
+    with pytest.raises(ValueError, match=r"'avx512' is not available.*'portable'"):
+        gridwarp.set_instruction_set("avx512")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has several instruction sets")

@@ -1,6 +1,5 @@
 """Programs that leave Python: AOTInductor packages, and the C++ library."""
 
-import os
 import re
 import subprocess
 
@@ -10,10 +9,11 @@ from torch.testing import assert_close
 
 import gridwarp
 from tests.support.calls import CALLS
+from tests.support.cuda_build import copy_build
 from tests.support.project import ROOT
 
-# These reuse the objects in GRIDWARP_BUILD_DIR, which other tests configure for the package.
-pytestmark = pytest.mark.xdist_group("build")
+# One worker runs them all, so that the library is built once.
+pytestmark = pytest.mark.xdist_group("deployment")
 
 
 class EveryOperator(torch.nn.Module):
@@ -61,7 +61,8 @@ def programs(tmp_path_factory):
         subprocess.run(["cmake", *arguments], check=True)
 
     folder = tmp_path_factory.mktemp("cpp")
-    library, prefix = os.environ.get("GRIDWARP_BUILD_DIR", folder / "library"), folder / "prefix"
+    library, prefix = folder / "library", folder / "prefix"
+    copy_build(library)
     options = ["-DGRIDWARP_PYTHON=OFF", f"-DTORCH_ROOT={torch.__path__[0]}"]
     cmake("-GNinja", "-S", ROOT, "-B", library, *options)
     cmake("--build", library)

@@ -7,16 +7,16 @@ import venv
 import zipfile
 from pathlib import Path
 
-import pytest
 import torch
 
 import gridwarp
+from tests.support.cuda_build import copy_build
 from tests.support.project import ROOT
 
 
-# It reuses the objects in GRIDWARP_BUILD_DIR, which other tests configure for the C++ library.
-@pytest.mark.xdist_group("build")
-def test_a_wheel_leaves_the_torch_on_pythonpath_alone(tmp_path):
+def test_a_wheel_leaves_the_torch_on_pythonpath_alone(tmp_path, monkeypatch):
+    copy_build(tmp_path / "build")
+    monkeypatch.setenv("GRIDWARP_BUILD_DIR", str(tmp_path / "build"))
     pip = [sys.executable, "-m", "pip"]
     options = ["--no-build-isolation", "--no-deps", "--wheel-dir", tmp_path]
     subprocess.run([*pip, "wheel", *options, ROOT], check=True)

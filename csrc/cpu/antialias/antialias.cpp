@@ -11,7 +11,7 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// May say so of a projective map that does not.
+// Whether any point of an item shrinks the image. For a projective map it may err towards yes.
 template <int R, class F>
 bool may_shrink(const AntialiasedWarp<F>& warp, const Coordinates& c, int64_t item) {
   const Matrix<double> matrix = read_matrix<double>(c, item);
@@ -33,7 +33,7 @@ bool may_shrink(const AntialiasedWarp<F>& warp, const Coordinates& c, int64_t it
            Jacobian<R> rows = warp.template jacobian<R>(matrix, corner);
            const double ratio = depth(corner) / least;
            for (int i = 0; i < R * R; ++i) rows[i / R][i % R] *= ratio * ratio;
-           return !footprint_of<F, R>(rows, warp.radius).is_identity;
+           return !footprint_of<F, R>(rows, warp.taps).is_identity;
          });
 }
 
@@ -48,7 +48,7 @@ void check_work(const Sampling& s, const AntialiasedWarp<F>& warp) {
   const auto taps_of = [](const Footprint<F>& footprint) {
     return static_cast<double>(footprint.taps[0]) * footprint.taps[1] * footprint.taps[2];
   };
-  const double most = std::pow(2 * warp.radius * kMostShrink * std::sqrt(R) + 1, R);
+  const double most = std::pow(warp.taps * kMostShrink * std::sqrt(R) + 1, R);
   if (most * points * static_cast<double>(c.batch) <= limit) return;
 
   double total = 0;
@@ -77,8 +77,9 @@ void check_work(const Sampling& s, const AntialiasedWarp<F>& warp) {
 template <class F>
 class AntialiasedCall {
  public:
-  AntialiasedCall(const Sampling& s, Runtime& runtime)
+  AntialiasedCall(const Sampling& s, DType dtype, Runtime& runtime)
       : s_(s),
+        has_plain_warp_(s.matrix_entry == 0 && (dtype == kDTypeOf<F> || !s.filter.needs_floats())),
         warp_(s),
         runtime_(runtime),
         width_(
@@ -129,7 +130,7 @@ class AntialiasedCall {
   static constexpr int64_t kTileWidth = 32;
 
   bool shrinks(int64_t item) const {
-    if (s_.matrix_entry != 0) return true;  // the plain warp knows no such derivative
+    if (!has_plain_warp_) return true;
     return s_.coords.rank == 2 ? may_shrink<2>(warp_, s_.coords, item)
                                : may_shrink<3>(warp_, s_.coords, item);
   }
@@ -186,6 +187,7 @@ class AntialiasedCall {
   }
 
   const Sampling& s_;
+  bool has_plain_warp_;  // for this dtype and derivative
   AntialiasedWarp<F> warp_;
   Runtime& runtime_;
   int64_t width_, height_;  // of a tile
@@ -196,14 +198,15 @@ class AntialiasedCall {
 
 void sample_antialiased(const Sampling& s, const Image& input, const View& output,
                         Runtime& runtime) {
-  sums_in_double(input.dtype) ? AntialiasedCall<double>(s, runtime).sample(input, output)
-                              : AntialiasedCall<float>(s, runtime).sample(input, output);
+  sums_in_double(input.dtype)
+      ? AntialiasedCall<double>(s, input.dtype, runtime).sample(input, output)
+      : AntialiasedCall<float>(s, input.dtype, runtime).sample(input, output);
 }
 
 void scatter_antialiased(const Sampling& s, const Backward& b, Runtime& runtime) {
   assert(b.grad_coords.data == nullptr && b.grad_input.dtype <= DType::f64);
-  b.grad_input.dtype == DType::f64 ? AntialiasedCall<double>(s, runtime).scatter(b)
-                                   : AntialiasedCall<float>(s, runtime).scatter(b);
+  b.grad_input.dtype == DType::f64 ? AntialiasedCall<double>(s, DType::f64, runtime).scatter(b)
+                                   : AntialiasedCall<float>(s, DType::f32, runtime).scatter(b);
 }
 
 }  // namespace GRIDWARP_TARGET

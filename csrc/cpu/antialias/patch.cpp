@@ -40,7 +40,7 @@ Box Patch<F>::inside() const {
 template <class F>
 bool Patch<F>::touches(const Box& box, int axis, Range band) const {
   for (int64_t i = 0; i < box.size[axis]; ++i) {
-    const int64_t source = warp_.axes[axis].source(box.first[axis] + i);
+    const int64_t source = warp_.axes[axis].pixel_of(box.first[axis] + i);
     if (source >= band.begin && source < band.end) return true;
   }
   return false;
@@ -54,7 +54,7 @@ void Patch<F>::read_inside(const Image& image, const Box& part) {
     std::fill_n(pixels_, channels * plane_stride, 0);
   for (int64_t z = part.first[2]; z < part.first[2] + part.size[2]; ++z) {
     const View whole{image.data, image.dtype, stride[2], stride[1], stride[0]};
-    // Its channels are the rows.
+    // read_block() copies channels of points, so the rows pose as channels.
     const View rows = starting_at(whole, z, part.first[1], part.first[0]);
     const int64_t at = (z - box_.first[2]) * slice_stride +
                        (part.first[1] - box_.first[1]) * row_stride + part.first[0] - box_.first[0];
@@ -65,7 +65,7 @@ void Patch<F>::read_inside(const Image& image, const Box& part) {
                  part.size[0] * channels);
       continue;
     }
-    // Its items are the rows.
+    // Here the rows pose as items, and the channels are the image's.
     const View lines{rows.data, rows.dtype, stride[1], image.channel_stride, stride[0]};
     if (image.channel_stride == 1 && channels == kChannelsAtOnce) {
       GRIDWARP_PATH("antialias: read parts of pixels");
@@ -97,7 +97,8 @@ void Patch<F>::for_rows(const Box& part, const Body& body) const {
   int64_t at = 0;
   for (int64_t z = box_.first[2]; z < box_.first[2] + box_.size[2]; ++z) {
     for (int64_t y = box_.first[1]; y < box_.first[1] + box_.size[1]; ++y, at += row_stride) {
-      body(at, warp_.axes[1].source(y), warp_.axes[2].source(z), crosses(1, y) && crosses(2, z));
+      body(at, warp_.axes[1].pixel_of(y), warp_.axes[2].pixel_of(z),
+           crosses(1, y) && crosses(2, z));
     }
   }
 }
@@ -105,7 +106,7 @@ void Patch<F>::for_rows(const Box& part, const Body& body) const {
 template <class F>
 void Patch<F>::pad(const Image& image, const Box& part, const Pack<F, kChannelsAtOnce>& fill) {
   GRIDWARP_PATH("antialias: pad");
-  const PaddedAxis& columns = warp_.axes[0];
+  const WindowAxis& columns = warp_.axes[0];
   const int64_t before = part.first[0] - box_.first[0];
   const Range stretches[] = {
       {0, before}, {before, before + part.size[0]}, {before + part.size[0], row_stride}};
@@ -113,7 +114,7 @@ void Patch<F>::pad(const Image& image, const Box& part, const Pack<F, kChannelsA
     for (const Range& stretch : stretches) {
       if (length_of(stretch) == 0 || (is_partly_read && &stretch == stretches + 1)) continue;
       // Whether a tap reads a pixel is the same all along a stretch.
-      const int64_t least = smaller(columns.source(box_.first[0] + stretch.begin), smaller(y, z));
+      const int64_t least = smaller(columns.pixel_of(box_.first[0] + stretch.begin), smaller(y, z));
       for (int c = 0; least < 0 && c < channels; ++c) {
         std::fill_n(plane(c) + at + stretch.begin, length_of(stretch),
                     least == kReadsFill ? fill[c] : 0);
@@ -123,7 +124,7 @@ void Patch<F>::pad(const Image& image, const Box& part, const Pack<F, kChannelsA
         const S* row =
             static_cast<const S*>(image.data) + y * image.stride[1] + z * image.stride[2];
         for (int64_t x = stretch.begin; x < stretch.end; ++x) {
-          const S* pixel = row + columns.source(box_.first[0] + x) * image.stride[0];
+          const S* pixel = row + columns.pixel_of(box_.first[0] + x) * image.stride[0];
           for (int c = 0; c < channels; ++c)
             plane(c)[at + x] = widen<F>(pixel[c * image.channel_stride]);
         }
@@ -153,7 +154,7 @@ void Patch<F>::add_to(const Image& image, int axis, Range band) const {
     F* row = static_cast<F*>(image.data) + y * image.stride[1] + z * image.stride[2];
     const auto add_each = [&](int64_t begin, int64_t end) {
       for (int64_t x = begin; x < end; ++x) {
-        const int64_t source = warp_.axes[0].source(box_.first[0] + x);
+        const int64_t source = warp_.axes[0].pixel_of(box_.first[0] + x);
         for (int c = 0; source >= 0 && c < channels; ++c) {
           row[source * image.stride[0] + c * image.channel_stride] += plane(c)[at + x];
         }

@@ -8,10 +8,10 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// For a vector of points.
+// The weights along each axis, for a vector of points.
 template <class F>
 struct AxisTaps {
-  static constexpr int kMostTaps = 4 * kMostShrink + 2;
+  static constexpr int kMostTaps = kMaxTaps * kMostShrink + 2;
   Lanes<F> weight[kMaxRank][kMostTaps];
 };
 
@@ -49,11 +49,9 @@ GRIDWARP_INLINE void gather_points(const Windows<F>& windows, PointValues<F>& va
                                    const Sum& sum) {
   using V = Lanes<F>;
   const Footprint<F> footprint = windows.footprint(0);
-  const V cubic_a = broadcast<V>(windows.warp.cubic_a);
-  const bool is_linear = windows.warp.radius == 1;
-  const auto weigh = [&](int a, V distance) GRIDWARP_LAMBDA {
-    const V stretched = distance * footprint.inverse[a][a];
-    return __builtin_expect(is_linear, true) ? tent(stretched) : keys(stretched, cubic_a);
+  const auto weigh = [&, code = windows.warp.filter_code, cubic_a = windows.warp.cubic_a](
+                         int a, V distance) GRIDWARP_LAMBDA {
+    return filter_profile(code, distance * footprint.inverse[a][a], cubic_a);
   };
   auto& axes = make_for_thread<AxisTaps<F>>();
   for (int first = 0, end = windows.count; first < end; first += kLanes<F>) {

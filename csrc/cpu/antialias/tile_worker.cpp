@@ -64,7 +64,7 @@ void TileWorker<F>::gather(const Image& planes, int channels, Channels fill) {
   if constexpr (std::is_same_v<F, float>) {
     if (windows_.is_separable() && gather_in_place(windows_, planes, channels, values_)) return;
   }
-  // Such a fill takes away the derivatives even of calls that come without it.
+  // A point that reads a non-finite fill has no derivative. NaN sends it to the exact path.
   if (windows_.warp.along >= 0 && s_.non_finite_fill) std::ranges::fill(fill.at, NAN);
   patch_.read(windows_.patch, planes, channels, fill);
   windows_.find_starts({1, patch_.row_stride, patch_.slice_stride});
@@ -124,7 +124,7 @@ template <class F>
 void TileWorker<F>::scatter(int64_t item, const Box& tile, const View& values, const Image& sums,
                             Range band) {
   const int outermost = s_.coords.rank - 1;
-  // Only the exact path knows which points such a fill takes the derivatives from.
+  // Only the exact path knows which points read a non-finite fill, and so have no derivative.
   const bool is_masked = windows_.warp.along >= 0 && s_.non_finite_fill;
   const auto scatter_with = [&](bool has_patch) {
     if (has_patch &&

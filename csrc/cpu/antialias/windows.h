@@ -7,7 +7,7 @@
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
-// Of pixels or of points.
+// A box of pixels of the input, or of points of the output.
 struct Box {
   int64_t first[kMaxRank], size[kMaxRank];
 

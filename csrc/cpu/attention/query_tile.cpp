@@ -18,7 +18,7 @@ void read_points(const Attention& a, QueryTile<F>& tile) {
     return part_of_head(a, tensor, tile.head, tile.queries.begin, tile.points.begin);
   };
   if (queries < kTileQueries) {
-    // For the spare lanes.
+    // The lanes past the last query must hold finite numbers too.
     memset(tile.attention, 0, points * sizeof(tile.attention[0]));
     memset(tile.locations, 0, points * a.rank * sizeof(tile.locations[0]));
   }
@@ -37,9 +37,9 @@ void read_points(const Attention& a, QueryTile<F>& tile) {
   }
 }
 
-// Calls body(footprint, point, query) for each vector of queries at each point of the tile.
+// Calls body(point_taps, point, query) for each vector of queries at each point of the tile.
 template <class F, class Body>
-void for_footprints(const Attention& a, const QueryTile<F>& tile, const Body& body) {
+void for_point_taps(const Attention& a, const QueryTile<F>& tile, const Body& body) {
   using V = Lanes<F>;
   const Range points = tile.points;
   const int64_t queries = length_of(tile.queries);
@@ -54,7 +54,7 @@ void for_footprints(const Attention& a, const QueryTile<F>& tile, const Body& bo
         Pack<V, R> location;
         GRIDWARP_UNROLL
         for (int k = 0; k < R; ++k) location[k] = load<V>(tile.locations[p * R + k] + q);
-        body(Footprint<R, V>(own, location), p, q);
+        body(AttentionTaps<R, V>(own, location), p, q);
       }
     }
   });
@@ -71,15 +71,16 @@ void locate(const Attention& a, Range points, QueryTile<F>& tile) {
   const auto as_integer = [](auto lanes) GRIDWARP_LAMBDA {
     return convert<uint32_t>(convert<int32_t>(lanes));
   };
-  for_footprints(
-      a, tile, [&]<int R>(const Footprint<R, V>& footprint, int64_t p, int64_t q) GRIDWARP_LAMBDA {
+  for_point_taps(
+      a, tile,
+      [&]<int R>(const AttentionTaps<R, V>& point_taps, int64_t p, int64_t q) GRIDWARP_LAMBDA {
         static_assert(kDropped == ~0);
         const V attention = load<V>(tile.attention[p] + q);
-        const auto corner = footprint.corner(as_integer);
+        const auto corner = point_taps.corner(as_integer);
         for_each_tap<R - 1, 0, 2>([&](int tap) GRIDWARP_LAMBDA {
           store_lanes(tile.pixel[(p << R) + tap] + q,
-                      (corner + footprint.offset(tap)) | ~as_integer(footprint.is_inside(tap)));
-          store(tile.weight[(p << R) + tap] + q, footprint.weight(tap, attention));
+                      (corner + point_taps.offset(tap)) | ~as_integer(point_taps.is_inside(tap)));
+          store(tile.weight[(p << R) + tap] + q, point_taps.weight(tap, attention));
         });
       });
 }
@@ -88,8 +89,9 @@ void locate(const Attention& a, Range points, QueryTile<F>& tile) {
 template <class F>
 void write_point_gradients(const Attention& a, const AttentionBackward& b, QueryTile<F>& tile) {
   using V = Lanes<F>;
-  for_footprints(
-      a, tile, [&]<int R>(const Footprint<R, V>& footprint, int64_t p, int64_t q) GRIDWARP_LAMBDA {
+  for_point_taps(
+      a, tile,
+      [&]<int R>(const AttentionTaps<R, V>& point_taps, int64_t p, int64_t q) GRIDWARP_LAMBDA {
         constexpr int kQuads = power(2, R) / 4;
         Pack<V, 4 * kQuads> dots;
         GRIDWARP_UNROLL
@@ -98,7 +100,7 @@ void write_point_gradients(const Attention& a, const AttentionBackward& b, Query
           GRIDWARP_UNROLL
           for (int k = 0; k < 4; ++k) dots[4 * quad + k] = taps[k];
         }
-        const auto gradients = footprint.gradients(dots, load<V>(tile.attention[p] + q));
+        const auto gradients = point_taps.gradients(dots, load<V>(tile.attention[p] + q));
         GRIDWARP_UNROLL
         for (int k = 0; k < R; ++k) store(tile.locations[p * R + k] + q, gradients[k]);
         store(tile.attention[p] + q, gradients[R]);

@@ -20,7 +20,7 @@ void Ballot::read_keys(int taps, const S* plane, double fill, int count) {
     for (int i = 0; i < count; i += kLanes<double>) {
       const V outside = load<V>(outside_[tap] + i);
       const Keys key = outside == 0 ? load_bytes<Keys>(keys_[tap] + i) : zero_key;
-      store_lanes(keys_[tap] + i, outside == kVotesFill ? fill_key : key);
+      store_lanes(keys_[tap] + i, outside == kReadsFill ? fill_key : key);
     }
   }
 }

@@ -56,7 +56,7 @@ class Ballot {
   void elect_all(int count);
 
   alignas(kCacheLine) int64_t offset_[kTaps][kPoints];
-  double outside_[kTaps][kPoints];  // 0, kVotesZero or kVotesFill
+  double outside_[kTaps][kPoints];  // 0, kReadsZero or kReadsFill
   double fraction_[kMaxRank][kPoints];
   int64_t keys_[kTaps][kPoints];  // the winners replace the first row
   bool has_outside_;

@@ -1,8 +1,7 @@
 // Finds the voters of each point, and shares the ballots among threads.
-#include "cpu/labels/labels.h"
-
 #include "cpu/labels/ballot.h"
 #include "cpu/locate/positions.h"
+#include "cpu/operators.h"
 #include "cpu/plan/threads.h"
 
 namespace gridwarp {

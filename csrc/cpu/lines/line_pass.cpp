@@ -31,6 +31,27 @@ LinePass with_lane_axis_first(LinePass pass) {
   return pass;
 }
 
+template <class F>
+struct Term {
+  int32_t index;
+  F weight;
+};
+
+// One output in the table of an axis.
+template <class F>
+struct TableRow {
+  std::span<Term<F>> terms;
+  F from_fill;
+};
+
+template <class F>
+__attribute__((noinline)) TableRow<F> table_row(const AxisTerms& axis, int64_t output,
+                                                Term<F>* room) {
+  Term<F>* end = room;
+  const F from_fill = axis.for_each<F>(output, [&](int32_t i, F weight) { *end++ = {i, weight}; });
+  return {{room, end}, from_fill};
+}
+
 template <class F, class V, int N>
 class LineWorker {
   using Line = Bundle<F, V, N>;
@@ -38,12 +59,14 @@ class LineWorker {
 
  public:
   LineWorker(const LinePass& pass, int workers, Runtime& runtime)
-      : pass_(pass), prefilter_(pass), sampler_(pass), length_(pass.axis.size[0]) {
+      : pass_(pass), prefilter_(pass), axis_(pass), length_(pass.axis.size[0]) {
     // With few lines, a table would be larger than the data.
-    if (pass.skips_unread || (pass.resamples && line_count(pass) >= 32)) {
+    if (pass.skips_unread || (pass.resamples && line_count(pass) >= 8 + 4 * axis_.width())) {
       GRIDWARP_PATH("lines: a table of terms");
-      table_ = scratch_array<Terms<F>>(runtime, pass.output_length);
-      for (int64_t j = 0; j < pass.output_length; ++j) table_[j] = terms_of(j);
+      table_ = scratch_array<TableRow<F>>(runtime, pass.output_length);
+      auto* room = scratch_array<Term<F>>(runtime, pass.output_length * axis_.width());
+      for (int64_t j = 0; j < pass.output_length; ++j)
+        table_[j] = table_row(axis_, j, room + j * axis_.width());
     }
     if (pass.skips_unread) keep_only_read_elements(runtime);
     if (Vector<V> && (pass.from.stride[0] == 1 || pass.to.stride[0] == 1)) {
@@ -55,9 +78,12 @@ class LineWorker {
     // The gap keeps the rows of one bundle out of each other's cache sets.
     pitch_ = width_ > kBundleLines ? width_ + kFloatsPerCacheLine : width_;
     chunk_ = smaller(pass.output_length, larger<int64_t>(kChunkBytes / sizeof(F) / pitch_, 4));
-    // With room for a last partial vector.
-    per_worker_ =
-        (ceil_div((length_ + chunk_) * pitch_, kFloatsPerCacheLine) + 1) * kFloatsPerCacheLine;
+    // With room for a last partial vector, and after that for the terms of one output.
+    const auto in_cache_lines = [](int64_t count) {
+      return ceil_div(count, kFloatsPerCacheLine) * kFloatsPerCacheLine;
+    };
+    values_ = in_cache_lines((length_ + chunk_) * pitch_) + kFloatsPerCacheLine;
+    per_worker_ = values_ + in_cache_lines(axis_.width() * sizeof(Term<F>) / sizeof(F));
     buffers_ = scratch_array<F>(runtime, workers * per_worker_);
   }
 
@@ -87,18 +113,17 @@ class LineWorker {
 
   // The buffer then has a row for each element that the table reads, and the table counts those.
   void keep_only_read_elements(Runtime& runtime) {
-    const std::span<Terms<F>> table(table_, pass_.output_length);
-    int32_t* end = kept_ = scratch_array<int32_t>(runtime, pass_.output_length * kMaxTaps + 1);
+    const std::span table(table_, pass_.output_length);
+    int32_t* end = kept_ = scratch_array<int32_t>(runtime, pass_.output_length * axis_.width() + 1);
     *end++ = 0;  // so that there is a row even if every tap is dropped
-    for (const Terms<F>& terms : table) {
-      end = std::ranges::copy_if(terms.index, end, [](int32_t i) { return i >= 0; }).out;
-    }
+    for (const auto& output : table)
+      end = std::ranges::transform(output.terms, end, &Term<F>::index).out;
     std::sort(kept_, end);
     end = std::unique(kept_, end);
     length_ = end - kept_;
-    for (Terms<F>& terms : table) {
-      for (int32_t& i : terms.index) {
-        if (i >= 0) i = static_cast<int32_t>(std::lower_bound(kept_, end, i) - kept_);
+    for (const auto& output : table) {
+      for (auto& [i, weight] : output.terms) {
+        i = static_cast<int32_t>(std::lower_bound(kept_, end, i) - kept_);
       }
     }
   }
@@ -159,17 +184,24 @@ class LineWorker {
 
   // Between the buffer and the resampled lines, in either direction.
   void resample(const Task& task) const {
+    auto* room = reinterpret_cast<Term<F>*>(task.buffer + values_);
     for (int64_t first = 0; first < pass_.output_length; first += chunk_) {
       const int64_t rows = smaller(chunk_, pass_.output_length - first);
       if (pass_.adjoint) read(task, first, length_, rows);
       for (int64_t j = 0; j < rows; ++j) {
-        const Terms<F> terms = table_ != nullptr ? table_[first + j] : terms_of(first + j);
+        const auto [terms, from_fill] =
+            table_ != nullptr ? table_[first + j] : table_row(axis_, first + j, room);
         for (int64_t i = 0; i < task.lines; i += kBundleLines) {
+          const Line line = bundle(task, 0, i);
           auto& element = bundle(task, length_, i)[j];
           if (pass_.adjoint) {
-            terms.spread(element, bundle(task, 0, i));
+            const auto values = element;
+            for (const auto& [k, weight] : terms)
+              line[k] = Line::add_scaled(weight, values, line[k]);
           } else {
-            element = terms.sum(bundle(task, 0, i));
+            auto sum = Line::all(from_fill);
+            for (const auto& [k, weight] : terms) sum = Line::add_scaled(weight, line[k], sum);
+            element = sum;
           }
         }
       }
@@ -177,18 +209,14 @@ class LineWorker {
     }
   }
 
-  __attribute__((noinline)) Terms<F> terms_of(int64_t output) const {
-    return sampler_.terms_of<F>(output);
-  }
-
   const LinePass& pass_;
   Prefilter<F> prefilter_;
-  LineSampler sampler_;
+  AxisTerms axis_;
   int64_t length_;                // with the margins
   int64_t width_ = kBundleLines;  // the lines of a task
-  int64_t pitch_, chunk_, per_worker_;
+  int64_t pitch_, chunk_, values_, per_worker_;
   F* buffers_;
-  Terms<F>* table_ = nullptr;
+  TableRow<F>* table_ = nullptr;
   int32_t* kept_ = nullptr;
 };
 

@@ -43,7 +43,7 @@ template <int T, class Q>
 GRIDWARP_INLINE Pack<Q, 2> visible_range(const Sampling& s, const Axis<Q>& axis) {
   if (axis.has_extent) return {axis.least, axis.most};
   const Padding& padding = axis.padding;
-  const bool drops = !padding.clamps && !padding.wraps && (padding.fills || s.fill == nullptr);
+  const bool drops = padding.rule == Padding::drop && (padding.fills || s.fill == nullptr);
   constexpr Q kFar = std::numeric_limits<Q>::infinity();
   return {drops ? -T - axis.margin : -kFar, drops ? axis.last + T : kFar};
 }
@@ -127,11 +127,10 @@ Pieces place_lines(const Sampling& s, LocateJob<Q>& job, const Span& span, Tile<
 
 bool can_step_lines(const Sampling& s) {
   const Coordinates& c = s.coords;
-  const int taps = s.filter.taps;
   // The columns that end a piece must be counted exactly.
   const bool is_countable = has_double_coordinates(c) || c.size[0] < (1 << 23);
   return c.source == Source::affine && c.rank > 1 && c.size[0] >= 4 * kPiecePoints &&
-         is_countable && (taps <= 2 || taps == 4) && s.order[0] == 0 && s.order[1] == 0 &&
+         is_countable && is_common_count(s.filter.taps) && s.order[0] == 0 && s.order[1] == 0 &&
          s.order[2] == 0;
 }
 

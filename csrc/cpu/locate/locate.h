@@ -28,7 +28,7 @@ struct LocateJob {
   Reader<Q> reader;
   bool with_fill;      // and a padding reads it, or the weights are a derivative's and sum to zero
   bool masks_fill;     // this is a derivative, which is zero where a tap reaches the fill
-  bool simple_edges;   // every padding has a simple edge, with no fill and no derivative
+  bool simple_edges;   // no padding wraps or has a fill, and this is no derivative
   bool expects_edges;  // many vectors have a point outside the interior, in no regular order
   Positions<Q> positions;
 };
@@ -73,7 +73,7 @@ class Locator {
 // The rows that the taps of a point may read, before any wrapping.
 inline Range rows_around(int64_t row, const Filter& filter) {
   const int radius = (filter.taps + 1) / 2;
-  return {row - (filter.pads_position ? 0 : radius), row + radius + 1};
+  return {row - (filter.taps <= 2 ? 0 : radius), row + radius + 1};
 }
 
 }  // namespace GRIDWARP_TARGET

@@ -13,7 +13,8 @@ inline namespace GRIDWARP_TARGET {
 template <int T, class Q>
 constexpr Q kInteriorMargin = std::max(-kFirstTap<T>, kFirstTap<T> + (T - 1) / 2 * 2);
 
-// The interior lies strictly between these positions. Only a margin could take it past the extent.
+// The interior lies strictly between these positions. It includes a prefilter's margin,
+// unless an extent cuts that off.
 template <int T, class Q>
 GRIDWARP_INLINE Q interior_low(const AxisJob<Q>& job) {
   const Q low = job.low + kInteriorMargin<T, Q>;
@@ -48,9 +49,9 @@ struct AxisLanes {
       : units{broadcast<V>(job.units.shift), broadcast<V>(job.units.scale),
               broadcast<V>(job.units.offset)},
         low(broadcast<V>(interior_low<T>(job))),
-        // Derivatives take the general case.
+        // A derivative gets an empty interior, as only place_padded() applies the chain rule.
         high(job.axis.order == 0 ? broadcast<V>(interior_high<T>(job)) : low),
-        least(broadcast<V>(job.axis.padding.clamps ? 0 : -T)),
+        least(broadcast<V>(job.axis.padding.clamps() ? 0 : -T)),
         most(job.axis.last - least),
         first_tap(broadcast<V>(kFirstTap<T> + job.axis.margin)),
         stride(OffsetLanes<Q>{} + job.stride) {}
@@ -61,7 +62,7 @@ struct AxisLanes {
   }
 };
 
-// Weights are computed in F on every path, as the interior's does it that way for speed.
+// Computes in F even for double positions, to give the same bits as the loop over the interior.
 template <int T, class F, class V, class Q>
 GRIDWARP_INLINE Pack<V, T> weights_in(int filter_code, V fraction, int order, Q cubic_a) {
   const auto narrow =
@@ -88,9 +89,9 @@ GRIDWARP_INLINE void store_weights(int filter_code, F cubic_a, V fraction, int a
 
 // These weights are long polynomials, and a copy in every axis of every loop slows the build.
 template <int T, bool WithSlopes, class V, class F>
-__attribute__((noinline)) void store_spline_weights(int filter_code, V fraction, int a, int64_t i,
-                                                    Tile<F>& tile) {
-  store_weights<T, WithSlopes>(filter_code, F{}, fraction, a, i, tile);
+__attribute__((noinline)) void store_wide_weights(int filter_code, F cubic_a, V fraction, int a,
+                                                  int64_t i, Tile<F>& tile) {
+  store_weights<T, WithSlopes>(filter_code, cubic_a, fraction, a, i, tile);
 }
 
 // The general case for one axis: pads the taps, then slides a window over them. Stores the weights
@@ -177,7 +178,7 @@ class Placement {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       axes_[a] = AxisLanes<T, Q>(job.axes[a]);
-      mirrors_ |= job.axes[a].axis.padding.mirrors;
+      mirrors_ |= job.axes[a].axis.padding.mirrors();
       simple_edges_ &= T == 1 || job.axes[a].low < job.axes[a].high;
     }
   }
@@ -287,13 +288,10 @@ class Placement {
     return sum;
   }
 
-  GRIDWARP_INLINE Pack<V, T> weights_at(V fraction, int order) const {
-    return weights_in<T, F>(filter_code_, fraction, order, cubic_a_);
-  }
-
   GRIDWARP_INLINE void store_interior_weights(int a, int64_t i, auto fraction) const {
     if constexpr (T > 4) {
-      store_spline_weights<T, WithSlopes>(filter_code_, fraction, a, i, tile_);
+      store_wide_weights<T, WithSlopes>(filter_code_, static_cast<F>(cubic_a_), fraction, a, i,
+                                        tile_);
     } else {
       store_weights<T, WithSlopes>(filter_code_, static_cast<F>(cubic_a_), fraction, a, i, tile_);
     }
@@ -312,9 +310,9 @@ class Placement {
   // Negates `direction` at each turn.
   GRIDWARP_INLINE V mirrored(int a, V p, V& direction) const {
     const Axis<Q>& axis = job_.axes[a].axis;
-    if (!mirrors_ || !axis.padding.mirrors) [[likely]]
+    if (!mirrors_ || !axis.padding.mirrors()) [[likely]]
       return p;
-    return mirror(bring_near(p, direction, axis), direction, axis);
+    return axis.mirror(bring_near(p, direction, axis), direction);
   }
 
   template <bool Mirrors>
@@ -330,7 +328,7 @@ class Placement {
       const V p = Mirrors ? mirrored(a, positions[a], unused) : positions[a];
       const auto index =
           bit_cast<Indices>(convert<int32_t>(anchor_of(clamp(p, axis.least, axis.most))));
-      // Without a sign, -1 lies beyond the last pixel.
+      // As an unsigned number -1 is huge, so one comparison catches both ends.
       Indices start = smaller(index, bit_cast<Indices>(convert<int32_t>(axis.high)));
       if (a == R - 1) start = larger(start, bit_cast<Indices>(convert<int32_t>(axis.low)));
       moved |= start ^ index;

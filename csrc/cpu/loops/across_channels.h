@@ -15,7 +15,7 @@ class PixelReader {
   static constexpr int kTaps = power(T, R);
   // Steps of two vectors triple the code, which the rarer filters and types do not repay.
   static constexpr bool kTakesPairs =
-      !kOnlySplines<T> && (!std::is_integral_v<S> || std::is_same_v<S, uint8_t>);
+      is_common_count(T) && (!std::is_integral_v<S> || std::is_same_v<S, uint8_t>);
 
  public:
   GRIDWARP_INLINE explicit PixelReader(const TileWork<F>& work)

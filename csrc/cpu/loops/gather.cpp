@@ -108,7 +108,7 @@ __attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& w
   }
 }
 
-// For the vectors that are skipped only in part.
+// Zeroes the skipped points of vectors that also have others. The gather zeroes whole vectors.
 template <class F>
 __attribute__((noinline)) void zero_points(const PointSet& points, int count,
                                            const Block<F>& values, int channels) {

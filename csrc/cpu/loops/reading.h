@@ -45,7 +45,7 @@ void with_reading(const Sampling& s, const Image& image, const Choose& choose) {
   with_element(image.dtype, [&]<class S>(S) {
     with_rank_and_taps<2>(s, [&]<int R, int T>(Constant<R> rank, Constant<T> taps) {
       const auto body = [&](auto constant) { choose(S{}, rank, taps, constant); };
-      if constexpr (std::is_same_v<S, F> || (std::is_same_v<SumOf<S>, F> && !kOnlySplines<T>)) {
+      if constexpr (std::is_same_v<S, F> || (std::is_same_v<SumOf<S>, F> && is_common_count(T))) {
         const int group =
             has_channel_vectors<F>(s, image) ? kAcrossChannels : pixel_group<S, R, T>(s, image);
         if constexpr (kReadsPixels<S, R, T>) {

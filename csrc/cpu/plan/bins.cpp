@@ -36,7 +36,7 @@ void count_tile(const Sampling& s, const Bins& bins, const int32_t* rows, int co
   const Range around = rows_around(0, s.filter);
   const auto last = static_cast<int32_t>(bins.length - 1);
   const V last_bin = V{} + static_cast<int32_t>(bins.per_image - 1);
-  const bool wraps = s.padding[s.coords.rank - 1].wraps;
+  const bool wraps = s.padding[s.coords.rank - 1].wraps();
   const int shift = bins.shift;
   alignas(kCacheLine) int32_t found[kTileRow];
   for (int i = 0; i < count; i += kWidth<V>) {
@@ -123,8 +123,8 @@ Bins sort_into_bins(const Sampling& s, const View& values, int64_t tasks, Runtim
   const Coordinates& c = s.coords;
   Bins bins{};
   bins.length = whole_band(s).end;
-  // A bin is higher than the taps of a point, which so lie in two at most.
-  bins.shift = s.filter.pads_position ? 2 : 3;
+  // A bin has more rows than a point has taps, so a point reaches two bins at most.
+  bins.shift = s.filter.taps <= 2 ? 2 : std::bit_width(unsigned{kMaxTaps});
   while ((bins.length >> bins.shift) > smaller(3 * tasks, kMostBins)) ++bins.shift;
   bins.per_image = larger<int64_t>(bins.length >> bins.shift, 1);
 

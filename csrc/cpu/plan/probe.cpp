@@ -1,10 +1,25 @@
 // Counts the new cache lines that a step from one point to the next touches.
 #include "cpu/plan/probe.h"
 
+#include "core/axis.h"
 #include "core/paths.h"
-#include "cpu/locate/single_point.h"
+#include "core/source.h"
 
 namespace gridwarp {
+namespace {
+
+// In pixels. P is the precision of the coordinates.
+template <class P>
+Pack<double, kMaxRank> pixel_in(const Sampling& s, int64_t item, int64_t point) {
+  Pack<double, kMaxRank> pixel{};
+  with_rank(s.coords.rank, [&]<int R>(Constant<R>) {
+    const auto position = position_of<R>(s.coords, lattice_of<P>(s.coords), item, point);
+    for (int a = 0; a < R; ++a) pixel[a] = units_of<P>(s, a).to_pixel(position[a]);
+  });
+  return pixel;
+}
+
+}  // namespace
 
 Spread estimate_spread(const Sampling& s) {
   constexpr int kProbes = 16;
@@ -14,7 +29,7 @@ Spread estimate_spread(const Sampling& s) {
   const int64_t points = s.coords.points;
   const int64_t line = s.coords.size[0];
   if (points < 2 || s.batch * s.channels * points < (1 << 14)) return Spread::along_rows;
-  const PixelPositions positions(s);
+  const auto pixel = has_double_coordinates(s.coords) ? pixel_in<double> : pixel_in<float>;
   double sum = 0;
   int in_sheets = 0;
   for (int probe = 0; probe < kProbes; ++probe) {
@@ -22,13 +37,13 @@ Spread estimate_spread(const Sampling& s) {
     // Steps of the golden ratio fall into step with no line length.
     const auto point = static_cast<int64_t>(std::fmod(0.3 + probe * 0.618034, 1) *
                                             static_cast<double>(points - 1));
-    const auto here = positions.of(item, point);
-    const auto next = positions.of(item, point + 1);
+    const auto here = pixel(s, item, point);
+    const auto next = pixel(s, item, point + 1);
     double lines = std::fabs(next[0] - here[0]) / kPixelsPerLine;
     for (int a = 1; a < s.coords.rank; ++a) lines += std::fabs(next[a] - here[a]);
     sum += smaller(lines, 2.0);
     if (lines > kSteep && lines < kNear && point + line < points) {
-      const auto below = positions.of(item, point + line);
+      const auto below = pixel(s, item, point + line);
       double distance = 0;
       for (int a = 0; a < s.coords.rank; ++a) distance += std::fabs(below[a] - here[a]);
       in_sheets += distance < kNear;

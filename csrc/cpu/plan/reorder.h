@@ -18,7 +18,7 @@ inline int fastest_axis(const Sampling& s, const Image& image) {
   return fastest;
 }
 
-// Such a copy where it saves time, and otherwise the image itself.
+// A copy of the image in C order where that saves time, and otherwise the image itself.
 Image in_fast_order(const Sampling& s, const Image& image, Runtime& runtime);
 
 }  // namespace GRIDWARP_TARGET

@@ -3,7 +3,7 @@
 
 #include "core/source.h"
 #include "cpu/plan/threads.h"
-#include "cpu/tile/spread.h"
+#include "cpu/tile/span.h"
 #include "cpu/tile/tile.h"
 
 namespace gridwarp {

@@ -3,6 +3,7 @@
 
 #include "cpu/resize/line_blender.h"
 #include "cpu/resize/strategies.h"
+#include "cpu/simd/memory.h"
 #include "cpu/tile/block.h"
 
 namespace gridwarp {
@@ -78,7 +79,7 @@ int64_t bundle_size(const Resizing& r) {
 template <class F>
 void blend(const Resizing& r, Runtime& runtime) {
   const int64_t size = bundle_size<F>(r);
-  // The copy in another type of sums would get other positions.
+  // A bundle has dtype F, and the dtype decides the precision of the positions.
   if (size == 0 || sums_in_double(r.dtype) != (sizeof(F) == 8)) return blend_lines<F>(r, runtime);
   GRIDWARP_PATH("resize: bundles of small items");
   Resizing one = r;
@@ -92,9 +93,36 @@ void blend(const Resizing& r, Runtime& runtime) {
       });
 }
 
+// The mean of each 2 by 2 pixels of float planes, with the sums that blend_lines() would make.
+void halve_planes(const Resizing& r, Runtime& runtime) {
+  using V = Lanes<float>;
+  constexpr int N = kLanes<float>;
+  GRIDWARP_PATH("resize: halve planes");
+  const int64_t width = r.output_size[0];
+  const int workers = workers_for(runtime, result_lines(r) * width);
+  parallel_ranges(runtime, workers, result_lines(r), [&](Range lines) {
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      for (int64_t next = 0; next < width; next += N) {
+        const int64_t x = smaller(next, width - N);
+        const float* from = static_cast<const float*>(r.from) + 4 * line * width + 2 * x;
+        const V a = 0.5F * load<V>(from) + 0.5F * load<V>(from + 2 * width);
+        const V b = 0.5F * load<V>(from + N) + 0.5F * load<V>(from + 2 * width + N);
+        store(static_cast<float*>(r.to) + line * width + x,
+              0.5F * shuffle<N, [](int k) { return 2 * k; }>(a, b) +
+                  0.5F * shuffle<N, [](int k) { return 2 * k + 1; }>(a, b));
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void resize_by_blending(const Resizing& r, Runtime& runtime) {
+  const bool halves = r.input_size[0] == 2 * r.output_size[0] &&
+                      r.input_size[1] == 2 * r.output_size[1] && copies_axis(r, 2);
+  if (r.filter.taps == 0 && halves && !r.adjoint && r.dtype == DType::f32 && r.inner == 1 &&
+      r.output_size[0] >= kLanes<float>)
+    return halve_planes(r, runtime);
   sums_in_double(r) ? blend<double>(r, runtime) : blend<float>(r, runtime);
 }
 

@@ -123,7 +123,7 @@ class alignas(kCacheLine) LineCopier {
     const auto per_pixel = static_cast<int32_t>(per_pixel_);
     int32_t* index = index_;
     for (int32_t x = segment.results.first; x < segment.results.end(); ++x) {
-      const int32_t source = axis.inputs_of(Weighing::nearest, x).first - segment.sources.first;
+      const int32_t source = axis.inputs_of(1, x).first - segment.sources.first;
       for (int32_t c = 0; c < per_pixel; ++c) *index++ = source * per_pixel + c;
     }
   }

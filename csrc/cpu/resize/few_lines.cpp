@@ -9,21 +9,20 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-template <Weighing kWeighing, class F>
+template <int T, class F>
 void resize_segment(const Resizing& r, const AxisWeights<F> axis, Segment segment, const F* from,
                     F* to) {
-  constexpr int kTaps = kWeighing == Weighing::cubic ? 4 : kWeighing == Weighing::linear ? 2 : 1;
   const bool adjoint = r.adjoint;
   const Run outputs = adjoint ? segment.sources : segment.results;
   const Run own = segment.results;
   if (adjoint) std::fill_n(to + own.first, own.count, 0);
   for (int32_t j = outputs.first; j < outputs.end(); ++j) {
-    const Run run = axis.inputs_of(kWeighing, j);
-    F weights[kTaps]{};
-    axis.weigh(kWeighing, j, run, weights);
+    const Run run = axis.inputs_of(T, j);
+    F weights[T]{};
+    axis.weigh(T, j, run, weights);
     F sum = 0;
     GRIDWARP_UNROLL
-    for (int k = 0; k < kTaps; ++k) {
+    for (int k = 0; k < T; ++k) {
       const int64_t i = int64_t{run.first} + k;
       if (k >= run.count) break;
       if (!adjoint) sum = mul_add(weights[k], from[i], sum);
@@ -45,8 +44,8 @@ void resize_lines(const Resizing& r, Runtime& runtime) {
       const Segment segment = segment_of(axis, r.adjoint, task % segments, kSegmentLength);
       const F* from = static_cast<const F*>(r.from) + task / segments * from_size(r)[0];
       F* to = static_cast<F*>(r.to) + task / segments * to_size(r)[0];
-      with_constant<0, 1, 2>("weighing", static_cast<int>(axis.weighing()), [&](auto number) {
-        resize_segment<static_cast<Weighing>(number())>(r, axis, segment, from, to);
+      with_constant<1, 2, 4>("tap count", axis.fixed_taps(), [&]<int T>(Constant<T>) {
+        resize_segment<T>(r, axis, segment, from, to);
       });
     }
   });

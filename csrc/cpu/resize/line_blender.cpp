@@ -79,7 +79,7 @@ LineBlender<F>::LineBlender(const Blending<F>& job, Runtime& runtime)
       (2 * job.group + 1) * from_line + (3 * job.group + job.cache_lines) * to_line;
   const int64_t groups = job.cache_lines / job.group;
   F* next = static_cast<F*>(runtime.scratch(values * sizeof(F) + groups * sizeof(int64_t) +
-                                            longest.results.count * sizeof(Part)));
+                                            longest.results.count * sizeof(LinePart)));
   const auto take = [&](int64_t lines, int64_t length) {
     return Buffer{std::exchange(next, next + lines * length), length};
   };
@@ -90,7 +90,7 @@ LineBlender<F>::LineBlender(const Blending<F>& job, Runtime& runtime)
   results_ = take(job.group, to_line);
   cache_ = take(job.cache_lines, to_line);
   cached_groups_ = reinterpret_cast<int64_t*>(next);
-  parts_ = reinterpret_cast<Part*>(cached_groups_ + groups);
+  parts_ = reinterpret_cast<LinePart*>(cached_groups_ + groups);
   if (job.order == Order::memory) std::fill_n(zeros_, from_line, 0);
 }
 
@@ -120,7 +120,7 @@ void LineBlender<F>::skip_unread_sources() {
   const int64_t inner = job_.resizing.inner;
   int32_t end = 0;
   int32_t skipped = 0;
-  Part* part = parts_;
+  LinePart* part = parts_;
   for (Terms<F>& terms : table_) {
     if ((terms.first - end) * inner >= kLeastGap) {
       GRIDWARP_PATH("resize: skip unread sources");
@@ -168,7 +168,7 @@ const F* LineBlender<F>::widened(int64_t source, int slot) const {
 template <class F>
 template <class LineOf>
 GRIDWARP_INLINE void LineBlender<F>::blend_sources(LineCursor line, RowBlender<F> blend_rows,
-                                                   std::span<const Part> parts, int64_t length,
+                                                   std::span<const LinePart> parts, int64_t length,
                                                    const LineOf& line_of, F* to) const {
   Rows<F> rows;
   rows.count = 0;
@@ -252,7 +252,7 @@ GRIDWARP_INLINE const F* LineBlender<F>::cached(int64_t source) {
 
 template <class F>
 void LineBlender<F>::blend_group(const LineCursor* lines, int count, F* const* to) {
-  const Part whole{0, segment_.results.count * job_.resizing.inner};
+  const LinePart whole{0, segment_.results.count * job_.resizing.inner};
   const LineSources<F>& sources = job_.sources;
   if (job_.in_registers) {
     GRIDWARP_PATH("resize: both steps in registers");

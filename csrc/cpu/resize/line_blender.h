@@ -49,7 +49,7 @@ class alignas(kCacheLine) LineBlender {
   Run start(int64_t segment, const void* from);
   // Writes that segment of each line in the data's dtype, the lines `stride` elements apart.
   void blend(Range lines, void* to, int64_t stride);
-  // The same, to its place in a whole result.
+  // Blends a segment of some lines into its place in the whole result.
   void blend_segment(int64_t segment, Range lines, const void* from, void* to);
 
  private:
@@ -65,7 +65,7 @@ class alignas(kCacheLine) LineBlender {
   const F* widened(int64_t source, int slot) const;
   const F* cached(int64_t source);
   template <class LineOf>
-  void blend_sources(LineCursor line, RowBlender<F> blend_rows, std::span<const Part> parts,
+  void blend_sources(LineCursor line, RowBlender<F> blend_rows, std::span<const LinePart> parts,
                      int64_t length, const LineOf& line_of, F* to) const;
   const F* blended(LineCursor line, int slot) const;
   template <class Source>
@@ -79,7 +79,7 @@ class alignas(kCacheLine) LineBlender {
   Segment segment_{};
   const void* from_ = nullptr;
   // The parts of a source line that the table reads, and their total length.
-  Part* parts_;
+  LinePart* parts_;
   size_t part_count_ = 0;
   int64_t read_length_ = 0;
   int64_t* cached_groups_;  // which group of source lines each part of the cache holds

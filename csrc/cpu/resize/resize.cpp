@@ -2,7 +2,6 @@
 #include "core/resize.h"
 
 #include "core/paths.h"
-#include "cpu/labels/labels.h"
 #include "cpu/operators.h"
 #include "cpu/resize/strategies.h"
 

@@ -10,7 +10,7 @@ inline namespace GRIDWARP_TARGET {
 void resize_by_copying(const Resizing& r, Runtime& runtime);
 // Every other filter, and every adjoint for floats.
 void resize_by_blending(const Resizing& r, Runtime& runtime);
-// The same, faster, where the first of these holds.
+// A faster way to blend, for the calls that has_few_lines() accepts.
 bool has_few_lines(const Resizing& r);
 void resize_few_lines(const Resizing& r, Runtime& runtime);
 // The adjoint of nearest for integers, which wrap around.

@@ -53,8 +53,9 @@ GRIDWARP_INLINE void blend_rows_at(const Rows<F>& rows, int64_t at, F* to, bool 
 
 // Two rows, for as long as each part fits a vector. Returns the other parts, and advances `to`.
 template <class S, class F>
-GRIDWARP_INLINE std::span<const Part> blend_short_parts(const Rows<F>& rows,
-                                                        std::span<const Part> parts, F*& to) {
+GRIDWARP_INLINE std::span<const LinePart> blend_short_parts(const Rows<F>& rows,
+                                                            std::span<const LinePart> parts,
+                                                            F*& to) {
   using V = Lanes<F>;
   const Pack<const S*, 2> lines{static_cast<const S*>(rows.line[0]),
                                 static_cast<const S*>(rows.line[1])};
@@ -70,7 +71,7 @@ GRIDWARP_INLINE std::span<const Part> blend_short_parts(const Rows<F>& rows,
 }
 
 template <class S, class F>
-void blend_rows(const Rows<F>& rows, std::span<const Part> parts, F* to, bool adds) {
+void blend_rows(const Rows<F>& rows, std::span<const LinePart> parts, F* to, bool adds) {
   using V = Lanes<F>;
   constexpr int N = kLanes<F>;
   constexpr int kVectors = 8;

@@ -10,7 +10,7 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 
 // Consecutive values of a line.
-struct Part {
+struct LinePart {
   int64_t first, count;
 };
 
@@ -31,7 +31,7 @@ struct Rows {
 // Writes the weighted sum of each part of the rows to `to`, one part after the other. With several
 // parts, `to` needs room for one more vector. With `adds`, it continues the sums in `to`.
 template <class F>
-using RowBlender = void (*)(const Rows<F>& rows, std::span<const Part> parts, F* to, bool adds);
+using RowBlender = void (*)(const Rows<F>& rows, std::span<const LinePart> parts, F* to, bool adds);
 
 template <class F>
 RowBlender<F> row_blender(DType dtype);

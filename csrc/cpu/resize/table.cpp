@@ -36,15 +36,14 @@ void Table<F>::fill(Segment segment) {
   count_ = segment.results.count;
   const Run outputs = adjoint_ ? segment.sources : segment.results;
   const int32_t first_input = adjoint_ ? segment.results.first : segment.sources.first;
-  with_constant<0, 1, 2, 3, 4>("weighing", static_cast<int>(axis_.weighing()), [&](auto number) {
-    constexpr auto kWeighing = static_cast<Weighing>(number());
+  with_constant<0, 1, 2, 4>("tap count", axis_.fixed_taps(), [&]<int T>(Constant<T>) {
     // The compiler must know that no store changes these.
     const AxisWeights<F> axis = axis_;
     Terms<F>* entry = outputs_;
     F* weights = weights_;
     for (int32_t j = outputs.first; j < outputs.end(); ++j, weights += axis.width()) {
-      const Run run = axis.inputs_of(kWeighing, j);
-      axis.weigh(kWeighing, j, run, weights);
+      const Run run = axis.inputs_of(T, j);
+      axis.weigh(T, j, run, weights);
       *entry++ = {{run.first - first_input, run.count}, weights};
     }
   });

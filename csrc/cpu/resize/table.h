@@ -18,7 +18,7 @@ class Table {
  public:
   // With room for segments as long as `longest`.
   Table(const AxisWeights<F>& axis, bool adjoint, Segment longest, Runtime& runtime);
-  // Of the whole axis.
+  // The filled table of a whole axis.
   Table(const Resizing& r, int axis, Runtime& runtime);
 
   void fill(Segment segment);

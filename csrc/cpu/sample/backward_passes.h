@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/problem.h"
-#include "cpu/tile/spread.h"
+#include "cpu/tile/span.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -120,7 +120,7 @@ class TileBackward {
     // The loops know nothing of the fill's slope, which only points on an edge feel.
     const bool has_fill = (s_.fill != nullptr || s_.non_finite_fill) && pads_with_fill(s_);
     if (has_fill && !adds_fill_slopes_) redo.add(tile_.edge);
-    // These may have multiplied a zero weight or slope by inf or NaN.
+    // At an edge or a clamp, a zero weight or slope may have met inf or NaN in the image.
     PointSet suspects = tile_.edge;
     suspects.add(tile_.still);
     const Block<F> block{&gradient.axis[0][0], kTileRow, 1};

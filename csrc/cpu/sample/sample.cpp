@@ -1,5 +1,4 @@
 // The forward pass: locates each tile, then gathers or copies its channels.
-#include "cpu/labels/labels.h"
 #include "cpu/locate/locate.h"
 #include "cpu/loops/loops.h"
 #include "cpu/loops/loose.h"
@@ -116,12 +115,10 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
   const auto sample_tile = [&](const Span& span, TileBuffers<F>& buffers) {
     const Tile<F>& tile = buffers.tile;
     const auto sample_part = [&](const Part<F>& part) GRIDWARP_LAMBDA {
-      const TileWork<F> work(tile, window, input, span.item, part);
-      gather.run(work);
+      gather.run({tile, window, input, span.item, part});
       PointSet redo;
       // An unused slot of a window may have brought in inf or NaN. See Note [Windows].
       if (is_floating(input.dtype)) find_non_finite(tile.edge, part, gather.across, redo);
-      if (!redo.empty()) redo = without_certain_nans(s, input.dtype, work, redo);
       redo.add(tile.loose.within(part.points));
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
       if (s.filter.taps > 1 && buffers.loose.locate(buffers.locator, span, redo, false)) {
@@ -140,7 +137,7 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
 template <class F>
 void sample_staged(const Sampling& s, const Image& input, const View& output, Runtime& runtime) {
   const Spread spread = estimate_spread(s);
-  // The docs promise that an integer image is never copied to floats.
+  // The docs promise that the kernels never copy an integer image to floats.
   if (!is_floating(input.dtype) || !worth_repacking<F>(s, input, spread, 0.7)) {
     return sample_in_place<F>(s, input, output, spread, runtime);
   }

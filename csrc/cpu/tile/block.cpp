@@ -199,7 +199,7 @@ void for_even_runs(const View& view, const Span& span, int64_t channel, const Bl
       }
       return;
     }
-    // The same point of every run makes a longer one.
+    // The runs are short, so each move takes one point from every run.
     GRIDWARP_PATH("block: point by point across runs");
     stored.point_stride = run_stride(view, span);
     for (int64_t j = 0; j < points; ++j, stored.data += view.point_stride) {

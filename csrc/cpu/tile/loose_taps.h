@@ -14,7 +14,7 @@ struct LooseTaps {
   F weight[kMaxRank][kMaxTaps][kTileRow];
   F fill_weight[kTileRow];
   F reads[kTileRow];  // 0 where all taps are dropped, whatever their index
-  // These three only with slopes.
+  // The next three are filled only when slopes are asked for.
   F slope[kMaxRank][kMaxTaps][kTileRow];
   F fill_slope[kMaxRank][kTileRow];
   F moves[kMaxRank][kTileRow];  // 0 where the gradient along the axis is zero by definition

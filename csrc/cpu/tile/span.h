@@ -19,4 +19,8 @@ struct Span {
   int64_t step = 0;
 };
 
+// How consecutive points move through the image. It steers the choice of path, never the result.
+// A steep line crosses most rows, and the next line of the output lies beside it.
+enum class Spread : uint8_t { along_rows, slanted, steep, scattered };
+
 }  // namespace gridwarp

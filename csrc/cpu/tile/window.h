@@ -12,7 +12,7 @@
 
 #include "core/layout.h"
 #include "cpu/tile/point_set.h"
-#include "cpu/tile/spread.h"
+#include "cpu/tile/span.h"
 
 namespace gridwarp {
 inline namespace GRIDWARP_TARGET {

@@ -29,7 +29,7 @@ bool needs_double_values(const AttentionOperands& call);
 
 HeadView heads_of(const Tensor& tensor);
 
-// For a checked call. `attention` points into `levels`.
+// A back end's call, from arguments that are checked. `attention` points into `levels`.
 struct AttentionCall {
   explicit AttentionCall(const AttentionOperands& call);
 

@@ -34,7 +34,7 @@ class SampledLevel {
         type_(call.value.dtype() == at::kDouble || call.locations.dtype() == at::kDouble
                   ? at::kDouble
                   : at::kFloat),
-        options_(parse_options({.pixel_coords = true, .fill = {}}, Source::grid, call.rank())) {
+        options_(parse_sampling({.pixel_coords = true, .fill = {}}, Source::grid, call.rank())) {
     for (size_t before = 0; before < level; ++before) {
       first_pixel_ += pixels_in(call.shape_of(before));
       first_point_ += call.points[before];
@@ -102,7 +102,7 @@ class SampledLevel {
   int64_t points_, first_point_ = 0;
   c10::SymInt first_pixel_ = 0;
   at::ScalarType type_;
-  Options options_;
+  ParsedSampling options_;
 };
 
 }  // namespace

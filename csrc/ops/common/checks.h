@@ -16,7 +16,7 @@ void check_dense(const Tensor& tensor, const char* name);
 bool is_float(at::ScalarType type);
 // Includes check_dense(), as check_image() does.
 void check_float(const Tensor& tensor, const char* name);
-// That the kernels can read or write the type, with this filter or its vote.
+// Refuses a type that the kernels cannot read or write with this filter, or with its vote.
 void check_data_type(at::ScalarType type, const Filter& filter, bool votes = false);
 void check_flips(const Tensor& input, int64_t flips);
 void check_same_device(const Tensor& a, const char* a_name, const Tensor& b, const char* b_name);
@@ -28,7 +28,7 @@ int64_t check_image(const Tensor& image, const char* name);
 // if another argument is plainly meant for more spatial axes.
 void check_no_axis_missing(const Tensor& image, int64_t implied_rank, const char* implied_by);
 
-// For the end of a message.
+// Advice on a missing batch axis, to end an error message with.
 const char* batch_axis_hint(bool seems_missing);
 
 // Each spatial axis must have a length from `least` to the stated limit.
@@ -39,5 +39,12 @@ void check_size(Sizes size, int64_t rank, int64_t least);
 // The batch that two tensors broadcast to.
 c10::SymInt common_batch(const Tensor& data, const char* data_name, const Tensor& coords,
                          const char* coords_name);
+
+// `options` is a ParsedSampling or a ParsedResize.
+void check_can_antialias(const auto& options) {
+  TORCH_CHECK_VALUE(!options.antialias || (options.filter.has_profile() && !options.votes),
+                    "gridwarp: antialias needs a linear, cubic or Lanczos mode, but got '",
+                    options.votes ? "label" : options.filter.name, "'");
+}
 
 }  // namespace gridwarp::ops

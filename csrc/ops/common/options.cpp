@@ -2,7 +2,6 @@
 #include "ops/common/options.h"
 
 #include <algorithm>
-#include <span>
 #include <string>
 
 namespace gridwarp::ops {
@@ -10,7 +9,7 @@ namespace {
 
 // The order of the packed entries. Append only.
 template <class Visit>
-void for_entries(Options& o, const Visit& visit) {
+void for_entries(ParsedSampling& o, const Visit& visit) {
   visit(o.source, o.filter, o.align_corners, o.pixel_units, o.tensor_order, o.channels_last,
         o.padding[0], o.padding[1], o.padding[2], o.order[0], o.order[1], o.order[2], o.sums_batch,
         o.non_finite_fill, o.rounds_up, o.extent, o.votes, o.has_margins, o.as_scipy, o.result_type,
@@ -18,13 +17,13 @@ void for_entries(Options& o, const Visit& visit) {
 }
 
 template <class Visit>
-void for_entries(ResizeChoices& o, const Visit& visit) {
+void for_entries(ParsedResize& o, const Visit& visit) {
   visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters, o.antialias,
-        o.kernel, o.as_torch, o.spaces_by_sizes);
+        o.former_kernel, o.as_torch, o.spaces_by_sizes);
 }
 
 template <class Visit>
-void for_entries(SeparableOptions& o, const Visit& visit) {
+void for_entries(ParsedSeparable& o, const Visit& visit) {
   visit(o.filter, o.prefilters, o.align_corners, o.as_scipy, o.adjoint, o.channels_last,
         o.result_type, o.flips, o.swaps_bytes, o.cut_axis, o.first_output);
 }
@@ -44,9 +43,6 @@ constexpr const char* kCoordinateModes[] = {"asymmetric", "half_pixel", "align_c
 constexpr const char* kNearestModes[] = {"floor", "ceil", "round_prefer_floor",
                                          "round_prefer_ceil"};
 
-// The modes of resize alone, from the second ResizeKernel on.
-constexpr const char* kResizeKernels[] = {"lanczos", "area"};
-
 // Labels vote with linear's weights.
 constexpr std::string_view kLabelMode = "label";
 
@@ -60,22 +56,23 @@ constexpr Alias kAliases[] = {{"bilinear", "linear"},
                               {"tricubic", "cubic"},
                               {kLabelMode, "linear"}};
 
-// The last is for compat.scipy alone.
-constexpr std::span kPublicPaddings(kPaddings, std::size(kPaddings) - 1);
-static_assert(kPaddings[kPublicPaddings.size()].overlaps);
-
 std::string_view name_of(const char* name) { return name; }
+// Users cannot name the padding that is only for compat.scipy.
+std::string_view name_of(const Padding& row) { return row.overlaps ? "" : row.name; }
 std::string_view name_of(const auto& row) { return row.name; }
 
 std::string listed(const auto& rows) {
   std::string names;
-  for (const auto& row : rows) names += c10::str(names.empty() ? "'" : ", '", name_of(row), "'");
+  for (const auto& row : rows) {
+    if (name_of(row).empty()) continue;
+    names += c10::str(names.empty() ? "'" : ", '", name_of(row), "'");
+  }
   return names;
 }
 
 const auto* find_name(const auto& rows, std::string_view name) {
   const auto found = std::ranges::find(rows, name, [](const auto& row) { return name_of(row); });
-  return found == std::end(rows) ? nullptr : &*found;
+  return found == std::end(rows) || name.empty() ? nullptr : &*found;
 }
 
 size_t parse_name(const char* argument, std::string_view given, const auto& rows) {
@@ -85,13 +82,18 @@ size_t parse_name(const char* argument, std::string_view given, const auto& rows
   return found - std::data(rows);
 }
 
-// `others` lists the names that the caller has besides.
-Filter filter_of_mode(std::string_view mode, const std::string& others) {
+Filter filter_of_mode(std::string_view mode) {
   const Alias* alias = find_name(kAliases, mode);
   const Filter* filter = find_name(kFilters, alias == nullptr ? mode : alias->filter);
   TORCH_CHECK_VALUE(filter != nullptr, "gridwarp: mode must be one of ", listed(kFilters), ", ",
-                    listed(kAliases), others, ", but got '", mode, "'");
+                    listed(kAliases), ", but got '", mode, "'");
   return *filter;
+}
+
+// A mean needs the cell of an output, and a point has none.
+const Filter& for_points(const Filter& filter) {
+  TORCH_CHECK_VALUE(filter.taps > 0, "gridwarp: only resize takes mode='", filter.name, "'");
+  return filter;
 }
 
 void parse_padding(std::string_view names, int64_t rank, Padding (&padding)[kMaxRank]) {
@@ -101,7 +103,7 @@ void parse_padding(std::string_view names, int64_t rank, Padding (&padding)[kMax
                     " spatial axes, but got ", count, ": '", names, "'");
   for (int64_t a = rank - 1; a >= 0; --a) {
     const size_t comma = names.find(',');
-    padding[a] = kPaddings[parse_name("padding_mode", names.substr(0, comma), kPublicPaddings)];
+    padding[a] = kPaddings[parse_name("padding_mode", names.substr(0, comma), kPaddings)];
     if (comma != std::string_view::npos) names.remove_prefix(comma + 1);
   }
 }
@@ -149,9 +151,6 @@ void read_entry(int64_t entry, Source& to) {
 void read_entry(int64_t entry, CoordinateMode& to) {
   to = value_below<CoordinateMode>(to_entry(CoordinateMode::half_pixel_at_corner_scale) + 1, entry);
 }
-void read_entry(int64_t entry, ResizeKernel& to) {
-  to = value_below<ResizeKernel>(std::ssize(kResizeKernels) + 1, entry);
-}
 void read_entry(int64_t entry, NearestMode& to) {
   to = value_below<NearestMode>(std::ssize(kNearestModes), entry);
 }
@@ -184,8 +183,8 @@ const char* coords_name(Source source) {
   return source == Source::flow ? "flow" : "theta";
 }
 
-Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
-  Options options;
+ParsedSampling parse_sampling(const SampleOptions& given, Source source, int64_t rank) {
+  ParsedSampling options;
   options.source = source;
   options.filter = parse_filter(given.mode);
   options.votes = given.mode == kLabelMode;
@@ -200,13 +199,10 @@ Options parse_options(const SampleOptions& given, Source source, int64_t rank) {
   return options;
 }
 
-ResizeChoices parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
-                                   std::string_view nearest_mode, bool prefilter) {
-  static const std::string own_modes = ", " + listed(kResizeKernels);
-  ResizeChoices options;
-  const auto* kernel = find_name(kResizeKernels, mode);
-  if (kernel != nullptr) options.kernel = static_cast<ResizeKernel>(kernel - kResizeKernels + 1);
-  options.filter = filter_of_mode(kernel != nullptr ? "linear" : mode, own_modes);
+ParsedResize parse_resize(std::string_view mode, std::string_view coordinate_mode,
+                          std::string_view nearest_mode, bool prefilter) {
+  ParsedResize options;
+  options.filter = filter_of_mode(mode);
   options.coordinate_mode =
       static_cast<CoordinateMode>(parse_name("coordinate_mode", coordinate_mode, kCoordinateModes));
   options.nearest_mode =
@@ -216,26 +212,35 @@ ResizeChoices parse_resize_options(std::string_view mode, std::string_view coord
   return options;
 }
 
-Filter parse_filter(std::string_view mode) { return filter_of_mode(mode, ""); }
+Filter parse_filter(std::string_view mode) { return for_points(filter_of_mode(mode)); }
 
 Padding padding_with_code(int64_t code) { return row_with_code(kPaddings, code); }
 
-Options unpack_options(c10::ArrayRef<int64_t> packed) {
-  return unpack_entries<Options>(packed, kLeastEntries);
+ParsedSampling unpack_sampling(c10::ArrayRef<int64_t> packed) {
+  auto options = unpack_entries<ParsedSampling>(packed, kLeastEntries);
+  for_points(options.filter);
+  return options;
 }
 
-ResizeChoices unpack_resize_options(c10::ArrayRef<int64_t> packed) {
-  return unpack_entries<ResizeChoices>(packed, kLeastResizeEntries);
+ParsedResize unpack_resize(c10::ArrayRef<int64_t> packed) {
+  auto options = unpack_entries<ParsedResize>(packed, kLeastResizeEntries);
+  if (const int kernel = std::exchange(options.former_kernel, 0); kernel != 0) {
+    check_entry(kernel <= 2 && options.filter.taps == 2, kernel);
+    options.filter = kernel == 1 ? filter_named("lanczos") : filter_named("area");
+  }
+  return options;
 }
 
-SeparableOptions unpack_separable_options(c10::ArrayRef<int64_t> packed) {
-  return unpack_entries<SeparableOptions>(packed, kLeastSeparableEntries);
+ParsedSeparable unpack_separable(c10::ArrayRef<int64_t> packed) {
+  auto options = unpack_entries<ParsedSeparable>(packed, kLeastSeparableEntries);
+  for_points(options.filter);
+  return options;
 }
 
-PackedOptions pack(Options options) { return pack_entries(options); }
+PackedOptions pack(ParsedSampling options) { return pack_entries(options); }
 
-PackedOptions pack(ResizeChoices options) { return pack_entries(options); }
+PackedOptions pack(ParsedResize options) { return pack_entries(options); }
 
-PackedOptions pack(SeparableOptions options) { return pack_entries(options); }
+PackedOptions pack(ParsedSeparable options) { return pack_entries(options); }
 
 }  // namespace gridwarp::ops

@@ -29,19 +29,20 @@ struct Conversions {
 
 // Every option of sampling. The back ends get the first two bases as they are. A `source` of
 // `affine` stands for any matrix here, as its shape tells the rest.
-struct Options : Convention, Interpolation, Conversions {
+struct ParsedSampling : Convention, Interpolation, Conversions {
   bool sums_batch = false;       // splat adds all items into one
   bool has_margins = false;      // the image has those that a prefilter adds
   bool planar_gradient = false;  // the input's gradient is contiguous, whatever the input
 };
 
-struct ResizeChoices : ResizeOptions {
+struct ParsedResize : ResizeMethod {
   bool prefilters = false;
   bool as_torch = false;         // nearest finds its pixels as F.interpolate does
   bool spaces_by_sizes = false;  // the scale factors give only the size
+  int former_kernel = 0;  // programs of format 2 store lanczos and area as linear with 1 or 2 here
 };
 
-struct SeparableOptions : Conversions {
+struct ParsedSeparable : Conversions {
   Filter filter = kFilters[0];
   bool prefilters = false;
   bool align_corners = false;
@@ -62,17 +63,17 @@ constexpr std::array kStockPaddings{padding_named("zeros"), padding_named("borde
 const char* coords_name(Source source);
 
 // These raise ValueError for an unknown name or number.
-Options parse_options(const SampleOptions& given, Source source, int64_t rank);
-ResizeChoices parse_resize_options(std::string_view mode, std::string_view coordinate_mode,
-                                   std::string_view nearest_mode, bool prefilter);
+ParsedSampling parse_sampling(const SampleOptions& given, Source source, int64_t rank);
+ParsedResize parse_resize(std::string_view mode, std::string_view coordinate_mode,
+                          std::string_view nearest_mode, bool prefilter);
 Filter parse_filter(std::string_view mode);
 Padding padding_with_code(int64_t code);
-Options unpack_options(c10::ArrayRef<int64_t> packed);
-ResizeChoices unpack_resize_options(c10::ArrayRef<int64_t> packed);
-SeparableOptions unpack_separable_options(c10::ArrayRef<int64_t> packed);
+ParsedSampling unpack_sampling(c10::ArrayRef<int64_t> packed);
+ParsedResize unpack_resize(c10::ArrayRef<int64_t> packed);
+ParsedSeparable unpack_separable(c10::ArrayRef<int64_t> packed);
 
-PackedOptions pack(Options options);
-PackedOptions pack(ResizeChoices options);
-PackedOptions pack(SeparableOptions options);
+PackedOptions pack(ParsedSampling options);
+PackedOptions pack(ParsedResize options);
+PackedOptions pack(ParsedSeparable options);
 
 }  // namespace gridwarp::ops

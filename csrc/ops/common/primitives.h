@@ -1,8 +1,8 @@
 // The operators that have kernels, called through the dispatcher. The public ones compose them.
 // Each is defined in the file of its name.
 //
-// `options` is a packed Options. `constants` is the cubic coefficient followed by the fill: no
-// value for zero, one value, or one per channel.
+// `options` is a packed ParsedSampling. `constants` is the cubic coefficient followed by the fill:
+// no value for zero, one value, or one per channel.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -42,14 +42,14 @@ std::tuple<Tensor, Tensor> sample_backward(const Tensor& grad, const Tensor& inp
 Tensor affine_grid(const Tensor& theta, Sizes size, bool align_corners);
 Tensor affine_grid_adjoint(const Tensor& grad, bool align_corners);
 
-// `options` is a packed ResizeChoices, and `size` the result's spatial size. `constants` is empty,
+// `options` is a packed ParsedResize, and `size` the result's spatial size. `constants` is empty,
 // or the cubic coefficient, which a scale factor for each axis may follow. With those, `size` may
 // be implied.
 Tensor resize(const Tensor& input, Sizes size, at::IntArrayRef options, Constants constants);
 Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 
 // Prefilters or resamples any number of spatial axes, one at a time. `options` is a packed
-// SeparableOptions. Each axis has the code of its padding, and the three numbers of an AxisMap
+// ParsedSeparable. Each axis has the code of its padding, and the three numbers of an AxisMap
 // unless it is only prefiltered; `size` then includes the margins.
 Tensor separable(const Tensor& input, Sizes size, at::IntArrayRef options, at::IntArrayRef paddings,
                  Constants maps, Constants fill);

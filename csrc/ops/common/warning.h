@@ -1,13 +1,11 @@
 // Warnings. Under torch.ops, torch prints its own to stderr, out of reach of Python's filters.
 #pragma once
 
-#include <string>
+#include <c10/util/Exception.h>
 
 namespace gridwarp::ops {
 
-using Warn = void (*)(const std::string& message);
-
-// TORCH_WARN, until the Python module replaces it as it loads.
-extern Warn warn;
+// The Python module replaces it as it loads.
+inline void (*warn)(const std::string&) = [](const std::string& message) { TORCH_WARN(message); };
 
 }  // namespace gridwarp::ops

@@ -1,5 +1,6 @@
-// That axis is summed by torch's operators, a piece at a time and in float64. It leaves a tensor
-// thousands of times smaller, whose other axes go to the back end.
+// An axis whose windows are too wide for a table is summed by torch's operators, a piece at a time
+// and in float64. That leaves a tensor thousands of times smaller, whose other axes go to the back
+// end.
 #include "ops/resize/huge_windows.h"
 
 #include <ATen/TensorOperators.h>
@@ -22,11 +23,11 @@ void sum_in_pieces(const Resizing& r, int axis, const Tensor& large, const Tenso
 
   std::vector<double> totals(rule.output_size());
   for (int64_t j = 0; j < rule.output_size(); ++j) {
-    const Run run = rule.inputs_of(rule.weighing(), j);
+    const Run run = rule.inputs_of(rule.fixed_taps(), j);
     for (int64_t i = run.first; i < run.end(); ++i) totals[j] += rule.weight_of(j, i);
   }
   const auto weights_of = [&](int64_t output, int64_t first, int64_t count) {
-    if (rule.weighing() == Weighing::area) return small.new_full({}, 1 / totals[output]);
+    if (r.filter.code == filter_named("area").code) return small.new_full({}, 1 / totals[output]);
     std::vector<int64_t> shape(axis + 1, 1);
     shape[0] = count;
     const Tensor weights = at::empty(shape, at::kDouble);
@@ -43,7 +44,7 @@ void sum_in_pieces(const Resizing& r, int axis, const Tensor& large, const Tenso
     const Tensor piece = r.adjoint ? small.new_zeros(stored.sizes()) : stored.to(at::kDouble);
     const Run outputs = rule.outputs_of(inputs);
     for (int64_t j = outputs.first; j < outputs.end(); ++j) {
-      const Run run = rule.inputs_of(rule.weighing(), j);
+      const Run run = rule.inputs_of(rule.fixed_taps(), j);
       const int64_t begin = std::max(run.first, inputs.first);
       const int64_t count = std::min(run.end(), inputs.end()) - begin;
       const Tensor window = piece.narrow(dim, begin - first, count);
@@ -63,7 +64,8 @@ void sum_in_pieces(const Resizing& r, int axis, const Tensor& large, const Tenso
 std::optional<int> axis_with_huge_windows(const Resizing& r) {
   int64_t widest = 16384;
   std::optional<int> found;
-  for (int a = 0; a < r.rank && !is_plain(r); ++a) {
+  // The back end must then leave this axis alone, which only a filter that interpolates does.
+  for (int a = 0; a < r.rank && !is_plain(r) && r.filter.interpolates; ++a) {
     if (r.input_size[a] <= widest) continue;
     const int64_t width = AxisWeights<double>(r, a).width();
     if (width > widest) found = a;

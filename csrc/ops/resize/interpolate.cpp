@@ -15,8 +15,8 @@ void check_one_per_axis(const Tensor& input, const char* name, size_t count) {
 }
 
 // Stock's area is adaptive average pooling, which autocast raises only for volumes on the CPU.
-Tensor autocast_interpolated(const Tensor& input, const ResizeChoices& options) {
-  if (options.kernel != ResizeKernel::area) return autocast_resized(input);
+Tensor autocast_interpolated(const Tensor& input, std::string_view mode) {
+  if (mode != "area") return autocast_resized(input);
   return raised_if(input.is_cpu() && input.dim() == 5 && autocasts(input), input);
 }
 
@@ -38,7 +38,7 @@ at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArra
                                  std::optional<bool> recompute_scale_factor, bool antialias) {
   ops::require_kernels(input, "interpolate");
   ops::check_image(input, "input");
-  ops::ResizeChoices options = ops::interpolate_choices(mode, align_corners, antialias);
+  ops::ParsedResize options = ops::parse_interpolate(mode, align_corners, antialias);
   TORCH_CHECK_VALUE(size.has_value() != scale_factor.has_value(),
                     "gridwarp: interpolate needs either size or scale_factor, but got ",
                     size.has_value() ? "both" : "neither");
@@ -48,19 +48,19 @@ at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArra
   if (scale_factor.has_value()) {
     ops::check_one_per_axis(input, "scale_factor", scale_factor->size());
     constants.append(scale_factor->begin(), scale_factor->end());
-    options.spaces_by_sizes = recompute_scale_factor == true || align_corners == true ||
-                              options.kernel == ResizeKernel::area;
+    options.spaces_by_sizes =
+        recompute_scale_factor == true || align_corners == true || mode == "area";
   } else {
     ops::check_one_per_axis(input, "size", size->size());
   }
   const auto resized = [&](const at::Tensor& part, bool = true) {
     // Stock's area gives a contiguous volume whatever its input.
-    const bool is_pooled_volume = options.kernel == ResizeKernel::area && part.dim() == 5;
+    const bool is_pooled_volume = mode == "area" && part.dim() == 5;
     return ops::resize(is_pooled_volume ? part.contiguous() : part,
                        size.value_or(ops::implied_size()), ops::pack(options), constants);
   };
-  if (input.scalar_type() == at::kBool && options.filter.taps > 1) {
+  if (input.scalar_type() == at::kBool && options.filter.taps != 1) {
     return resized(input.to(at::kByte)).to(at::kBool);
   }
-  return ops::by_parts(ops::autocast_interpolated(input, options), resized);
+  return ops::by_parts(ops::autocast_interpolated(input, mode), resized);
 }

@@ -66,7 +66,7 @@ class PassRunner {
   }
 
  private:
-  // Its spline_filter takes the outermost axis first, and rounds a float32 result after each.
+  // SciPy's spline_filter takes the outermost axis first, and rounds a float32 result after each.
   bool rounds_as_scipy() const {
     return passes_.as_scipy && passes_.maps.empty() && result_.dtype() == at::kFloat;
   }
@@ -78,7 +78,7 @@ class PassRunner {
     if (passes_.maps.empty()) return input_.size(dim) == 1;
     const AxisMap& map = passes_.maps[dim - 2];
     return map.scale == 1 && map.shift + map.offset == 0 &&
-           (passes_.prefilters || !passes_.filter.is_spline());
+           (passes_.prefilters || passes_.filter.interpolates);
   }
 
   // Innermost first, with two exceptions. An axis that is cut, and then those that shrink, come

@@ -7,7 +7,7 @@
 
 namespace gridwarp::ops {
 
-struct Passes : SeparableOptions {
+struct Passes : ParsedSeparable {
   // For each spatial axis, in the tensor's order. Without maps the axes are only prefiltered.
   std::vector<Padding> paddings;
   std::vector<AxisMap> maps;

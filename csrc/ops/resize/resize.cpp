@@ -34,7 +34,7 @@ Shape scaled_size(const Tensor& input, Constants factors) {
   return size;
 }
 
-Tensor resize_result(const Tensor& input, Sizes given, const ResizeChoices& options,
+Tensor resize_result(const Tensor& input, Sizes given, const ParsedResize& options,
                      Constants constants) {
   const bool is_scaled =
       given == implied_size() && std::ssize(constants) == check_image(input, "input") + 1;
@@ -46,11 +46,11 @@ Tensor resize_result(const Tensor& input, Sizes given, const ResizeChoices& opti
 
 Tensor allocate_resize(const Tensor& input, Sizes size, at::IntArrayRef options,
                        Constants constants) {
-  return resize_result(input, size, unpack_resize_options(options), constants);
+  return resize_result(input, size, unpack_resize(options), constants);
 }
 
 // One axis at a time, so that each line is prefiltered while it is in the cache.
-void resize_spline(const Tensor& input, const Tensor& result, const ResizeChoices& options) {
+void resize_spline(const Tensor& input, const Tensor& result, const ParsedResize& options) {
   const auto type = input.scalar_type();
   const auto lengths = [&](int64_t dim) {
     return std::pair{(options.adjoint ? result : input).size(dim),
@@ -79,14 +79,14 @@ void resize_spline(const Tensor& input, const Tensor& result, const ResizeChoice
 }
 
 Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Constants constants) {
-  const ResizeChoices choices = unpack_resize_options(options);
-  Tensor result = resize_result(input, size, choices, constants);
+  const ParsedResize parsed = unpack_resize(options);
+  Tensor result = resize_result(input, size, parsed, constants);
   if (!prepare_result(result)) return result;
-  if (choices.filter.is_spline()) {
-    resize_spline(input, result, choices);
+  if (parsed.filter.is_spline()) {
+    resize_spline(input, result, parsed);
     return result;
   }
-  Resizing r = resizing_of(input, result.sizes().slice(2), choices, constants);
+  Resizing r = resizing_of(input, result.sizes().slice(2), parsed, constants);
   if (const auto axis = axis_with_huge_windows(r)) {
     resize_with_huge_windows(r, *axis, input, result);
     return result;
@@ -107,7 +107,7 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Cons
   r.to = to.mutable_data_ptr();
   if (resized_axes(r) == 0) {
     // Forward nearest copies bits, where even a sum of one term would turn -0 into 0.
-    static_cast<ResizeOptions&>(r) = {filter_named("nearest")};
+    static_cast<ResizeMethod&>(r) = {.filter = filter_named("nearest")};
     std::ranges::fill(r.scale_factor, 0);
   }
   DeviceCall device(input.device());
@@ -122,7 +122,7 @@ Tensor resize_autograd(const Tensor& input, Sizes size, at::IntArrayRef options,
       "GridwarpResizeBackward",
       [&] { return Saved{{}, input.sym_sizes().slice(2).vec(), options.vec(), constants.vec()}; },
       [](const Tensor& grad, const Saved& saved, const Wanted&) {
-        ResizeChoices opposite = unpack_resize_options(saved.options);
+        ParsedResize opposite = unpack_resize(saved.options);
         opposite.adjoint = !opposite.adjoint;
         return std::vector{resize(grad, saved.size, pack(opposite), saved.constants)};
       });
@@ -153,7 +153,7 @@ at::Tensor gridwarp::resize(const at::Tensor& input, c10::SymIntArrayRef size,
   ops::require_kernels(input, "resize");
   ops::check_dense(input, "input");
   if (coordinate_mode.empty()) coordinate_mode = mode == "nearest" ? "asymmetric" : "half_pixel";
-  auto options = ops::parse_resize_options(mode, coordinate_mode, nearest_mode, prefilter);
+  auto options = ops::parse_resize(mode, coordinate_mode, nearest_mode, prefilter);
   options.antialias = antialias;
   const auto packed = ops::pack(options);
   return ops::by_parts(ops::autocast_resized(input), [&](const at::Tensor& part, bool) {

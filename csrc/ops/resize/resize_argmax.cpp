@@ -15,9 +15,9 @@ namespace gridwarp::ops {
 namespace {
 
 Tensor allocate_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options) {
-  const ResizeChoices choices = unpack_resize_options(options);
-  check_resize(input, size, choices, {});
-  TORCH_CHECK_VALUE(!choices.adjoint, "gridwarp: resize_argmax has no adjoint");
+  const ParsedResize parsed = unpack_resize(options);
+  check_resize(input, size, parsed, {});
+  TORCH_CHECK_VALUE(!parsed.adjoint, "gridwarp: resize_argmax has no adjoint");
   const c10::SymInt channels = input.sym_size(1);
   TORCH_CHECK(channels > 0 && channels.maybe_as_int().value_or(1) <= kMaxAxisLength,
               "gridwarp: resize_argmax needs from 1 to 2^31 - 1 channels, but got shape ",
@@ -53,7 +53,7 @@ bool has_dense_lines(const Tensor& input, int64_t inner) {
 Tensor run_resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options) {
   Tensor result = allocate_resize_argmax(input, size, options);
   if (!prepare_result(result)) return result;
-  Resizing r = resizing_of(input, result.sizes().slice(1), unpack_resize_options(options), {});
+  Resizing r = resizing_of(input, result.sizes().slice(1), unpack_resize(options), {});
   if (r.filter.is_spline() || !is_plain(r) || !is_float(input.scalar_type()) ||
       (input.is_cuda() && has_long_axis(r))) {
     argmax_by_channels(input, size, options, result);
@@ -92,6 +92,6 @@ at::Tensor gridwarp::resize_argmax(const at::Tensor& input, c10::SymIntArrayRef 
                                    std::string_view mode, std::string_view coordinate_mode) {
   ops::require_kernels(input, "resize_argmax");
   ops::check_dense(input, "input");
-  const auto options = ops::parse_resize_options(mode, coordinate_mode, "floor", true);
+  const auto options = ops::parse_resize(mode, coordinate_mode, "floor", true);
   return ops::resize_argmax(ops::autocast_resized(input), size, ops::pack(options));
 }

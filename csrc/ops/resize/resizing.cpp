@@ -13,18 +13,8 @@
 namespace gridwarp::ops {
 namespace {
 
-void check_resize_choices(const ResizeChoices& options, Constants constants, int64_t rank) {
-  const bool blends = options.filter.taps > 1 && !options.votes && !options.filter.is_spline();
-  const bool is_area = options.kernel == ResizeKernel::area;
-  TORCH_CHECK_VALUE((blends && !is_area) || !options.antialias,
-                    "gridwarp: antialias needs a linear, cubic or Lanczos mode, but got '",
-                    is_area         ? "area"
-                    : options.votes ? "label"
-                                    : options.filter.name,
-                    "'");
-  TORCH_CHECK_VALUE(
-      options.kernel == ResizeKernel::of_filter || (blends && options.filter.taps == 2),
-      "gridwarp: options asks for Lanczos or area with ", options.filter.name, " taps");
+void check_resize_options(const ParsedResize& options, Constants constants, int64_t rank) {
+  check_can_antialias(options);
   TORCH_CHECK_VALUE(
       constants.size() <= 1 || (std::ssize(constants) == rank + 1 && !options.filter.is_spline()),
       "gridwarp: constants must hold the cubic coefficient and, unless the mode is a spline, a "
@@ -48,23 +38,23 @@ void pick_as_torch(Resizing& r) {
 
 }  // namespace
 
-ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> align_corners,
-                                  bool antialias) {
+ParsedResize parse_interpolate(std::string_view mode, std::optional<bool> align_corners,
+                               bool antialias) {
   constexpr std::string_view kModes[] = {"nearest",  "nearest-exact", "area",  "linear",
                                          "bilinear", "trilinear",     "cubic", "bicubic",
                                          "tricubic", "lanczos"};
   TORCH_CHECK_VALUE(std::ranges::count(kModes, mode) == 1, "gridwarp: mode must be one of '",
                     c10::Join("', '", c10::ArrayRef(kModes)), "', but got '", mode, "'");
   const bool is_exact = mode == "nearest-exact";
-  ResizeChoices options = parse_resize_options(is_exact ? "nearest" : mode,
-                                               mode == "nearest" ? "asymmetric" : "half_pixel",
-                                               is_exact ? "round_prefer_ceil" : "floor", false);
-  const bool has_corners = options.filter.taps > 1 && options.kernel != ResizeKernel::area;
+  ParsedResize options =
+      parse_resize(is_exact ? "nearest" : mode, mode == "nearest" ? "asymmetric" : "half_pixel",
+                   is_exact ? "round_prefer_ceil" : "floor", false);
+  const bool has_corners = options.filter.taps > 1;
   TORCH_CHECK_VALUE(
       has_corners || !align_corners.has_value(),
       "gridwarp: align_corners can only be set with a linear or cubic mode, but got '", mode, "'");
   TORCH_CHECK_VALUE(
-      options.kernel != ResizeKernel::lanczos || (antialias && align_corners != true),
+      mode != "lanczos" || (antialias && align_corners != true),
       "gridwarp: mode='lanczos' needs antialias=True, and does not take align_corners=True");
   options.antialias = antialias;
   options.as_torch = true;
@@ -75,15 +65,15 @@ ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> ali
   return options;
 }
 
-void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
+void check_resize(const Tensor& input, Sizes size, const ParsedResize& options,
                   Constants constants) {
   const int64_t rank = check_image(input, "input");
   check_no_axis_missing(input, std::ssize(size), "size");
   check_size(size, rank, 1);
   check_axes(input.sym_sizes().slice(2), "input", 1);
   const auto type = input.scalar_type();
-  check_resize_choices(options, constants, rank);
-  if (options.filter.taps > 1) check_data_type(type, options.filter, options.votes);
+  check_resize_options(options, constants, rank);
+  if (options.filter.taps != 1) check_data_type(type, options.filter, options.votes);
   const bool summable = is_float(type) || (at::isIntegralType(type, /*includeBool=*/false) &&
                                            options.filter.taps == 1);
   TORCH_CHECK_TYPE(options.adjoint ? summable : !input.is_complex(), "gridwarp: resize",
@@ -95,10 +85,10 @@ void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
   }
 }
 
-Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeChoices& options,
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ParsedResize& options,
                      Constants constants) {
   Resizing r{};
-  static_cast<ResizeOptions&>(r) = options;
+  static_cast<ResizeMethod&>(r) = options;
   r.dtype = dtype_of(input);
   r.rank = static_cast<int>(size.size());
   r.inner = resizes_channels_last(input) ? input.size(1) : 1;

@@ -10,15 +10,15 @@ inline bool resizes_channels_last(const Tensor& input) {
 }
 
 // F.interpolate's options and cubic coefficient.
-ResizeChoices interpolate_choices(std::string_view mode, std::optional<bool> align_corners,
-                                  bool antialias);
+ParsedResize parse_interpolate(std::string_view mode, std::optional<bool> align_corners,
+                               bool antialias);
 inline double interpolate_cubic(bool antialias) { return antialias ? -0.5 : -0.75; }
 
-void check_resize(const Tensor& input, Sizes size, const ResizeChoices& options,
+void check_resize(const Tensor& input, Sizes size, const ParsedResize& options,
                   Constants constants);
 
 // The back end's call, without its two pointers. `size` is the result's spatial size.
-Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ResizeChoices& options,
+Resizing resizing_of(const Tensor& input, at::IntArrayRef size, const ParsedResize& options,
                      Constants constants);
 
 // The input, or a copy of it, without gaps and in the memory format of its result.

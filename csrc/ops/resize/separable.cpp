@@ -12,7 +12,7 @@ constexpr size_t kNumbersPerMap = 3;
 
 Passes checked_passes(const Tensor& input, Sizes size, at::IntArrayRef options,
                       at::IntArrayRef paddings, Constants maps, Constants fill) {
-  Passes passes{unpack_separable_options(options), {}, {}, fill};
+  Passes passes{unpack_separable(options), {}, {}, fill};
   check_dense(input, "input");
   TORCH_CHECK(input.dim() >= 3, "gridwarp: input must have shape (N, C, *spatial), but got ",
               input.sym_sizes());
@@ -83,7 +83,7 @@ Tensor separable_autograd(const Tensor& input, Sizes size, at::IntArrayRef optio
   Tensor output = below_autograd(separable, input, size, options, paddings, maps, fill);
   if (!output.is_floating_point()) return output;
   if (needs_history(input)) {
-    SeparableOptions opposite = unpack_separable_options(options);
+    ParsedSeparable opposite = unpack_separable(options);
     opposite.adjoint = !opposite.adjoint;
     opposite.result_type = input.scalar_type();
     std::vector<int64_t> lists = paddings.vec();

@@ -17,7 +17,7 @@ namespace {
 // The derivative of the positions in a matrix. Tensors here are (N, row, *points).
 class MatrixJacobian {
  public:
-  MatrixJacobian(const Tensor& theta, Sizes size, const Options& options)
+  MatrixJacobian(const Tensor& theta, Sizes size, const ParsedSampling& options)
       : rank_(std::ssize(size)), projective_(theta.sym_size(1) != rank_) {
     const Tensor matrix = widened(theta);
     std::vector<Tensor> axes;
@@ -65,7 +65,7 @@ class MatrixJacobian {
 
 }  // namespace
 
-PackedOptions along(Options options, int64_t component, int64_t rank) {
+PackedOptions along(ParsedSampling options, int64_t component, int64_t rank) {
   ++options.order[options.tensor_order ? rank - 1 - component : component];
   return pack(options);
 }
@@ -79,7 +79,7 @@ std::vector<FootprintSlope> footprint_slopes(const Operands& call) {
     if (component == rank) return int64_t{kHomogeneous};
     return call.options.tensor_order ? rank - 1 - component : component;
   };
-  Options options = call.options;
+  ParsedSampling options = call.options;
   ++options.order[0];
   for (int64_t i = 0; i < side * side; ++i) {
     options.matrix_entry =

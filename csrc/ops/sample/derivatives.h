@@ -19,7 +19,7 @@ inline Tensor plus(const Tensor& sum, const Tensor& term) {
 }
 
 // The options of the derivative along one component of the coordinates.
-PackedOptions along(Options options, int64_t component, int64_t rank);
+PackedOptions along(ParsedSampling options, int64_t component, int64_t rank);
 
 // An antialiased warp also changes with its matrix through the footprint. This is the derivative of
 // that part in one entry of the matrix.

@@ -35,7 +35,7 @@ Tensor run_sample(const Tensor& input, const Tensor& coords, Sizes size, at::Int
 }
 
 // Derivatives are taken before the result is converted.
-Options unconverted(Options options) {
+ParsedSampling unconverted(ParsedSampling options) {
   options.result_type.reset();
   return options;
 }
@@ -48,22 +48,22 @@ std::vector<Tensor> sample_formula(const Tensor& grad, const Saved& saved, const
   check_dense(grad, "grad");
   const Tensor& input = saved.tensors[0];
   const auto type = input.is_floating_point() ? input.scalar_type() : grad.scalar_type();
-  auto [grad_input, grad_coords] = grad.dtype() == input.dtype()
-                                       ? backward(grad, input, saved.options)
-                                       : backward(grad.to(type), input.to(type),
-                                                  pack(unconverted(unpack_options(saved.options))));
+  auto [grad_input, grad_coords] =
+      grad.dtype() == input.dtype() ? backward(grad, input, saved.options)
+                                    : backward(grad.to(type), input.to(type),
+                                               pack(unconverted(unpack_sampling(saved.options))));
   return {wanted[0] ? grad_input : Tensor(), wanted[1] ? grad_coords : Tensor()};
 }
 
 Tensor sample_tangent(const Operands& call, const Tensor& d_input, const Tensor& d_coords) {
   const auto& [input, coords, size, given, constants] = call;
-  const auto linear = [&](const Tensor& change, const Options& options) {
+  const auto linear = [&](const Tensor& change, const ParsedSampling& options) {
     return sample(change, call.coords, call.size, pack(options), call.without_fill());
   };
   if (!d_coords.defined() || given.filter.taps == 1) {
     return linear(d_input.defined() ? d_input : at::zeros_like(input), given);
   }
-  const Options options = unconverted(given);
+  const ParsedSampling options = unconverted(given);
   Tensor sum = d_input.defined() ? linear(widened(d_input), options) : Tensor();
   const int64_t rank = input.dim() - 2;
   const Tensor wide = widened(input);

@@ -35,6 +35,8 @@ bool has_channels_last_gradient(const Operands& call) {
 
 Gradients gradient_results(const Operands& call, std::array<bool, 2> wanted) {
   const Tensor& input = call.data;
+  if (wanted[1] && call.options.filter.taps > 1)
+    check_order(call.options.filter, int64_t{std::ranges::max(call.options.order)} + 1);
   const Shape nothing{0};
   return {
       allocate_dense(wanted[0] ? input.sym_sizes() : nothing, input.options(),
@@ -49,7 +51,7 @@ Gradients allocate_sample_backward(const Tensor& grad, const Tensor& input, cons
 }
 
 Tensor composed_input_gradient(const Operands& call, const Tensor& grad) {
-  Options options = call.options;
+  ParsedSampling options = call.options;
   options.channels_last = has_channels_last_gradient(call);
   options.sums_batch = call.data.sym_size(0) != grad.sym_size(0);
   return splat(grad, call.coords, call.data.sym_sizes().slice(2), pack(options),
@@ -59,7 +61,7 @@ Tensor composed_input_gradient(const Operands& call, const Tensor& grad) {
 Tensor composed_coords_gradient(const Operands& call, const Tensor& grad) {
   const Tensor& input = call.data;
   const Tensor& coords = call.coords;
-  const Options& options = call.options;
+  const ParsedSampling& options = call.options;
   if (options.filter.taps == 1) return at::zeros_like(coords, {}, at::MemoryFormat::Contiguous);
   const int64_t rank = input.dim() - 2;
   const Tensor wide = widened(input);

@@ -1,12 +1,13 @@
 // grid_sample, warp_affine and warp_flow: the primitive _sample with a grid, a matrix or a flow.
+// splat has the same options, and is registered here too.
 #include <ATen/ops/grid_sampler.h>
 
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
 #include "ops/common/warning.h"
+#include "ops/sample/as_floats.h"
 #include "ops/sample/sampler_schema.h"
-#include "ops/sample/splines.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -26,7 +27,7 @@ void warn_if_fill_changes(const Tensor& input, Constants fill) {
   }
 }
 
-c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Options& options,
+c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const ParsedSampling& options,
                                          const Tensor& input) {
   c10::SmallVector<double, 5> constants{given.cubic_coeff_a};
   const bool used = pads_with_fill(options) || options.extent != Extent::all;
@@ -46,19 +47,20 @@ c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Optio
 
 Tensor sample_from(Source source, const Tensor& input, const Tensor& coords, Sizes size,
                    const SampleOptions& given) {
-  Options options = parse_options(given, source, check_input_rank(input, coords, source));
+  ParsedSampling options = parse_sampling(given, source, check_input_rank(input, coords, source));
   const auto constants = constants_of(given, options, input);
   options.non_finite_fill = has_non_finite_fill(input, constants);
   return by_parts(autocast_data(input, coords), [&](const Tensor& part, bool real) {
     const Constants own = Constants(constants).slice(0, real ? constants.size() : 1);
-    if (!options.filter.is_spline()) return sample(part, coords, size, pack(options), own);
-    return sample_spline(part, coords, size, options, own, given.prefilter, own.slice(1));
+    if (!options.filter.needs_floats() || options.antialias)
+      return sample(part, coords, size, pack(options), own);
+    return sample_as_floats(part, coords, size, options, own, given.prefilter, own.slice(1));
   });
 }
 
 Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOptions& given) {
   const int64_t rank = check_image(input, "input");
-  const Options options = parse_options(given, Source::grid, rank);
+  const ParsedSampling options = parse_sampling(given, Source::grid, rank);
   const auto* mode = std::ranges::find(kStockFilters, options.filter.code, &Filter::code);
   const auto* padding = std::ranges::find(kStockPaddings, options.padding[0].code, &Padding::code);
   const bool one_padding = std::ranges::count(options.padding, options.padding + rank,
@@ -73,47 +75,36 @@ Tensor stock_grid_sample(const Tensor& input, const Tensor& grid, const SampleOp
                           padding - kStockPaddings.begin(), options.align_corners);
 }
 
-template <class... Last>
-struct GridSampleOperator {
-  static Tensor call(const Tensor& input, const Tensor& grid, Name mode, Name padding, Flag align,
-                     bool pixels, Name indexing, Fill fill, Last... last) {
-    return grid_sample(input, grid,
-                       {mode, padding, align == true, pixels, indexing, fill.vec(), last...});
+template <auto Function, class... Leading>
+struct SamplerOperator {
+  template <class... O>
+  static Tensor call(Leading... leading, typename O::Argument... given) {
+    SampleOptions options;
+    (O::set(options, given), ...);
+    return Function(leading..., options);
   }
 };
 
-template <class... Last>
-struct WarpAffineOperator {
-  static Tensor call(const Tensor& input, const Tensor& theta, at::OptionalSymIntArrayRef size,
-                     Name mode, Name padding, Flag align, bool pixels, Name indexing, Fill fill,
-                     Last... last) {
-    return warp_affine(input, theta, size,
-                       {mode, padding, align == true, pixels, indexing, fill.vec(), last...});
-  }
-};
-
-template <class... Last>
-struct WarpFlowOperator {
-  static Tensor call(const Tensor& input, const Tensor& flow, Name mode, Name padding, Flag align,
-                     Name indexing, Fill fill, Last... last) {
-    return warp_flow(input, flow,
-                     {mode, padding, align == true, true, indexing, fill.vec(), last...});
-  }
-};
+// `Function` takes the `Leading` arguments, whose schema is `head`, and then SampleOptions.
+template <Sampler S, auto Function, class... Leading>
+void define_sampler(torch::Library& m, const char* head) {
+  const auto define = [&]<class... O>(O... option) {
+    define_public<&SamplerOperator<Function, Leading...>::template call<O...>>(
+        m, c10::str(head, c10::str(", ", option.schema)..., ") -> Tensor"));
+  };
+  std::apply(define, options_of<S>());
+}
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
-  define_public<WithLastOptions<GridSampleOperator>::call>(
-      m, "grid_sample(Tensor input, Tensor grid, " +
-             sampler_options(/*has_pixel_coords=*/true, /*has_fill=*/true) + ") -> Tensor");
-  define_public<WithLastOptions<WarpAffineOperator, bool>::call>(
-      m, "warp_affine(Tensor input, Tensor theta, SymInt[]? size=None, " +
-             sampler_options(/*has_pixel_coords=*/true, /*has_fill=*/true) +
-             ", bool antialias=False) -> Tensor");
-  define_public<WithLastOptions<WarpFlowOperator>::call>(
-      m, "warp_flow(Tensor input, Tensor flow, " +
-             sampler_options(/*has_pixel_coords=*/false, /*has_fill=*/true) + ") -> Tensor");
+  using In = const Tensor&;
+  define_sampler<kGridSample, grid_sample, In, In>(m, "grid_sample(Tensor input, Tensor grid");
+  define_sampler<kWarpAffine, warp_affine, In, In, at::OptionalSymIntArrayRef>(
+      m, "warp_affine(Tensor input, Tensor theta, SymInt[]? size=None");
+  define_sampler<kWarpFlow, warp_flow, In, In>(m, "warp_flow(Tensor input, Tensor flow");
+  define_sampler<kSplat, gridwarp::splat, In, In, Sizes>(
+      m, "splat(Tensor values, Tensor grid, SymInt[] size");
 }
 
 }  // namespace gridwarp::ops

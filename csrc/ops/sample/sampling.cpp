@@ -24,10 +24,8 @@ int64_t implied_rank(const Tensor& coords, Source source) {
 }
 
 void check_antialias(const Operands& call, int64_t rank) {
-  const Options& options = call.options;
-  TORCH_CHECK_VALUE(options.filter.taps > 1 && !options.filter.is_spline() && !options.votes,
-                    "gridwarp: antialias needs a linear or cubic mode, but got '",
-                    options.votes ? "label" : options.filter.name, "'");
+  const ParsedSampling& options = call.options;
+  check_can_antialias(options);
   TORCH_CHECK_VALUE(!options.as_scipy && !options.result_type && options.flips == 0,
                     "gridwarp: options has a conversion that antialias does not take");
   TORCH_CHECK_VALUE(
@@ -44,7 +42,7 @@ void check_antialias(const Operands& call, int64_t rank) {
 
 }  // namespace
 
-Shape with_margins(Sizes spatial, const Options& options, int sign) {
+Shape with_margins(Sizes spatial, const ParsedSampling& options, int sign) {
   Shape shape(spatial);
   for (size_t a = 0; options.has_margins && a < shape.size(); ++a) {
     c10::SymInt& length = shape[shape.size() - 1 - a];
@@ -72,7 +70,7 @@ Operands::Operands(const Tensor& data, const Tensor& coords, Sizes size, at::Int
     : data(data),
       coords(coords),
       size(size),
-      options(unpack_options(options)),
+      options(unpack_sampling(options)),
       constants(constants) {
   // Programs of the first release do not hold this entry.
   this->options.non_finite_fill |= has_non_finite_fill(data, constants);
@@ -80,7 +78,7 @@ Operands::Operands(const Tensor& data, const Tensor& coords, Sizes size, at::Int
 
 Sizes check_coords(const Operands& call, Sizes stored, Sizes size) {
   const Tensor& coords = call.coords;
-  const Options& options = call.options;
+  const ParsedSampling& options = call.options;
   const Shape within_margins = with_margins(stored, options, -1);
   const Sizes spatial = within_margins;
   if (options.has_margins) {
@@ -128,8 +126,15 @@ void check_constants(const Operands& call) {
           std::all_of(fill.begin(), fill.end(), [](double v) { return std::isfinite(v); }),
       "gridwarp: fill must be finite for ", dtype_name(call.result_type()), " data, but got ",
       fill);
-  TORCH_CHECK_VALUE(options.filter.taps > 1 || std::ranges::count(options.order, 0) == kMaxRank,
+  check_order(options.filter, std::ranges::max(options.order));
+}
+
+void check_order(const Filter& filter, int64_t order) {
+  TORCH_CHECK_VALUE(filter.taps > 1 || order == 0,
                     "gridwarp: options asks for a derivative of nearest, which is zero");
+  TORCH_CHECK_NOT_IMPLEMENTED(order <= filter.highest_order, "gridwarp: mode='", filter.name,
+                              "' has derivatives in the coordinates only up to order ",
+                              filter.highest_order);
 }
 
 void check_conversion(const Operands& call) {
@@ -143,17 +148,17 @@ void check_conversion(const Operands& call) {
     return check_data_type(result, filter);
   }
   const bool converts = input != result || (call.options.as_scipy && filter.taps > 1);
-  if (!converts && !filter.is_spline()) return;
+  if (!converts && (!filter.needs_floats() || call.options.antialias)) return;
   check_data_type(result, filter, call.options.votes);
   const bool wide = sums_in_double(call.options, dtype_of(input), dtype_of(result));
   const bool has_kernel = filter.taps == 2
                               ? !call.options.votes
-                              : filter.is_spline() && input == (wide ? at::kDouble : at::kFloat);
+                              : filter.needs_floats() && input == (wide ? at::kDouble : at::kFloat);
   TORCH_CHECK_TYPE(has_kernel, "gridwarp: _sample has no ", filter.name, " kernel from ",
                    dtype_name(input), " to ", dtype_name(result));
 }
 
-void check_has_adjoint(const Options& options) {
+void check_has_adjoint(const ParsedSampling& options) {
   TORCH_CHECK_VALUE(!options.votes, "gridwarp: mode='label' is not linear, so it has no adjoint");
   TORCH_CHECK_VALUE(options.flips == 0 && !options.result_type && !options.converts_taps,
                     "gridwarp: options has a conversion that only the forward pass takes");

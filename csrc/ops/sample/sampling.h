@@ -37,12 +37,12 @@ struct Operands {
 
   const Tensor &data, &coords;
   Sizes size;
-  Options options;
+  ParsedSampling options;
   Constants constants;
 };
 
 // An image's spatial size with the margins of a prefilter added, or for a `sign` of -1 removed.
-Shape with_margins(Sizes spatial, const Options& options, int sign = 1);
+Shape with_margins(Sizes spatial, const ParsedSampling& options, int sign = 1);
 
 // Checks the layouts of both tensors, and returns the spatial rank of `input`.
 int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source source);
@@ -50,10 +50,12 @@ int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source sourc
 // matrix.
 Sizes check_coords(const Operands& call, Sizes stored, Sizes size);
 void check_constants(const Operands& call);
-// That there is a kernel for the types of data and result. The composites see to that.
+// Refuses a derivative of an order that the filter does not have.
+void check_order(const Filter& filter, int64_t order);
+// Refuses dtypes of data and result that no kernel has. The public operators never pass those.
 void check_conversion(const Operands& call);
-// For the primitives that go from the points back to the image.
-void check_has_adjoint(const Options& options);
+// Refuses what only the forward pass can do.
+void check_has_adjoint(const ParsedSampling& options);
 // Checks a call of _sample, and returns the shape of its result.
 Shape check_sample(const Operands& call);
 

@@ -9,7 +9,7 @@
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
-#include "ops/sample/splines.h"
+#include "ops/sample/as_floats.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -103,17 +103,18 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
   TORCH_CHECK_VALUE(!cut || cut->size() == 2, "gridwarp: cut must be an axis and an index");
   const ScipyMode& mode = scipy_mode(mode_name);
   const Filter filter = filter_of_order(order);
-  const SeparableOptions options{
-      {false, dtype, flips}, filter,      prefilter && filter.is_spline(),
-      mode.align_corners,
-      /*as_scipy=*/true,
-      /*adjoint=*/false,     swaps_bytes, cut ? (*cut)[0] : -1,
-      cut ? (*cut)[1] : 0};
+  ParsedSeparable options{{.result_type = dtype, .flips = flips}};
+  options.filter = filter;
+  options.prefilters = prefilter && filter.is_spline();
+  options.align_corners = mode.align_corners;
+  options.as_scipy = true;
+  options.swaps_bytes = swaps_bytes;
+  if (cut) std::tie(options.cut_axis, options.first_output) = std::pair((*cut)[0], (*cut)[1]);
   const std::vector<int64_t> paddings(size.size(), mode.padding.code);
   const bool has_two_fills = options.prefilters && mode.padding.fills && margin_cval != cval;
   if (has_two_fills && reaches_past_margins(input, size, maps)) {
     // One pass cannot tell the two apart in what an earlier one left, so the prefilter goes first.
-    SeparableOptions first = options;
+    ParsedSeparable first = options;
     first.result_type = sum_type(input.scalar_type(), dtype, true);
     Shape padded(input.sym_sizes().slice(2));
     for (auto& length : padded) length += int64_t{2} * kPrefilterMargin;
@@ -163,7 +164,7 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
                         tensor_order, channels_last, memory, false);
   }
   const ScipyMode& mode = scipy_mode(mode_name);
-  Options options;
+  ParsedSampling options;
   options.source = size ? Source::affine : Source::grid;
   options.tensor_order = tensor_order;
   options.pixel_units = options.rounds_up = options.as_scipy = true;
@@ -185,8 +186,8 @@ Tensor scipy_sample(const Tensor& input, const Tensor& coords, at::OptionalSymIn
   const Sizes points = size.value_or(implied_size());
   if (order < 2 || converts_taps)
     return sample_into(usable(memory), input, coords, points, pack(options), constants);
-  return sample_spline(input, coords, points, options, constants, prefilter, margin_cval,
-                       usable(memory));
+  return sample_as_floats(input, coords, points, options, constants, prefilter, margin_cval,
+                          usable(memory));
 }
 
 }  // namespace

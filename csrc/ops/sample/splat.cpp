@@ -5,9 +5,8 @@
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
+#include "ops/sample/as_floats.h"
 #include "ops/sample/derivatives.h"
-#include "ops/sample/sampler_schema.h"
-#include "ops/sample/splines.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -110,15 +109,6 @@ Tensor splat_tangent(const Operands& call, const Tensor& d_values, const Tensor&
 
 constexpr SamplingRules kSplatRules{splat, "GridwarpSplatBackward", splat_formula, splat_tangent};
 
-template <class... Last>
-struct SplatOperator {
-  static Tensor call(const Tensor& values, const Tensor& grid, Sizes size, Name mode, Name padding,
-                     Flag align, bool pixels, Name indexing, Last... last) {
-    return gridwarp::splat(values, grid, size,
-                           {mode, padding, align == true, pixels, indexing, {}, last...});
-  }
-};
-
 }  // namespace
 
 Tensor splat(const Tensor& values, const Tensor& coords, Sizes size, at::IntArrayRef options,
@@ -128,9 +118,6 @@ Tensor splat(const Tensor& values, const Tensor& coords, Sizes size, at::IntArra
 }
 
 TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
-  define_public<WithLastOptions<SplatOperator>::call>(
-      m, "splat(Tensor values, Tensor grid, SymInt[] size, " +
-             sampler_options(/*has_pixel_coords=*/true, /*has_fill=*/false) + ") -> Tensor");
   define_primitive<allocate_splat, run_splat, run_with_rules<kSplatRules>>(
       m,
       "_splat(Tensor values, Tensor coords, SymInt[] size, int[] options, float[] constants) -> "
@@ -146,11 +133,11 @@ at::Tensor gridwarp::splat(const at::Tensor& values, const at::Tensor& grid,
   ops::check_dense(grid, "grid");
   ops::check_splat_rank(size);
   TORCH_CHECK_VALUE(!ops::has_fill(options), "gridwarp: splat takes no fill");
-  const ops::Options parsed = ops::parse_options(options, Source::grid, std::ssize(size));
+  const ops::ParsedSampling parsed = ops::parse_sampling(options, Source::grid, std::ssize(size));
   return ops::by_parts(ops::autocast_data(values, grid), [&](const at::Tensor& part, bool) {
-    if (!parsed.filter.is_spline()) {
+    if (!parsed.filter.needs_floats()) {
       return ops::splat(part, grid, size, ops::pack(parsed), {options.cubic_coeff_a});
     }
-    return ops::splat_spline(part, grid, size, parsed, options.cubic_coeff_a, options.prefilter);
+    return ops::splat_as_floats(part, grid, size, parsed, options.cubic_coeff_a, options.prefilter);
   });
 }

@@ -2,8 +2,8 @@
 #include "ops/common/checks.h"
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
+#include "ops/sample/as_floats.h"
 #include "ops/sample/sampler_schema.h"
-#include "ops/sample/splines.h"
 
 namespace gridwarp::ops {
 namespace {
@@ -30,7 +30,7 @@ at::Tensor gridwarp::spline_filter(const at::Tensor& input, std::string_view mod
   given.mode = mode;
   given.padding_mode = padding_mode;
   given.align_corners = align_corners;
-  const ops::Options options = ops::parse_options(given, Source::grid, rank);
+  const ops::ParsedSampling options = ops::parse_sampling(given, Source::grid, rank);
   TORCH_CHECK_VALUE(options.filter.is_spline(),
                     "gridwarp: spline_filter's mode must be 'bspline2' to 'bspline5', but got '",
                     mode, "'");

@@ -15,7 +15,7 @@ constexpr double kStockCubic = -0.75;
 
 // For a call whose mode, padding and align_corners start at argument `first`. There are none if
 // the numbers are not stock's.
-std::optional<ops::Options> grid_sampler_options(const Call& call, size_t first);
+std::optional<ops::ParsedSampling> grid_sampler_options(const Call& call, size_t first);
 
 // Autograd kernels that add the derivatives which this torch lacks.
 std::vector<Override> grid_sampler_derivative_overrides(const std::string& forward_name);

@@ -46,7 +46,7 @@ std::vector<Tensor> through_grid_gradient(const Tensor& change, const Saved& sav
                                           const Wanted& wanted) {
   const Tensor& input = saved.tensors[1];
   const Tensor& grid = saved.tensors[2];
-  const ops::Options options = ops::unpack_options(saved.options);
+  const ops::ParsedSampling options = ops::unpack_sampling(saved.options);
   const int64_t rank = input.dim() - 2;
   std::vector<Tensor> grads(3);
   for (int64_t k = 0; options.filter.taps > 1 && k < rank; ++k) {

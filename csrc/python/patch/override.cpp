@@ -13,7 +13,7 @@ namespace {
 
 // Aligned, so that every compiler reads it with one instruction.
 struct alignas(sizeof(Choices)) AlignedChoices : Choices {};
-std::atomic<AlignedChoices> current_choices;
+std::atomic<AlignedChoices> current_parsed;
 
 class SwitchedKernel final : public c10::OperatorKernel {
  public:
@@ -70,15 +70,15 @@ void install(bool is_cuda) {
 
 }  // namespace
 
-void choose(Choices choices) {
+void choose(Choices parsed) {
   static bool has_cpu = false;
   static bool has_cuda = false;
   if (!std::exchange(has_cpu, true)) install(/*is_cuda=*/false);
-  if (choices.cuda && !std::exchange(has_cuda, true)) install(/*is_cuda=*/true);
-  current_choices = AlignedChoices{choices};
+  if (parsed.cuda && !std::exchange(has_cuda, true)) install(/*is_cuda=*/true);
+  current_parsed = AlignedChoices{parsed};
 }
 
-Choices chosen() { return current_choices.load(); }
+Choices chosen() { return current_parsed.load(); }
 
 void Call::give(std::initializer_list<Tensor> results) const {
   stack_.resize(first_);

@@ -20,7 +20,7 @@ struct Choices {
 };
 
 // Holds for the whole process, until the next call. Callers must take turns.
-void choose(Choices choices);
+void choose(Choices parsed);
 Choices chosen();
 
 // One call of an operator. A kernel ends it with exactly one of give() and run_original().

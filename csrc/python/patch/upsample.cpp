@@ -31,9 +31,9 @@ struct Resize {
 
 // Where stock's kernels follow rules that ours do not, or differ from each other.
 bool has_stocks_pixels(const Upsample& op, const Resize& r, const Tensor& data) {
-  // Its float64 nearest has positions of either precision, by layout and version.
+  // Stock's float64 nearest has positions of either precision, by layout and version.
   if (!op.blends() && data.scalar_type() == at::kDouble) return false;
-  // It refuses to antialias half precision on the CPU, and is wrong for a width of 1.
+  // Stock refuses to antialias half precision on the CPU, and is wrong for a width of 1.
   if (op.antialias && (data.element_size() == 2 || r.to.back() == 1)) return false;
   const int64_t longest = std::max(std::ranges::max(r.to), std::ranges::max(r.from));
   if (longest > (op.blends() ? kMaxAxisLength : kLongestCountedAxis)) return false;
@@ -112,7 +112,7 @@ void upsample(const Call& call, const Upsample& op) {
   const auto align_corners =
       op.blends() ? std::optional(call[first_factor - 1].toBool()) : std::nullopt;
   if (op.mode == "lanczos" && align_corners == true) return call.run_original();
-  ops::ResizeChoices options = ops::interpolate_choices(op.mode, align_corners, op.antialias);
+  ops::ParsedResize options = ops::parse_interpolate(op.mode, align_corners, op.antialias);
   options.adjoint = op.is_backward;
   options.spaces_by_sizes = align_corners == true;
   c10::SmallVector<double, 4> constants{ops::interpolate_cubic(op.antialias)};

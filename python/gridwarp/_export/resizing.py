@@ -114,11 +114,12 @@ class _Axis:
     def windows(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
         """The taps of each output, their weights before these sum to 1, and which are read."""
         rule, (n, m), device = self.rule, self.lengths, self.outputs.device
-        if rule.mode == "area":
+        if rule.mode in ("area", "box"):
             outputs = self.outputs[:, None]
             taps = outputs * self.n // self.m + torch.arange(n // m + 2, device=device)
-            is_read = taps * self.m < (outputs + 1) * self.n
-            return taps, is_read.to(dtype), is_read
+            end = torch.minimum((taps + 1) * self.m, (outputs + 1) * self.n)
+            overlap = (end - torch.maximum(taps * self.m, outputs * self.n)).clamp(min=0)
+            return taps, (overlap if rule.mode == "box" else overlap > 0).to(dtype), overlap > 0
         radius, p = RADII[rule.mode], self.blending_positions(dtype)[:, None]
         stretch, count = p.new_ones(1), 2 * radius
         if rule.antialias:
@@ -198,7 +199,7 @@ def _at_once(data: Tensor, size: Sequence[int], rule: _Rule) -> Optional[Tensor]
 
 
 def _resized(input: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
-    if rule.mode not in (*MODES, "lanczos", "area"):
+    if rule.mode not in (*MODES, "lanczos", "area", "box"):
         refuse(f"mode={rule.mode!r}")
     rule = rule._replace(mode=MODES.get(rule.mode, rule.mode))
     check_storable(input)

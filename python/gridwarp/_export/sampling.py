@@ -7,7 +7,7 @@ from typing import Any, Optional
 import torch
 from torch import Tensor
 
-from .._ops.arguments import Options
+from .._ops.arguments import SharedOptions
 from .common import (
     MODES,
     RADII,
@@ -26,7 +26,7 @@ _STOCK_PADDINGS = {"zeros": 0, "constant": 0, "border": 1, "reflection": 2}
 _FAR = 16.0
 
 
-def _expressible(input: Tensor, options: Options) -> tuple[str, str]:
+def _expressible(input: Tensor, options: SharedOptions) -> tuple[str, str]:
     """The mode and the padding."""
     paddings = set(options.padding_mode.split(","))
     mode = MODES.get(options.mode)
@@ -120,7 +120,7 @@ def _weight_inside(pixels: Sequence[Tensor], lengths: Sequence[int], mode: str) 
     return math.prod(weights[1:], start=weights[0])
 
 
-def grid_sample(input: Tensor, grid: Tensor, options: Options) -> Tensor:
+def grid_sample(input: Tensor, grid: Tensor, options: SharedOptions) -> Tensor:
     mode, padding = _expressible(input, options)
     # GridSample wants one float type, equal batches and as many point axes as spatial ones.
     data = as_floats(input)
@@ -178,7 +178,7 @@ def _indices(size: Sequence[int], like: Tensor, indexing: str) -> list[tuple[Ten
     return axes[::-1] if indexing == "ij" else axes
 
 
-def warp_flow(input: Tensor, flow: Tensor, options: Options) -> Tensor:
+def warp_flow(input: Tensor, flow: Tensor, options: SharedOptions) -> Tensor:
     flow = as_floats(flow)
     indices = _indices(flow.shape[2:], flow, options.indexing)
     grid = torch.stack([flow[:, k] + index for k, (index, _) in enumerate(indices)], -1)
@@ -202,7 +202,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: Optional[bool
 
 
 def warp_affine(
-    input: Tensor, theta: Tensor, size: Optional[Sequence[int]], options: Options, antialias: bool
+    input: Tensor,
+    theta: Tensor,
+    size: Optional[Sequence[int]],
+    options: SharedOptions,
+    antialias: bool,
 ) -> Tensor:
     if antialias:
         refuse("an antialiased warp")

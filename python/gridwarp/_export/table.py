@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
 from .. import _export
-from .._ops.arguments import Options, checked_options
+from .._ops.arguments import SharedOptions, checked_options
 
 
 def _in_layout(result: Tensor, channels_last: bool) -> Tensor:
@@ -28,7 +28,9 @@ def _rewrite(name: str, *arguments: Any, **keywords: Any) -> Tensor:
     channels_last = given.get("channels_last", False)
     if "padding_mode" in given:
         # Only warp_flow lacks an option, and its flow is in pixels.
-        given["options"] = checked_options(*(given.pop(field, True) for field in Options._fields))
+        given["options"] = checked_options(
+            *(given.pop(field, True) for field in SharedOptions._fields)
+        )
     elif name in ("resize", "interpolate"):
         is_pooled_volume = name == "interpolate" and given["mode"] == "area"
         is_pooled_volume &= given["input"].dim() == 5

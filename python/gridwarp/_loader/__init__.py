@@ -39,8 +39,5 @@ def available_instruction_sets() -> list[str]:
 
 
 def set_instruction_set(name: str) -> None:
-    """Makes the whole process use the CPU kernels of one instruction set.
-
-    "avx512" is accepted on a processor that has it, and selects "avx2".
-    """
+    """Makes the whole process use the CPU kernels of one instruction set."""
     _C.set_instruction_set(name)

@@ -175,8 +175,8 @@ def _listed_fill(fill: Fill) -> list[float]:
     return [float(value) for value in fill]
 
 
-class Options(NamedTuple):
-    """The options of grid_sample, in its order and as torch.ops takes them."""
+class SharedOptions(NamedTuple):
+    """The options that every schema begins with, as torch.ops takes them. Later ones go by name."""
 
     mode: str
     padding_mode: str
@@ -203,7 +203,7 @@ def checked_options(
     prefilter: bool,
     nearest_mode: str,
     extent: str,
-) -> Options:
+) -> SharedOptions:
     if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a lone condition)
         # The usual types pass at once: on a tiny image the full checks would outlast the kernel.
         if not (
@@ -225,7 +225,7 @@ def checked_options(
             check_flag("prefilter", prefilter)
             check_name("nearest_mode", nearest_mode)
             check_name("extent", extent)
-    return Options(
+    return SharedOptions(
         mode, joined_padding(padding_mode), align_corners, pixel_coords, indexing,
         _listed_fill(fill), cubic_coeff_a, channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip

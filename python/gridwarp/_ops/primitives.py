@@ -1,31 +1,18 @@
-"""What the Python rules know of the primitives; csrc/ops/common/options.cpp packs options."""
+"""What the Python rules know of the primitives. Only the glue knows how options are packed."""
 
 from collections.abc import Sequence
 
-_SOURCE, _GRID = 0, 0
-_SUMS_BATCH = 12
+from .._loader import _C
 
+reads_grid, sums_batch, keeping_batch = _C.reads_grid, _C.sums_batch, _C.keeping_batch
 
-def reads_grid(options: Sequence[int]) -> bool:
-    return options[_SOURCE] == _GRID
-
-
-def sums_batch(options: Sequence[int]) -> bool:
-    return bool(options[_SUMS_BATCH])
-
-
-def keeping_batch(options: Sequence[int]) -> list[int]:
-    return [*options[:_SUMS_BATCH], 0, *options[_SUMS_BATCH + 1 :]]
+# By coordinate mode and nearest mode. They are packed ahead, as torch.compile cannot call the glue.
+NEAREST_ADJOINTS = {
+    (coordinate_mode, nearest_mode): _C.nearest_adjoint(coordinate_mode, nearest_mode)
+    for coordinate_mode in ("asymmetric", "half_pixel", "align_corners_float32")
+    for nearest_mode in ("floor", "round_prefer_ceil")
+}
 
 
 def has_fill_per_channel(constants: Sequence[float]) -> bool:
     return len(constants) > 2
-
-
-def nearest_adjoint_options(coordinate_mode: str, nearest_mode: str) -> list[int]:
-    return [
-        1,
-        ("asymmetric", "half_pixel", "align_corners_float32").index(coordinate_mode),
-        ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil").index(nearest_mode),
-        1,
-    ]

@@ -99,7 +99,8 @@ def resize(
     Args:
         input: (N, C, *spatial) with one to three spatial axes. The result keeps its memory format.
         size: the result's spatial size.
-        mode: one of grid_sample's, "lanczos" or "area", at every rank.
+        mode: one of grid_sample's, "area" or "box", at every rank. "area" averages the inputs that
+            an output's cell touches, and "box" weighs each by its overlap, as OpenCV's INTER_AREA.
         coordinate_mode: "asymmetric", "half_pixel" or "align_corners". The last two are
             F.interpolate's linear and cubic with align_corners False and True.
             "align_corners_float32" rounds nearest's positions as TensorFlow does. As in

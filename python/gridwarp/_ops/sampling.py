@@ -42,8 +42,8 @@ def grid_sample(
     Args:
         input: (N, C, *spatial) with one to three spatial axes: float, integer, bool or complex.
         grid: (N, *points, R) for R spatial axes, of any float dtype. N may be 1 on either side.
-        mode: "nearest", "bilinear", "bicubic" or "bspline2" to "bspline5", at every rank. With
-            "label", the linear taps of an integer or bool input vote for their labels.
+        mode: "nearest", "bilinear", "bicubic", "lanczos" or "bspline2" to "bspline5", at every
+            rank. With "label", the linear taps of an integer or bool input vote for their labels.
         padding_mode: "zeros", "border", "reflection", "circular" or "constant", or a list with
             one for each spatial axis.
         align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
@@ -106,8 +106,8 @@ def warp_affine(
     `theta` maps output to input coordinates, and is (N, R, R+1), or (N, R+1, R+1) for a projective
     map. `size` is the result's spatial size, by default the input's.
 
-    `antialias` widens a linear or cubic filter where the map shrinks the image, by up to 64 times.
-    The gradient in `theta` then has no derivative in `theta` itself.
+    `antialias` widens a linear, cubic or Lanczos filter where the map shrinks the image, by up to
+    64 times. The gradient in `theta` then has no derivative in `theta` itself.
 
     The rest is as in grid_sample.
     """
@@ -124,7 +124,9 @@ def warp_affine(
             return _export.warp_affine(input, theta, size, options, antialias)
         if torch.jit.is_tracing() and size is not None:
             return tracing.record("warp_affine", input, theta, size, *options, antialias)
-    result: Tensor = torch.ops.gridwarp.warp_affine(input, theta, size, *options, antialias)
+    result: Tensor = torch.ops.gridwarp.warp_affine(
+        input, theta, size, *options, antialias=antialias
+    )
     return result
 
 
@@ -155,8 +157,10 @@ def warp_flow(
         check_tensor("flow", flow)
         if is_exporting_to_onnx():
             return _export.warp_flow(input, flow, options)
-    without_pixel_coords = (*options[:3], *options[4:])
-    result: Tensor = torch.ops.gridwarp.warp_flow(input, flow, *without_pixel_coords)
+    result: Tensor = torch.ops.gridwarp.warp_flow(
+        input, flow, mode, options.padding_mode, align_corners, indexing, options.fill,
+        cubic_coeff_a, channels_last, prefilter, nearest_mode, extent,
+    )  # fmt: skip
     return result
 
 
@@ -180,7 +184,10 @@ def splat(
         mode, padding_mode, align_corners, pixel_coords, indexing, 0.0, cubic_coeff_a,
         channels_last, prefilter, nearest_mode, extent,
     )  # fmt: skip
-    without_fill = (*options[:5], *options[6:])
+    without_fill = (
+        mode, options.padding_mode, align_corners, pixel_coords, indexing, cubic_coeff_a,
+        channels_last, prefilter, nearest_mode, extent,
+    )  # fmt: skip
     if not torch.jit.is_scripting():
         check_tensor("values", values)
         check_tensor("grid", grid)

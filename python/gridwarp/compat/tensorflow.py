@@ -63,6 +63,6 @@ def resize_nearest_neighbor_grad(
     result: Tensor = torch.ops.gridwarp._resize(
         grads.permute(0, 3, 1, 2),
         positive_ints("size", size, [2]),
-        primitives.nearest_adjoint_options(*modes),
+        primitives.NEAREST_ADJOINTS[modes],
     )
     return result.permute(0, 2, 3, 1)
