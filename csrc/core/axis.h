@@ -52,8 +52,8 @@ GRIDWARP_INLINE V round_half_up(V p) {
 template <class Q>
 struct Axis : PaddedAxis<Q> {
   Q gain;         // the chain rule's factor from pixels to coordinates, for `order`
-  Q margin;       // the index of the pixel at position 0
   Q least, most;  // the positions within the extent
+  Q margin;       // the index of the pixel at position 0
   Q cubic_a;
   int filter_code;
   int order;
@@ -84,16 +84,16 @@ Axis<Q> axis_of(const Sampling& s, int axis) {
   for (int i = 0; i < order; ++i) gain *= units_of<double>(s, axis).scale;
   return {padded_axis<Q>(padding, s.size[axis], s.coords.align_corners),
           static_cast<Q>(gain),
-          static_cast<Q>(s.margin[axis]),
           to_edges ? Q(-0.5) : 0,
           to_edges ? std::nextafter(last_centre + Q(0.5), Q(0)) : last_centre,
+          static_cast<Q>(s.margin[axis]),
           static_cast<Q>(s.cubic_a),
           s.filter.code,
           order,
           s.size[axis] % 2 == 1,
           s.extent != Extent::all,
           s.rounds_up,
-          s.as_scipy && s.filter.taps == 1 && padding.mirrors() && !padding.overlaps &&
+          s.as_scipy && s.filter.taps == 1 && padding.mirrors && !padding.overlaps &&
               s.coords.align_corners && s.extent == Extent::all};
 }
 
@@ -137,8 +137,8 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
   taps.direction = broadcast<V>(1);
   p = bring_near(p, taps.direction, axis);
   if constexpr (kPadsPosition<T>) {
-    if (padding.mirrors()) p = axis.mirror(p, taps.direction);
-    if (padding.clamps()) {
+    if (padding.mirrors) p = axis.mirror(p, taps.direction);
+    if (padding.clamps) {
       taps.direction = ((p > 0) & (p < last)) ? taps.direction : V{};
       p = clamp(p, V{}, last);
     }
@@ -150,21 +150,21 @@ GRIDWARP_INLINE Taps<T, V> find_taps(V p, const Axis<Q>& axis) {
     // Within one pixel past the last, SciPy rounds before it mirrors.
     whole = (is_past_end & (taps.direction < 0) & (p == last - Q(0.5))) ? last - 1 : whole;
   }
-  if (T == 1 && padding.wraps() && axis.odd_length && !axis.rounds_up) {
+  if (T == 1 && padding.wraps && axis.odd_length && !axis.rounds_up) {
     // A tie goes to the neighbour that is even after wrapping.
     whole = ((p < 0) & (Math<V>::abs(taps.fraction) == Q(0.5))) ? p + taps.fraction : whole;
   }
   const V first = whole + (kPadsPosition<T> ? kFirstTap<T> : kFirstTap<T> + axis.margin);
-  if (!kPadsPosition<T> && padding.rule == Padding::clamp) {
+  if (!kPadsPosition<T> && padding.clamps && !padding.mirrors) {
     // Far enough outside, all taps read the same pixel, and moving changes nothing.
     taps.direction = ((first > 1 - T) & (first < last)) ? taps.direction : V{};
   }
 
   GRIDWARP_UNROLL
-  for (int k = 0; k < T; ++k) {
-    const V index = first + static_cast<Q>(k);
-    taps.index[k] = kPadsPosition<T> && !padding.wraps() ? index : axis.source(index);
-  }
+  for (int k = 0; k < T; ++k) taps.index[k] = first + static_cast<Q>(k);
+  if (kPadsPosition<T> && !padding.wraps) return taps;
+  GRIDWARP_UNROLL
+  for (int k = 0; k < T; ++k) taps.index[k] = axis.source(taps.index[k]);
   return taps;
 }
 

@@ -1,8 +1,5 @@
 // The weighted sum over a point's taps, innermost axis first. See Note [One rounding everywhere].
 //
-// The CPU's gather sums a wide window of a volume in another order, which is also the same in every
-// layout.
-//
 // A tap's number has one base-T digit per axis, the innermost axis last.
 #pragma once
 

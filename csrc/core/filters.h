@@ -207,6 +207,7 @@ constexpr int kMaxTaps = [] {
   for (const Filter& filter : kFilters) most = larger(filter.taps, most);
   return most;
 }();
+static_assert(kMaxTaps <= 8, "a wider window would outgrow the stack and the margins");
 static_assert(kRowWith<1, 1> + kRowWith<2, 2> + kRowWith<0, kRowWith<0> + 2> == 3 * kFilterCount,
               "the loops for up to two taps know their filters; give a new one three taps or more");
 

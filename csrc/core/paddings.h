@@ -17,19 +17,19 @@ struct Padding {
     mirror_by_corners,  // at the centres with align_corners, and otherwise at the edges
   };
 
-  const char* name;
-  uint8_t code;  // exported programs store it, so it never changes
-  Rule rule;
-  bool fills;
+  const char* name = "";
+  uint8_t code = 0;  // exported programs store it, so it never changes
+  Rule rule = drop;
+  bool fills = false;
   // SciPy's `wrap`, in which the last pixel overlaps the first: the position has a period of one
   // pixel less than the axis. Only compat.scipy can ask for it.
-  bool overlaps;
+  bool overlaps = false;
 
-  GRIDWARP_INLINE constexpr bool wraps() const { return rule == wrap; }
-  GRIDWARP_INLINE constexpr bool mirrors() const { return rule > wrap; }
-  GRIDWARP_INLINE constexpr bool repeats() const { return rule >= wrap; }
-  // A mirrored position can still lie up to half a pixel outside.
-  GRIDWARP_INLINE constexpr bool clamps() const { return rule != drop && rule != wrap; }
+  // These follow from the rule. A CUDA thread tests a flag in fewer instructions than a number.
+  bool wraps = rule == wrap, mirrors = rule > wrap;
+  bool clamps = rule == clamp || mirrors;  // a mirrored position can lie half a pixel outside
+
+  GRIDWARP_INLINE constexpr bool repeats() const { return mirrors || wraps; }
   GRIDWARP_INLINE constexpr bool mirrors_at_centres(bool align_corners) const {
     return rule == mirror_at_centres || (rule == mirror_by_corners && align_corners);
   }
@@ -59,7 +59,7 @@ consteval Padding padding_named(std::string_view name) {
 // repeats needs none, and nor does one pixel that is clamped.
 constexpr int kPrefilterMargin = 12;
 constexpr int prefilter_margin(const Padding& padding, bool has_one_pixel) {
-  return padding.repeats() || (padding.clamps() && has_one_pixel) ? 0 : kPrefilterMargin;
+  return padding.repeats() || (padding.clamps && has_one_pixel) ? 0 : kPrefilterMargin;
 }
 
 // In place of an index, for a dropped tap. Of a tap's axes, the lowest decides what it reads.
@@ -93,11 +93,13 @@ struct PaddedAxis {
   // The pixel that a tap reads. The index of a dropped tap stays outside the image.
   template <class V>
   GRIDWARP_INLINE V source(V index) const {
-    if (padding.repeats()) index = nearest_period(index);
-    if (padding.wraps()) return index < 0 ? index + period : index;
+    if (padding.wraps) {
+      index = nearest_period(index);
+      return index < 0 ? index + period : index;
+    }
     V unused{};
-    if (padding.mirrors()) index = mirror(index, unused);
-    return padding.clamps() ? clamp(index, V{}, broadcast<V>(last)) : index;
+    if (padding.mirrors) index = mirror(nearest_period(index), unused);
+    return padding.clamps ? clamp(index, V{}, broadcast<V>(last)) : index;
   }
 
   // A result of source(), with kReadsZero or kReadsFill for a dropped tap.
@@ -112,7 +114,7 @@ template <class Q>
 PaddedAxis<Q> padded_axis(const Padding& padding, int64_t size, bool align_corners) {
   const auto length = static_cast<double>(size);
   const double rim = padding.mirrors_at_centres(align_corners) ? 0 : 0.5;
-  const double period = padding.wraps() ? length : larger(2 * (length - 1 + 2 * rim), 1.0);
+  const double period = padding.wraps ? length : larger(2 * (length - 1 + 2 * rim), 1.0);
   return {static_cast<Q>(length - 1), static_cast<Q>(-rim),       static_cast<Q>(length - 1 + rim),
           static_cast<Q>(period),     static_cast<Q>(1 / period), padding};
 }

@@ -53,8 +53,8 @@ struct Bundle {
 enum class Repeat : uint8_t { mirror, reflect, periodic };
 
 inline Repeat repeat_of(const Padding& padding, bool align_corners) {
-  if (padding.wraps()) return Repeat::periodic;
-  const bool doubles_the_end = padding.clamps() && !padding.mirrors_at_centres(align_corners);
+  if (padding.wraps) return Repeat::periodic;
+  const bool doubles_the_end = padding.clamps && !padding.mirrors_at_centres(align_corners);
   return doubles_the_end ? Repeat::reflect : Repeat::mirror;
 }
 
@@ -175,7 +175,7 @@ struct Prefilter {
         poles{static_cast<F>(pass.axis.filter.poles[0]), static_cast<F>(pass.axis.filter.poles[1])},
         fill(pass.axis.padding[0].fills ? fill_of(pass.axis, 0) : 0),
         repeat(repeat_of(pass.axis.padding[0], pass.axis.coords.align_corners)),
-        clamps(pass.axis.padding[0].clamps()),
+        clamps(pass.axis.padding[0].clamps),
         adjoint(pass.adjoint) {}
 
   // In place. Forwards the margins need hold nothing before, and the adjoint leaves nothing there.

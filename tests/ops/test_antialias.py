@@ -189,6 +189,7 @@ def test_a_point_that_reads_a_nan_fill_has_no_slope(kernels):
 )
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
 @pytest.mark.parametrize("units", [PIXELS | {"indexing": "ij"}, {"antialias": True}])
+@pytest.mark.slow
 def test_the_gradient_in_theta_is_the_true_one(device, matrix, mode, units):
     theta = torch.tensor([matrix], dtype=torch.float64, device=device)
     theta = (theta + 1e-3 * torch.eye(theta.shape[2], device=device)[-1] * math.pi).requires_grad_()

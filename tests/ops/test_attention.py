@@ -74,6 +74,7 @@ def test_float64_locations_keep_their_precision(device, dtype):
     case.check(case.run(deformable_attention, device))
 
 
+@pytest.mark.slow
 def test_an_axis_that_float32_cannot_count(device):
     case = attention_case([[1, 2**24 + 3], [2, 2]], [9, 1], 1, 5, 1, 1)
     case.check(case.run(deformable_attention, device))

@@ -28,6 +28,7 @@ class Warps(torch.utils.data.Dataset):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.slow
 def test_data_loader_workers_after_the_parent_used_its_pool(method):
     torch.set_num_threads(2)
     expected = [warp(index) for index in range(4)]
@@ -63,6 +64,7 @@ def working_threads(threads):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.slow
 def test_a_batch_of_one_uses_as_many_threads_as_torch_is_set_to(threads):
     output = subprocess.check_output(
         [sys.executable, "-m", __name__, str(threads)],

@@ -15,6 +15,8 @@ from torch.testing import assert_close
 import gridwarp
 from gridwarp.compat import scipy as gs
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 SHAPE = (300, 400, 500)  # of 120 MB in uint16
 TURN = np.array([[0.99, 0.1, 0], [-0.1, 0.99, 0.05], [0, -0.05, 1]])

@@ -63,6 +63,7 @@ def test_accuracy_does_not_depend_on_the_magnitude(kernels, mode, padding, expon
 @pytest.mark.parametrize("mode", ["linear", "cubic", "lanczos", "bspline3"])
 @pytest.mark.parametrize(("n", "m"), [(4_400_000, 8_800_000), (1_000_003, 700_001), (9000, 20_011)])
 @pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.slow
 def test_a_long_axis_is_resized_in_the_right_places(kernels, mode, n, m, axis):
     shape, size = ([length, 1][:: 1 - 2 * axis] for length in (n, m))
     signal = (8 * (torch.arange(n, device=kernels) % 2)).view(1, 1, *shape)

@@ -145,6 +145,7 @@ def test_neighbouring_items_more_than_two_to_the_31_elements_apart(device, mode)
     assert output.flatten().tolist() == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_a_gradient_past_two_to_the_31_elements(device):
     shape = (2**15 + 1, 2**16)
     grid = torch.tensor([[[shape[1] - 1.25, shape[0] - 1.0]]], device=device)

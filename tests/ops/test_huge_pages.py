@@ -19,6 +19,7 @@ print(*(flags for low, high, flags in mappings if int(low, 16) <= middle < int(h
 @pytest.mark.skipif(
     not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="no huge pages"
 )
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "is_advised"), [(None, True), ("0", False)])
 def test_the_advice(setting, is_advised):
     environment = {key: value for key, value in os.environ.items() if key != "GRIDWARP_HUGE_PAGES"}

@@ -4,12 +4,15 @@ import re
 import subprocess
 import sys
 
+import pytest
 import torch
 
 import gridwarp
 from tests.support import reference
 from tests.support.cases import assert_matches
 from tests.support.patch_cases import Call, counting
+
+pytestmark = pytest.mark.slow
 
 
 def evaluate(function, device, image, grid, options):

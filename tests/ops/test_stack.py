@@ -22,6 +22,8 @@ from tests.support.cases import (
     wide_planes,
 )
 
+pytestmark = pytest.mark.slow
+
 libc = ctypes.CDLL(None)
 libc.pthread_self.restype = ctypes.c_void_p
 

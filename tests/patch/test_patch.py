@@ -109,6 +109,7 @@ def test_cuda_kernels_are_not_touched_unless_asked_for():
         assert {"CPU"} <= ours <= {"CPU", "AutogradCPU"} or torch.cuda.is_available()
 
 
+@pytest.mark.slow
 def test_libraries_are_patched_when_imported_and_never_imported_by_the_patch():
     program = """
 import sys, torch, gridwarp
@@ -176,6 +177,7 @@ def test_every_kind_of_function_is_redirected_and_restored(kind):
     assert inspect.getattr_static(owner, "floor") is attribute
 
 
+@pytest.mark.slow
 def test_a_spawned_worker_takes_the_chosen_targets():
     with gridwarp.patch(interpolate=False) as patch:
         options = {"collate_fn": patched, "multiprocessing_context": "spawn"}

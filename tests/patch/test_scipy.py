@@ -206,6 +206,7 @@ def test_it_reaches_scikit_image():
     ],
     ids=["scipy", "nilearn"],
 )
+@pytest.mark.slow
 def test_the_libraries_own_tests_pass(modules, least, tmp_path, capsys):
     process = subprocess.run(
         [

@@ -17,6 +17,8 @@ from tests.support.calls import Wrapper
 from tests.support.patch_cases import Call, both_outcomes, our_operators
 from tests.support.project import needs_torchscript
 
+pytestmark = pytest.mark.slow
+
 FORWARD = {"affine_grid_generator", "_sample", "_resize"}
 
 

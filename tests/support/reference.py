@@ -12,6 +12,8 @@ import torch
 SPLINES = {f"bspline{order}": order + 1 for order in range(2, 6)}
 TAPS = {"nearest": 1, "bilinear": 2, "label": 2, "bicubic": 4, "lanczos": 6, **SPLINES}
 MARGIN = 12
+# Whether each turns at the centres of the outer pixels, without align_corners and with it.
+MIRRORS = {"reflection": (False, True)}
 
 
 def own_precision(tensor):
@@ -53,7 +55,7 @@ def flow_grid(flow, indexing="xy"):
 def fold(p, n, padding, align_corners):
     if padding == "circular":
         return p.remainder(n)
-    low, span = (0, n - 1) if align_corners else (-0.5, n)
+    low, span = (0, n - 1) if MIRRORS[padding][align_corners] else (-0.5, n)
     if span == 0:
         return p * 0
     p = p.fmod(2 * span)
@@ -64,9 +66,9 @@ def fold(p, n, padding, align_corners):
 
 
 def pad(p, n, padding, align_corners):
-    if padding in ("reflection", "circular"):
+    if not has_margin(padding):
         p = fold(p, n, padding, align_corners)
-    if padding in ("border", "reflection"):
+    if padding in ("border", *MIRRORS):
         p = torch.where((p > 0) & (p < n - 1), p, p.detach().clamp(0, n - 1))
     return p
 
@@ -123,7 +125,7 @@ def prefilter_matrix(n, mode, padding, align_corners):
 
 
 def has_margin(padding):
-    return padding not in ("reflection", "circular")
+    return padding not in ("circular", *MIRRORS)
 
 
 def spline_filter(input, mode="bspline3", padding_mode="reflection", align_corners=False, fill=0.0):
@@ -163,8 +165,8 @@ def cubic_weights(t, a):
 def axis_taps(p, n, mode, padding, align_corners, a, nearest_mode):
     """A list of (index, weight). An index outside [0, n) is an outside tap."""
     taps, finite = TAPS[mode], p.isfinite()
-    if padding in ("reflection", "circular"):
-        period = n if padding == "circular" else max(2 * (n - 1 if align_corners else n), 1)
+    if not has_margin(padding):
+        period = n if padding == "circular" else max(2 * (n - MIRRORS[padding][align_corners]), 1)
         p = torch.where(finite, p, 0).fmod(period)
     else:
         p = torch.where(p.isnan(), -math.inf, p).clamp(-9, n + 9)

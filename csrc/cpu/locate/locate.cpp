@@ -21,7 +21,7 @@ void prepare(const Sampling& s, LocateJob<Q>& job) {
   for (int a = 0; a < s.coords.rank; ++a) {
     job.axes[a].units = units_of<Q>(s, a);
     job.axes[a].axis = axis_of<Q>(s, a);
-    job.simple_edges &= s.order[a] == 0 && !s.padding[a].wraps() && !job.axes[a].axis.has_scipy_tie;
+    job.simple_edges &= s.order[a] == 0 && !s.padding[a].wraps && !job.axes[a].axis.has_scipy_tie;
   }
 }
 
@@ -53,8 +53,8 @@ void find_rows(const LocateJob<Q>& job, int count, int32_t* rows) {
       V unused{};
       if (axis.has_extent) p = clamp(p, broadcast<V>(axis.least), broadcast<V>(axis.most));
       p = bring_near(p, unused, axis);
-      if (axis.padding.mirrors()) p = axis.mirror(p, unused);
-      if (axis.padding.wraps()) p = p < 0 ? Math<V>::floor(p) + axis.period : p;
+      if (axis.padding.mirrors) p = axis.mirror(p, unused);
+      if (axis.padding.wraps) p = p < 0 ? Math<V>::floor(p) + axis.period : p;
     }
     p = clamp(p, broadcast<V>(-axis.margin), broadcast<V>(axis.last - axis.margin));
     store_lanes(rows + i, convert<int32_t>(Math<V>::floor(p) + axis.margin));
@@ -199,7 +199,7 @@ Range Locator<F>::reach() {
   const Range all = whole_band(sampling_);
   const Range reach{rows_around(low[0], sampling_.filter).begin,
                     rows_around(high[0], sampling_.filter).end};
-  const bool wraps = sampling_.padding[sampling_.coords.rank - 1].wraps();
+  const bool wraps = sampling_.padding[sampling_.coords.rank - 1].wraps;
   if (wraps && (reach.begin < 0 || reach.end > all.end)) return all;
   return {larger<int64_t>(reach.begin, 0), smaller(reach.end, all.end)};
 }

@@ -51,7 +51,7 @@ struct AxisLanes {
         low(broadcast<V>(interior_low<T>(job))),
         // A derivative gets an empty interior, as only place_padded() applies the chain rule.
         high(job.axis.order == 0 ? broadcast<V>(interior_high<T>(job)) : low),
-        least(broadcast<V>(job.axis.padding.clamps() ? 0 : -T)),
+        least(broadcast<V>(job.axis.padding.clamps ? 0 : -T)),
         most(job.axis.last - least),
         first_tap(broadcast<V>(kFirstTap<T> + job.axis.margin)),
         stride(OffsetLanes<Q>{} + job.stride) {}
@@ -178,7 +178,7 @@ class Placement {
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) {
       axes_[a] = AxisLanes<T, Q>(job.axes[a]);
-      mirrors_ |= job.axes[a].axis.padding.mirrors();
+      mirrors_ |= job.axes[a].axis.padding.mirrors;
       simple_edges_ &= T == 1 || job.axes[a].low < job.axes[a].high;
     }
   }
@@ -310,7 +310,7 @@ class Placement {
   // Negates `direction` at each turn.
   GRIDWARP_INLINE V mirrored(int a, V p, V& direction) const {
     const Axis<Q>& axis = job_.axes[a].axis;
-    if (!mirrors_ || !axis.padding.mirrors()) [[likely]]
+    if (!mirrors_ || !axis.padding.mirrors) [[likely]]
       return p;
     return axis.mirror(bring_near(p, direction, axis), direction);
   }

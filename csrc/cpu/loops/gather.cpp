@@ -5,66 +5,6 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// A wide window of a volume is summed along y and z first, and along x last, in every layout. Its
-// rows can then be summed as they lie in memory, before they are sorted into one point per lane.
-template <int R, int T>
-constexpr bool kSumsRowsFirst = R == 3 && T > 2;
-
-// The sums of the rows of the vector of points from i. A quad of lanes holds four taps of one
-// point.
-template <int T, class F>
-GRIDWARP_INLINE Pack<Lanes<F>, T> sum_rows_in_quads(const Tile<F>& tile, const Window& window,
-                                                    const F* plane, int64_t i) {
-  using V = Lanes<F>;
-  constexpr int kQuads = ceil_div(T, 4);
-  GRIDWARP_PATH("gather: rows of a volume in quads");
-  const auto sum_points = [&]<int J>(Constant<J>) GRIDWARP_LAMBDA {
-    const auto weight = [&](int a, int k) GRIDWARP_LAMBDA {
-      if constexpr (kLanes<F> == 4) return broadcast<V>(tile.weight[a][k][i + J]);
-      const V all = load<V>(tile.weight[a][k] + i);
-      return shuffle_quads<J, J, J, J>(all, all);
-    };
-    Pack<V, T> along_y;
-    GRIDWARP_UNROLL
-    for (int y = 0; y < T; ++y) along_y[y] = weight(1, y);
-    Pack<V, kQuads> sums{};
-    GRIDWARP_UNROLL
-    for (int z = 0; z < T; ++z) {
-      Pack<const F*, kLanes<F> / 4> sheets;
-      GRIDWARP_UNROLL
-      for (int j = 0; j < kLanes<F> / 4; ++j) {
-        sheets[j] = opaque(plane + window.tap[z * T * T] + tile.offset[i + J + 4 * j]);
-      }
-      const auto rows = blend<1, 1, T, V, kQuads>(
-          [&](int, int y) GRIDWARP_LAMBDA { return along_y[y]; },
-          [&](int y) GRIDWARP_LAMBDA {
-            Pack<V, kQuads> row;
-            GRIDWARP_UNROLL
-            for (int q = 0; q < kQuads; ++q) {
-              row[q] = load_pieces<V, 4 * sizeof(F)>([&](int j) GRIDWARP_LAMBDA {
-                return sheets[j] + (y == 0 ? 0 : window.tap[y * T]) + smaller(4 * q, T - 4);
-              });
-            }
-            return row;
-          });
-      GRIDWARP_UNROLL
-      for (int q = 0; q < kQuads; ++q) sums[q] = mul_add(weight(2, z), rows[q], sums[q]);
-    }
-    return sums;
-  };
-  const Pack<V, kQuads> points[] = {sum_points(Constant<0>{}), sum_points(Constant<1>{}),
-                                    sum_points(Constant<2>{}), sum_points(Constant<3>{})};
-  Pack<V, T> sums;
-  GRIDWARP_UNROLL
-  for (int q = 0; q < kQuads; ++q) {
-    const auto taps =
-        deinterleave_quads(Pack<V, 4>{points[0][q], points[1][q], points[2][q], points[3][q]});
-    GRIDWARP_UNROLL
-    for (int k = 0; k < 4; ++k) sums[smaller(4 * q, T - 4) + k] = taps[k];
-  }
-  return sums;
-}
-
 template <class S, int R, int T, int G, class F>
 __attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& window,
                                             const S* plane, F* out, int64_t out_stride) {
@@ -80,25 +20,15 @@ __attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& w
       lookahead.request(offsets);
       const auto weight = [&](int a, int k)
                               GRIDWARP_LAMBDA { return load<V>(tile.weight[a][k] + i); };
-      const auto read_row = [&](int row) GRIDWARP_LAMBDA {
-        return load_row<F, T, G>(rows[row], window, row, offsets);
-      };
-      const auto along_x = [&](const auto& taps) GRIDWARP_LAMBDA {
+      sums = blend<R - 1, 1, T, V, kGroup>(weight, [&](int row) GRIDWARP_LAMBDA {
+        const auto taps = load_row<F, T, G>(rows[row], window, row, offsets);
         return blend<0, 0, T, V, kGroup>(weight, [&](int k) GRIDWARP_LAMBDA {
           Pack<V, kGroup> pixel;
           GRIDWARP_UNROLL
           for (int g = 0; g < kGroup; ++g) pixel[g] = taps[k * kGroup + g];
           return pixel;
         });
-      };
-      if constexpr (!kSumsRowsFirst<R, T>) {
-        sums = blend<R - 1, 1, T, V, kGroup>(
-            weight, [&](int row) GRIDWARP_LAMBDA { return along_x(read_row(row)); });
-      } else if constexpr (std::is_same_v<S, F> && G == 1 && T >= 4) {
-        sums = along_x(sum_rows_in_quads<T>(tile, window, plane, i));
-      } else {
-        sums = along_x(blend<R - 1, 1, T, V, T>(weight, read_row));
-      }
+      });
     }
     GRIDWARP_UNROLL
     for (int g = 0; g < kGroup; ++g) {
@@ -151,15 +81,7 @@ void gather_across_channels(const TileWork<F>& work) {
        ++i, out += values.point_stride) {
     const auto weights = broadcast_taps<R, T>(tile.weight, i);
     reader.for_vectors(i, [&]<int K>(Constant<K>, int64_t c, const auto& read) GRIDWARP_LAMBDA {
-      Pack<V, K> sums;
-      if constexpr (kSumsRowsFirst<R, T>) {
-        sums = blend<0, 0, T, V, K>(weights, [&](int x) GRIDWARP_LAMBDA {
-          return blend<R - 1, 1, T, V, K>(
-              weights, [&](int row) GRIDWARP_LAMBDA { return read(row * T + x); });
-        });
-      } else {
-        sums = blend<R - 1, 0, T, V, K>(weights, read);
-      }
+      const auto sums = blend<R - 1, 0, T, V, K>(weights, read);
       GRIDWARP_UNROLL
       for (int k = 0; k < K; ++k) store(out + c + k * N, sums[k]);
     });

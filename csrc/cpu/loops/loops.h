@@ -58,6 +58,12 @@ Differentiate<F> choose_differentiate(const Sampling& s, const Image& input);
 template <class F>
 Scatter<F> choose_scatter(const Sampling& s, const Image& sums);
 
+// NaN in every channel of a slot with weight makes a sample NaN however it is read. This spares the
+// points in a region of missing data from being redone as loose ones.
+template <class F>
+PointSet without_certain_nans(const Sampling& s, DType dtype, const TileWork<F>& work,
+                              const PointSet& suspects);
+
 // Nearest: for float32, and for any type straight to the output.
 Gather<float> choose_copy(const Sampling& s, const Image& input);
 void copy_nearest(const Sampling& s, const Tile<float>& tile, const Window& window,

@@ -36,7 +36,7 @@ void count_tile(const Sampling& s, const Bins& bins, const int32_t* rows, int co
   const Range around = rows_around(0, s.filter);
   const auto last = static_cast<int32_t>(bins.length - 1);
   const V last_bin = V{} + static_cast<int32_t>(bins.per_image - 1);
-  const bool wraps = s.padding[s.coords.rank - 1].wraps();
+  const bool wraps = s.padding[s.coords.rank - 1].wraps;
   const int shift = bins.shift;
   alignas(kCacheLine) int32_t found[kTileRow];
   for (int i = 0; i < count; i += kWidth<V>) {

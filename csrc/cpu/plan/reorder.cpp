@@ -17,17 +17,6 @@ struct Squares {
   F transposed[kSide * kPitch];
 };
 
-// Hardware does not prefetch runs this short.
-void prefetch_rows(const View& rows, int64_t distance, int64_t count, int64_t length) {
-  const int64_t bytes = element_bytes(rows.dtype);
-  for (int64_t row = 0; row < count; ++row) {
-    for (int64_t i = 0; i < length * bytes; i += kCacheLine) {
-      prefetch(static_cast<const char*>(rows.data),
-               (distance + row * rows.channel_stride) * bytes + i);
-    }
-  }
-}
-
 template <class F>
 void transpose_image(const Sampling& s, const Image& from, const Image& to, Runtime& runtime) {
   constexpr int64_t kPitch = Squares<F>::kPitch;
@@ -54,9 +43,7 @@ void transpose_image(const Sampling& s, const Image& from, const Image& to, Runt
       };
       const int64_t width = columns.end - columns.begin;
       const int64_t height = rows.end - rows.begin;
-      const View source = square(from, 0, fast);
-      if (source.point_stride == 1) prefetch_rows(source, from.stride[third], width, height);
-      read_block<F>(source, {stored, kPitch, 1}, width, height);
+      read_block<F>(square(from, 0, fast), {stored, kPitch, 1}, width, height);
       write_block<F>({stored, kPitch, 1}, view_of<F>({transposed, 1, kPitch}), width, height);
       write_block<F>({transposed, kPitch, 1}, square(to, fast, 0), height, width);
     }

@@ -25,7 +25,7 @@ bool worth_repacking(const Sampling& s, const Image& image, Spread spread, doubl
   // Points whose taps wrap around are loose, which costs far more in planes than in wide pixels.
   double loose = 0;
   for (int a = 0; a < s.coords.rank; ++a) {
-    if (s.padding[a].wraps()) loose += (s.filter.taps - 1) / static_cast<double>(s.size[a]);
+    if (s.padding[a].wraps) loose += (s.filter.taps - 1) / static_cast<double>(s.size[a]);
   }
   const double in_place =
       points * rows * (row_cost + (spread == Spread::scattered ? 1 : 0) + 3 * smaller(loose, 1.0));

@@ -190,13 +190,6 @@ void blend_pixels(const Table<F>& table, const F* from, int64_t width, const F* 
   // The last step may overlap the one before it.
   const auto in_steps_of = [&]<int N>(Constant<N>) {
     int64_t at = 0;
-    if (width == N * kStep) {
-      for (const Terms<F>& terms : table) {
-        blend_pixel<N>(terms, from, N * kStep, before, at, to);
-        at += N * kStep;
-      }
-      return;
-    }
     for (const Terms<F>& terms : table) {
       for (int64_t next = 0; next < width; next += N * kStep) {
         const int64_t c = smaller(next, width - N * kStep);

@@ -115,10 +115,12 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
   const auto sample_tile = [&](const Span& span, TileBuffers<F>& buffers) {
     const Tile<F>& tile = buffers.tile;
     const auto sample_part = [&](const Part<F>& part) GRIDWARP_LAMBDA {
-      gather.run({tile, window, input, span.item, part});
+      const TileWork<F> work(tile, window, input, span.item, part);
+      gather.run(work);
       PointSet redo;
       // An unused slot of a window may have brought in inf or NaN. See Note [Windows].
       if (is_floating(input.dtype)) find_non_finite(tile.edge, part, gather.across, redo);
+      if (!redo.empty()) redo = without_certain_nans(s, input.dtype, work, redo);
       redo.add(tile.loose.within(part.points));
       if (s.fill != nullptr) add_fill_to_part(s, tile, part, gather.across);
       if (s.filter.taps > 1 && buffers.loose.locate(buffers.locator, span, redo, false)) {

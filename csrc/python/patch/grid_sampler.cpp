@@ -14,7 +14,7 @@ namespace {
 bool has_other_ties(const Tensor& input, const ops::ParsedSampling& options) {
   if (input.element_size() == 2) return true;  // it computes them in half precision
   if (input.dim() != 4 || options.align_corners) return false;
-  if (options.padding[0].mirrors()) return true;
+  if (options.padding[0].mirrors) return true;
   // It fuses (x + 1) * length / 2 - 0.5. That moves only the tie between the first two pixels, when
   // the product is exactly halfway between 1 and the next float.
   const int digits = input.scalar_type() == at::kFloat ? std::numeric_limits<float>::digits
@@ -46,13 +46,13 @@ bool is_worth_sampling(const Tensor& input, const Tensor& grid,
   if (rank == 3) return work >= 16384 && (taps > 1 || points >= 512 * grid.size(0));
   // In 2-D stock has vectors too. It is as fast where most points need their padding.
   const bool has_interior = std::min(input.size(2), input.size(3)) > 2;
-  return work >= 65536 && has_interior && (taps > 1 || !options.padding[0].clamps());
+  return work >= 65536 && has_interior && (taps > 1 || !options.padding[0].clamps);
 }
 
 // Stock's result at a point that is not finite depends on the mode, the rank and the processor.
 // So it gets every grid that has one, or whose positions could overflow in its arithmetic.
 double farthest(const ops::ParsedSampling& options) {
-  return options.padding[0].mirrors() ? 0x1p20 : 0x1p90;
+  return options.padding[0].mirrors ? 0x1p20 : 0x1p90;
 }
 
 void grid_sampler(const Call& call, int64_t rank) {
@@ -87,7 +87,7 @@ void grid_sampler_backward(const Call& call, int64_t rank) {
     const auto mask = call[6].toBoolList();
     const std::array<bool, 2> wanted{mask[0], mask[1]};
     // Here stock would write outside the gradient at a NaN, and so crash.
-    const bool is_unsafe = rank == 2 && options->filter.taps == 2 && options->padding[0].clamps();
+    const bool is_unsafe = rank == 2 && options->filter.taps == 2 && options->padding[0].clamps;
     std::optional<ops::ScopedWatch> watch;
     if (!is_unsafe) watch.emplace(farthest(*options));
     const auto [grad_input, grad_grid] =
