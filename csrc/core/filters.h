@@ -58,6 +58,15 @@ consteval Filter filter_named(std::string_view name) {
   return *row;
 }
 
+// Named<"cubic"> picks a filter's overloads. With filter_named() in their signatures, nvcc would
+// take two names of the same length for one function.
+struct FilterName {
+  char text[16]{};
+  consteval FilterName(const char* name) { std::string_view(name).copy(text, sizeof text - 1); }
+};
+template <FilterName Name>
+using Named = Constant<filter_named(Name.text).code>;
+
 // In all of these `a` is cubic_coeff_a, and `t` is how far a position lies past its anchor().
 //
 // profile(d)         the weight at a distance from 0 to taps / 2, where it must be exactly zero
@@ -67,17 +76,17 @@ consteval Filter filter_named(std::string_view name) {
 // The first two are also called with a Dual, so they choose with where() and not with `?:`.
 
 template <class V, class Q>
-GRIDWARP_INLINE Pack<V, 1> weights(Constant<filter_named("nearest").code>, V, int order, Q) {
+GRIDWARP_INLINE Pack<V, 1> weights(Named<"nearest">, V, int order, Q) {
   return {broadcast<V>(order == 0 ? 1 : 0)};
 }
 
 template <class V, class Q>
-GRIDWARP_INLINE V profile(Constant<filter_named("linear").code>, V d, Q) {
+GRIDWARP_INLINE V profile(Named<"linear">, V d, Q) {
   return 1 - d;
 }
 
 template <class V, class Q>
-GRIDWARP_INLINE Pack<V, 2> weights(Constant<filter_named("linear").code>, V t, int order, Q) {
+GRIDWARP_INLINE Pack<V, 2> weights(Named<"linear">, V t, int order, Q) {
   switch (order) {
     case 0: return {1 - t, t};
     case 1: return {broadcast<V>(-1), broadcast<V>(1)};
@@ -87,14 +96,14 @@ GRIDWARP_INLINE Pack<V, 2> weights(Constant<filter_named("linear").code>, V t, i
 
 // Keys' kernel. Both forms are factored so that a whole position gives exactly 0, 1, 0, 0.
 template <class V, class Q>
-GRIDWARP_INLINE V profile(Constant<filter_named("cubic").code>, V d, Q a) {
+GRIDWARP_INLINE V profile(Named<"cubic">, V d, Q a) {
   const V minus_one = broadcast<V>(-1);
   const V near = mul_add(mul_add(broadcast<V>(a + 2), d, minus_one), d, minus_one);
   return (d - 1) * where(d < 1, near, a * (d - 2) * (d - 2));
 }
 
 template <class V, class Q>
-GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("cubic").code>, V t, int order, Q a) {
+GRIDWARP_INLINE Pack<V, 4> weights(Named<"cubic">, V t, int order, Q a) {
   const V u = 1 - t;
   const Q b = a + 2;
   const Q c = 2 * (a + 3);
@@ -110,7 +119,7 @@ GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("cubic").code>, V t, in
 }
 
 template <class V, class Q>
-GRIDWARP_INLINE Pack<V, 4> weights(Constant<filter_named("bspline3").code>, V t, int order, Q) {
+GRIDWARP_INLINE Pack<V, 4> weights(Named<"bspline3">, V t, int order, Q) {
   const V u = 1 - t;
   constexpr Q kHalf = 0.5;
   constexpr Q kSixth = Q(1) / 6;
@@ -162,7 +171,7 @@ GRIDWARP_INLINE V sinc_of_third(V squared, double term = 1) {
 
 // sinc(d) sinc(d / 3), with the sine of the triple angle written out.
 template <class V, class Q>
-GRIDWARP_INLINE V profile(Constant<filter_named("lanczos").code>, V d, Q) {
+GRIDWARP_INLINE V profile(Named<"lanczos">, V d, Q) {
   const V sinc = sinc_of_third<sizeof(Q) == 4 ? 10 : 15>(d * d);
   const V squared = sinc * sinc;
   return where(d < 3, squared * (1 - Q(4 * kThirdOfPi * kThirdOfPi / 3) * (d * d) * squared), V{});
@@ -171,7 +180,7 @@ GRIDWARP_INLINE V profile(Constant<filter_named("lanczos").code>, V d, Q) {
 // The six taps share sin(pi t) but for its sign, and their sines of a third follow from those of
 // the middle two. The common factor t u makes a whole position give exactly its pixel.
 template <class V, class Q>
-GRIDWARP_INLINE Pack<V, 6> shape(Constant<filter_named("lanczos").code>, V t, Q) {
+GRIDWARP_INLINE Pack<V, 6> shape(Named<"lanczos">, V t, Q) {
   constexpr int kTerms = sizeof(Q) == 4 ? 6 : 10;
   const V u = 1 - t;
   const V left = u * sinc_of_third<kTerms>(t * t);
@@ -188,7 +197,7 @@ GRIDWARP_INLINE Pack<V, 6> shape(Constant<filter_named("lanczos").code>, V t, Q)
 constexpr int kFilterCount = sizeof(kFilters) / sizeof(Filter);
 
 // The first row from `row` on whose `field` has this value, or kFilterCount.
-consteval int row_with(int Filter::* field, int value, int row = 0) {
+constexpr int row_with(int Filter::* field, int value, int row = 0) {
   while (row < kFilterCount && kFilters[row].*field != value) ++row;
   return row;
 }
@@ -211,6 +220,13 @@ static_assert(kMaxTaps <= 8, "a wider window would outgrow the stack and the mar
 static_assert(kRowWith<1, 1> + kRowWith<2, 2> + kRowWith<0, kRowWith<0> + 2> == 3 * kFilterCount,
               "the loops for up to two taps know their filters; give a new one three taps or more");
 
+// The least tap count above T that a filter has.
+template <int T>
+constexpr int kNextTaps = [] {
+  int taps = T + 1;
+  while (taps < kMaxTaps && row_with(&Filter::taps, taps) == kFilterCount) ++taps;
+  return taps;
+}();
 // Counted from the position's anchor().
 template <int T>
 constexpr int kFirstTap = -(T - 1) / 2;
@@ -307,10 +323,8 @@ void with_taps(int taps, const Body& body) {
   if constexpr (Least > kMaxTaps) {
     no_instance("tap count", taps);
   } else {
-    if constexpr (kRowWith<Least> < kFilterCount) {
-      if (taps == Least) return body(Constant<Least>{});
-    }
-    with_taps<Least + 1>(taps, body);
+    if (taps == Least) return body(Constant<Least>{});
+    with_taps<kNextTaps<Least>>(taps, body);
   }
 }
 

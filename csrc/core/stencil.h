@@ -67,7 +67,7 @@ GRIDWARP_INLINE AxisStencil<T, F> interior_stencil(F pixel, const Axis<F>& axis)
 template <int T = 1, class F>
 GRIDWARP_INLINE AxisStencil<kMaxTaps, F> any_axis_stencil(int taps, F pixel, const Axis<F>& axis) {
   if constexpr (T < kMaxTaps) {
-    if (taps != T) return any_axis_stencil<T + 1>(taps, pixel, axis);
+    if (taps != T) return any_axis_stencil<kNextTaps<T>>(taps, pixel, axis);
   }
   const auto own = axis_stencil<T>(pixel, axis);
   AxisStencil<kMaxTaps, F> stencil;
