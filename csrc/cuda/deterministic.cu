@@ -16,8 +16,10 @@ struct ScatterJob {
   FixedSums sums;  // indexed like the image
 };
 
+// The widest stencils in double need more than half of a multiprocessor's registers.
 template <class F, int R, int T>
-GRIDWARP_KERNEL fixed_scatter_kernel(const __grid_constant__ ScatterJob<F> job) {
+GRIDWARP_KERNEL_FITTING(sizeof(F) * R * T > 128 ? 1 : 2)
+fixed_scatter_kernel(const __grid_constant__ ScatterJob<F> job) {
   using I = IndexFor<F>;
   const auto at = job.places.template own<false>();
   if (!at.active) return;

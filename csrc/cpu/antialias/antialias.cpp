@@ -44,7 +44,8 @@ void check_work(const Sampling& s, const AntialiasedWarp<F>& warp) {
   const Coordinates& c = s.coords;
   const auto pixels = static_cast<double>(s.image_batch * pixel_count(s) + s.batch * c.points);
   const double limit = larger(0x1p34, 4096 * pixels);
-  const auto points = static_cast<double>(c.points * (s.batch / c.batch));  // of each matrix
+  const int64_t items_per_matrix = s.batch / c.batch;
+  const auto points = static_cast<double>(c.points * items_per_matrix);
   const auto taps_of = [](const Footprint<F>& footprint) {
     return static_cast<double>(footprint.taps[0]) * footprint.taps[1] * footprint.taps[2];
   };

@@ -91,7 +91,7 @@ Filter filter_of_mode(std::string_view mode) {
 }
 
 // A mean needs the cell of an output, and a point has none.
-const Filter& for_points(const Filter& filter) {
+Filter for_points(const Filter& filter) {
   TORCH_CHECK_VALUE(filter.taps > 0, "gridwarp: only resize takes mode='", filter.name, "'");
   return filter;
 }
