@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import torch
@@ -45,6 +46,15 @@ def wall_seconds(call: Call, repeats: int) -> float:
     for _ in range(repeats):
         call()
     return (time.perf_counter() - start) / repeats
+
+
+def warm_seconds(call: Call, repeats: int) -> float:
+    """For short calls. Switching the patch empties the caches, and lets the threads fall asleep."""
+    if isinstance(call, Patched):
+        with call.patch():
+            return warm_seconds(call.call, repeats)
+    wall_seconds(call, ceil(repeats / 2))
+    return wall_seconds(call, repeats)
 
 
 def interleave(

@@ -11,7 +11,15 @@ from torch import Tensor
 
 from benchmarks.cpu.resizing import Resize, tolerance_for, ways
 from benchmarks.cpu.stock import SAMPLERS, random_grad
-from benchmarks.measure import Call, Table, compare, interleave, speedup, with_backward
+from benchmarks.measure import (
+    Call,
+    Table,
+    compare,
+    interleave,
+    speedup,
+    warm_seconds,
+    with_backward,
+)
 from benchmarks.workloads import flow, rotation, scattered
 
 # Below this, the call from Python costs more than the work.
@@ -100,9 +108,9 @@ def sweep(draw: Callable[[int], Calls], count: int = 300, least: float = 1) -> N
     for seed in range(count):
         name, calls_by_way, tolerance = draw(seed)
         for way, calls in calls_by_way.items():
-            timings = compare(name, calls, tolerance, rounds=3, turn=0.002)
+            timings = compare(name, calls, tolerance, rounds=3, turn=0.002, clock=warm_seconds)
             if speedup(timings) < 1.2:
-                timings = interleave(calls, rounds=15, turn=0.003)
+                timings = interleave(calls, rounds=15, turn=0.003, clock=warm_seconds)
             if timings["gridwarp"].seconds > SHORTEST:
                 ratios.append(speedup(timings))
                 if ratios[-1] < least:
