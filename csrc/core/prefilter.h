@@ -110,7 +110,8 @@ struct Scaling {
     GRIDWARP_UNROLL
     for (int v = 0; v < Line::kVectors; ++v) {
       using V = std::remove_cvref_t<decltype(largest[v])>;
-      const auto may_overflow = (largest[v] >= kHuge) & (largest[v] <= kMost);
+      const auto size = largest[v];
+      const auto may_overflow = (size >= kHuge) & (size <= kMost);
       const V limit = broadcast<V>(kLimit);
       for (int64_t i = 0; i < (Math<V>::any(may_overflow) ? n : 0); ++i) {
         const V x = line[i][v];

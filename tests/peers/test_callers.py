@@ -18,7 +18,8 @@ def test_patched(caller):
         return result, *torch.autograd.grad(result, leaves, grad)
 
     expected = call()
-    with gridwarp.patch(), torch.profiler.profile() as profile:
+    # That target would replace the attention whole, and leave no call of grid_sample.
+    with gridwarp.patch(transformers=False), torch.profiler.profile() as profile:
         actual = call()
     names = {event.name for event in profile.events()}
     assert {"gridwarp::_sample", "gridwarp::_sample_backward"} <= names
