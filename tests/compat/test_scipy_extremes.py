@@ -79,7 +79,7 @@ def test_the_last_output_of_zoom_reads_the_last_input(order, mode):
 
 @pytest.mark.parametrize("order", [0, 1, 3])
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("dtype", ["f4", "u2"])
+@pytest.mark.parametrize("dtype", ["f4", "u2", "u4", "u8"])
 @pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
 def test_a_coordinate_that_is_not_finite_gives_scipys_nan_or_cval(order, mode, dtype, convert):
     line, points = np.arange(1, 40, dtype=dtype), np.array([[np.nan, -np.inf, 2, np.inf]])

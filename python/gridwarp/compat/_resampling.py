@@ -138,7 +138,11 @@ def _with_lost_points(source: Source, grid: Tensor, result: Tensor) -> Tensor:
     outside = Spline(0, "constant", math.nan if is_nan else cval, False)
     pixel = Data(torch.zeros(1, dtype=torch.float64, device=result.device), (), False)
     value = _sampled(Source(pixel, outside), -pixel.tensor[None] - 1, None, result.dtype)
-    return torch.where(grid.isfinite().all(-1).to(result.device), result, value)
+    is_finite = grid.isfinite().all(-1).to(result.device)
+    signed = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+    if bits := signed.get(result.dtype):  # torch 2.11 has no where() for these
+        return torch.where(is_finite, result.view(bits), value.view(bits)).view(result.dtype)
+    return torch.where(is_finite, result, value)
 
 
 def _at_points(
