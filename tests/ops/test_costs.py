@@ -15,9 +15,7 @@ from torch.testing import assert_close
 import gridwarp
 from gridwarp.compat import scipy as gs
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*fork")]
 SHAPE = (300, 400, 500)  # of 120 MB in uint16
 TURN = np.array([[0.99, 0.1, 0], [-0.1, 0.99, 0.05], [0, -0.05, 1]])
 
@@ -31,6 +29,7 @@ def within(megabytes, call, seconds=120):
         for dtype in (torch.float32, torch.float64):
             image, theta = torch.ones(1, 1, 300, 300, dtype=dtype), torch.ones(1, 2, 3)
             gridwarp.warp_affine(image, theta, antialias=True)
+        assert_close(theta, theta)  # whose first call imports many modules
         used = int(re.search(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
         # What earlier tests have freed would come on top of the cap, so it is used up first.
         malloc = ctypes.CDLL(None).malloc

@@ -3,8 +3,8 @@
 // end.
 #include "ops/resize/huge_windows.h"
 
-#include <ATen/TensorOperators.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/mul.h>
 
 #include "core/resize_weights.h"
 #include "ops/common/device_call.h"
@@ -26,33 +26,39 @@ void sum_in_pieces(const Resizing& r, int axis, const Tensor& large, const Tenso
     const Run run = rule.inputs_of(rule.fixed_taps(), j);
     for (int64_t i = run.first; i < run.end(); ++i) totals[j] += rule.weight_of(j, i);
   }
+  // Buffers of their own for each piece would fragment the heap, which then keeps growing.
+  const auto piece_shape = large.narrow(dim, 0, std::min(step, length)).sizes().vec();
+  const Tensor pieces = small.new_empty(piece_shape);
+  const Tensor products = small.new_empty(piece_shape);
+  std::vector<int64_t> weights_shape(axis + 1, 1);
+  weights_shape[0] = piece_shape[dim];
+  const Tensor weights = at::empty(weights_shape, at::kDouble);
   const auto weights_of = [&](int64_t output, int64_t first, int64_t count) {
     if (r.filter.code == filter_named("area").code) return small.new_full({}, 1 / totals[output]);
-    std::vector<int64_t> shape(axis + 1, 1);
-    shape[0] = count;
-    const Tensor weights = at::empty(shape, at::kDouble);
     auto* values = weights.mutable_data_ptr<double>();
     for (int64_t i = 0; i < count; ++i)
       values[i] = rule.weight_of(output, first + i) / totals[output];
-    return weights.to(small.device());
+    return weights.narrow(0, 0, count).to(small.device());
   };
 
   for (int64_t first = 0; first < length; first += step) {
     const Run inputs{static_cast<int32_t>(first),
                      static_cast<int32_t>(std::min(step, length - first))};
     const Tensor stored = large.narrow(dim, first, inputs.count);
-    const Tensor piece = r.adjoint ? small.new_zeros(stored.sizes()) : stored.to(at::kDouble);
+    const Tensor piece = pieces.narrow(dim, 0, inputs.count);
+    r.adjoint ? piece.zero_() : piece.copy_(stored);
     const Run outputs = rule.outputs_of(inputs);
     for (int64_t j = outputs.first; j < outputs.end(); ++j) {
       const Run run = rule.inputs_of(rule.fixed_taps(), j);
       const int64_t begin = std::max(run.first, inputs.first);
       const int64_t count = std::min(run.end(), inputs.end()) - begin;
       const Tensor window = piece.narrow(dim, begin - first, count);
-      const Tensor weights = weights_of(j, begin, count);
+      const Tensor own = weights_of(j, begin, count);
       if (r.adjoint) {
-        window.addcmul_(small.narrow(dim, j, 1), weights);
+        window.addcmul_(small.narrow(dim, j, 1), own);
       } else {
-        small.narrow(dim, j, 1).add_((window * weights).sum(dim, /*keepdim=*/true));
+        Tensor product = products.narrow(dim, 0, count);
+        small.narrow(dim, j, 1).add_(at::mul_out(product, window, own).sum(dim, /*keepdim=*/true));
       }
     }
     if (r.adjoint) stored.copy_(piece);
