@@ -72,7 +72,7 @@ class ArgmaxWorker {
     }
   }
 
-  // LinePart 0 has the values, and part 1 their channels.
+  // Part 0 has the values, and part 1 their channels.
   F* best(int64_t slot, int part) const { return best_ + (2 * slot + part) * stride_; }
 
   void compare(const auto* from, int64_t channel, int64_t slot) const {
