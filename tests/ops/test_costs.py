@@ -30,6 +30,8 @@ def within(megabytes, call, seconds=120):
             image, theta = torch.ones(1, 1, 300, 300, dtype=dtype), torch.ones(1, 2, 3)
             gridwarp.warp_affine(image, theta, antialias=True)
         assert_close(theta, theta)  # whose first call imports many modules
+        # A program that has freed a large block takes later ones from the heap, with its gaps.
+        np.empty(31 << 20, "u1")
         used = int(re.search(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
         # What earlier tests have freed would come on top of the cap, so it is used up first.
         malloc = ctypes.CDLL(None).malloc

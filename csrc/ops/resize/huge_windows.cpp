@@ -29,7 +29,7 @@ void sum_in_pieces(const Resizing& r, int axis, const Tensor& large, const Tenso
   // Buffers of their own for each piece would fragment the heap, which then keeps growing.
   const auto piece_shape = large.narrow(dim, 0, std::min(step, length)).sizes().vec();
   const Tensor pieces = small.new_empty(piece_shape);
-  const Tensor products = small.new_empty(piece_shape);
+  const Tensor products = r.adjoint ? Tensor() : small.new_empty(piece_shape);
   std::vector<int64_t> weights_shape(axis + 1, 1);
   weights_shape[0] = piece_shape[dim];
   const Tensor weights = at::empty(weights_shape, at::kDouble);

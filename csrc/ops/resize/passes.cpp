@@ -1,7 +1,11 @@
 // Chooses the order of the axes, and describes each pass to the back end.
 #include "ops/resize/passes.h"
 
+#include <ATen/ops/from_blob.h>
+#include <c10/core/CPUAllocator.h>
+
 #include <algorithm>
+#include <memory>
 
 #include "core/layout.h"
 #include "ops/common/device_call.h"
@@ -31,6 +35,21 @@ void number_lines(LinePass& pass, at::IntArrayRef shape, int64_t dim, const Stri
     pass.count[pass.axes++] = shape[d];
   }
   pass.axes = std::max(pass.axes, 1);
+}
+
+// glibc cannot fit an aligned block, such as torch asks for, into the gap that its twin has left.
+// A loop over slabs would then hold up to eight times the memory that it uses. So on the CPU this
+// aligns a plain block by itself. On CUDA it gives nothing.
+Tensor reusable_memory(int64_t count, const at::TensorOptions& options) {
+  constexpr size_t kAlignment = 64;
+  if (!options.device().is_cpu()) return {};
+  size_t room = count * options.dtype().itemsize() + kAlignment;
+  const std::shared_ptr<char[]> block(new char[room]);
+  void* start = block.get();
+  std::align(kAlignment, room - kAlignment, start, room);
+  c10::profiledCPUMemoryReporter().New(start, room);
+  const auto release = [block](void* own) { c10::profiledCPUMemoryReporter().Delete(own); };
+  return at::from_blob(start, {count}, release, options);
 }
 
 class PassRunner {
@@ -100,8 +119,9 @@ class PassRunner {
   // Nearest only picks values, so they keep the result's type, which is often smaller.
   Tensor allocate(at::IntArrayRef shape) const {
     const auto type = passes_.filter.taps == 1 ? result_.scalar_type() : sums_;
-    Tensor fresh = allocate_dense(c10::fromIntArrayRefSlow(shape), result_.options().dtype(type),
-                                  passes_.channels_last);
+    const auto options = result_.options().dtype(type);
+    Tensor fresh = allocate_dense(c10::fromIntArrayRefSlow(shape), options, passes_.channels_last,
+                                  reusable_memory(c10::multiply_integers(shape), options));
     advise_huge_pages(fresh);
     return fresh;
   }

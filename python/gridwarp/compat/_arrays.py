@@ -209,11 +209,16 @@ class Output:
         ]
 
     def memory(self, slab: Slab | None = None) -> Tensor | None:
-        """That of the slab or of all, if an operator can put its result there."""
-        if not self._is_separate or self.dtype.is_complex or self.dtype == torch.bool:
+        """Where an operator can put the slab or the whole result: in its place, if that suits."""
+        if not self._is_separate or self.dtype == torch.bool:
             return None
         array = self.given if slab is None else self.given[slab.region]
-        return as_data(array).tensor if array.flags.carray and array.dtype.isnative else None
+        if not (array.flags.carray and array.dtype.isnative and not self.dtype.is_complex):
+            if slab is None or not slab.is_part:
+                return None
+            # The heap reuses NumPy's blocks from slab to slab, and often not torch's aligned ones.
+            array = np.empty(slab.shape, _name(self.dtype.to_real()))
+        return as_data(array).tensor
 
     def store(self, result: Tensor, slab: Slab, part: int) -> list[Tensor]:
         """Writes into an array, or else gives the tensor back. Part 1 is the imaginary one."""

@@ -195,7 +195,13 @@ def sample_through(
         for axis, length in enumerate(slab.shape):
             first = slab.start if axis == slab.axis else 0
             column = matrix[:, axis].view(-1, *[1] * (axis + 1))
-            points = points[..., None] + column * torch.arange(first, first + length, device="cpu")
+            steps = column * torch.arange(first, first + length, device="cpu")
+            if slab.is_part:  # NumPy allocates, for the reason in Output.memory
+                points = as_data(
+                    points.numpy(force=True)[..., None] + steps.numpy(force=True)
+                ).tensor
+            else:
+                points = points[..., None] + steps
         return _at_points(source, as_data(points), dtype, memory)
 
     is_direct = is_square and output.memory() is not None
