@@ -144,6 +144,9 @@ struct Resizing : ResizeMethod {
   bool double_positions;          // nearest computes them so, and then rounds them to float32
 };
 
+// The largest `inner` of Backend::resize_bytes.
+constexpr int64_t kMostInterleavedBytes = 16;
+
 // A tensor has at most this many axes that are longer than 1.
 constexpr int kMaxLineAxes = 63;
 
@@ -242,6 +245,10 @@ struct Backend {
   // Reads `input` in place of `from`, and only its lines need be dense. The channels are `inner`,
   // or the faster part of `outer`. `to` is int64. It takes only plain filters and floats.
   void (*resize_argmax)(const Resizing&, const Image& input, int64_t channels, Runtime&);
+  // uint8 images of rank 2 with the weights of core/byte_weights.h, in place of `from` and `to`.
+  // The input's lines are dense, with `inner` channels. The output's are the same, or planar.
+  void (*resize_bytes)(const Resizing&, const Image& input, const Image& output, int64_t channels,
+                       Runtime&);
   void (*line_pass)(const LinePass&, Runtime&);
   // `output` is contiguous.
   void (*attend)(const Attention&, const HeadView& output, Runtime&);

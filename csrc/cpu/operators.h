@@ -15,6 +15,8 @@ void affine_grid_adjoint(const Coordinates& c, const View& grad_grid, const View
                          Runtime& runtime);
 void resize(const Resizing& r, Runtime& runtime);
 void resize_argmax(const Resizing& r, const Image& input, int64_t channels, Runtime& runtime);
+void resize_bytes(const Resizing& r, const Image& input, const Image& output, int64_t channels,
+                  Runtime& runtime);
 void line_pass(const LinePass& pass, Runtime& runtime);
 void attend(const Attention& a, const HeadView& output, Runtime& runtime);
 void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& runtime);

@@ -30,9 +30,9 @@ bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
 }  // namespace
 
 const Backend& backend() {
-  static constexpr Backend kBackend{sample,         backward,      affine_grid, affine_grid_adjoint,
-                                    resize,         resize_argmax, line_pass,   attend,
-                                    attend_backward};
+  static constexpr Backend kBackend{sample, backward,       affine_grid,  affine_grid_adjoint,
+                                    resize, resize_argmax,  resize_bytes, line_pass,
+                                    attend, attend_backward};
   return kBackend;
 }
 

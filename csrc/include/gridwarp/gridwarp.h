@@ -51,13 +51,14 @@ GRIDWARP_API at::Tensor resize(const at::Tensor& input, c10::SymIntArrayRef size
                                std::string_view nearest_mode = "floor", bool prefilter = true,
                                bool antialias = false, double cubic_coeff_a = -0.75);
 
+// Without `byte_weights`, a uint8 image is rounded once, and lacks the bits of F.interpolate.
 GRIDWARP_API at::Tensor interpolate(const at::Tensor& input,
                                     at::OptionalSymIntArrayRef size = std::nullopt,
                                     std::optional<at::ArrayRef<double>> scale_factor = std::nullopt,
                                     std::string_view mode = "nearest",
                                     std::optional<bool> align_corners = std::nullopt,
                                     std::optional<bool> recompute_scale_factor = std::nullopt,
-                                    bool antialias = false);
+                                    bool antialias = false, bool byte_weights = true);
 
 GRIDWARP_API at::Tensor resize_argmax(const at::Tensor& input, c10::SymIntArrayRef size,
                                       std::string_view mode = "bilinear",

@@ -19,7 +19,7 @@ void for_entries(ParsedSampling& o, const Visit& visit) {
 template <class Visit>
 void for_entries(ParsedResize& o, const Visit& visit) {
   visit(o.filter, o.coordinate_mode, o.nearest_mode, o.adjoint, o.votes, o.prefilters, o.antialias,
-        o.former_kernel, o.as_torch, o.spaces_by_sizes);
+        o.former_kernel, o.as_torch, o.spaces_by_sizes, o.byte_weights);
 }
 
 template <class Visit>

@@ -40,6 +40,7 @@ struct ParsedResize : ResizeMethod {
   bool as_torch = false;         // nearest finds its pixels as F.interpolate does
   bool spaces_by_sizes = false;  // the scale factors give only the size
   int former_kernel = 0;  // programs of format 2 store lanczos and area as linear with 1 or 2 here
+  bool byte_weights = false;  // uint8 images get the bits of F.interpolate
 };
 
 struct ParsedSeparable : Conversions {

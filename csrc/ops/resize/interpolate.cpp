@@ -26,8 +26,8 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
   define_public<gridwarp::interpolate>(
       m,
       R"(interpolate(Tensor input, SymInt[]? size=None, float[]? scale_factor=None, str mode="nearest", )"
-      "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> "
-      "Tensor");
+      "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False, "
+      "bool byte_weights=False) -> Tensor");
 }
 
 }  // namespace gridwarp::ops
@@ -35,10 +35,12 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
 at::Tensor gridwarp::interpolate(const at::Tensor& input, at::OptionalSymIntArrayRef size,
                                  std::optional<at::ArrayRef<double>> scale_factor,
                                  std::string_view mode, std::optional<bool> align_corners,
-                                 std::optional<bool> recompute_scale_factor, bool antialias) {
+                                 std::optional<bool> recompute_scale_factor, bool antialias,
+                                 bool byte_weights) {
   ops::require_kernels(input, "interpolate");
   ops::check_image(input, "input");
   ops::ParsedResize options = ops::parse_interpolate(mode, align_corners, antialias);
+  options.byte_weights = byte_weights && input.scalar_type() == at::kByte;
   TORCH_CHECK_VALUE(size.has_value() != scale_factor.has_value(),
                     "gridwarp: interpolate needs either size or scale_factor, but got ",
                     size.has_value() ? "both" : "neither");

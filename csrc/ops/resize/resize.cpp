@@ -10,6 +10,7 @@
 #include "ops/common/public.h"
 #include "ops/common/registration.h"
 #include "ops/common/tensors.h"
+#include "ops/resize/bytes.h"
 #include "ops/resize/huge_windows.h"
 #include "ops/resize/passes.h"
 #include "ops/resize/resizing.h"
@@ -87,6 +88,10 @@ Tensor run_resize(const Tensor& input, Sizes size, at::IntArrayRef options, Cons
     return result;
   }
   Resizing r = resizing_of(input, result.sizes().slice(2), parsed, constants);
+  if (parsed.byte_weights && suits_byte_weights(r)) {
+    resize_with_byte_weights(r, input, result);
+    return result;
+  }
   if (const auto axis = axis_with_huge_windows(r)) {
     resize_with_huge_windows(r, *axis, input, result);
     return result;

@@ -53,7 +53,7 @@ def interpolate(
 
     Args:
         input: (N, C, *spatial) with one to three spatial axes, of any dtype. The result keeps its
-            dtype and memory format.
+            dtype and memory format. A uint8 image gets F.interpolate's very bits.
         size: the result's spatial size, or one length for all axes.
         scale_factor: in place of `size`. An axis of length n gets floor(n * scale_factor).
         mode: "nearest", "nearest-exact", "linear", "cubic", "area" or "lanczos", at every rank.
@@ -71,8 +71,9 @@ def interpolate(
         check_flag("antialias", antialias)
     _check_rank_of_mode(input, mode)
     lengths, factors = listed_lengths(size, input), listed_factors(scale_factor, input)
+    byte_weights = True  # the operator's default is that of older programs
     # Stock takes None for False, and torchvision passes it on.
-    options = (factors, mode, align_corners, recompute_scale_factor, bool(antialias))
+    options = (factors, mode, align_corners, recompute_scale_factor, bool(antialias), byte_weights)
     if not torch.jit.is_scripting():
         if is_exporting_to_onnx():
             return _export.interpolate(input, lengths, *options)
