@@ -178,6 +178,22 @@ def test_every_kind_of_function_is_redirected_and_restored(kind):
 
 
 @pytest.mark.slow
+def test_a_function_compiles_before_during_and_after_its_redirection():
+    def shifted(x, by=1):
+        return x + by
+
+    def compiled():
+        torch.compiler.reset()
+        return torch.compile(lambda x: shifted(x), backend="eager", fullgraph=True)(torch.ones(()))
+
+    assert compiled() == 2
+    with ExitStack() as undo:
+        redirect(SimpleNamespace(f=shifted), "f", lambda original: lambda x: -original(x), undo)
+        assert compiled() == -2
+    assert compiled() == 2
+
+
+@pytest.mark.slow
 def test_a_spawned_worker_takes_the_chosen_targets():
     with gridwarp.patch(interpolate=False) as patch:
         options = {"collate_fn": patched, "multiprocessing_context": "spawn"}

@@ -4,6 +4,7 @@ So every reference to it follows, and it still pickles and compares as it did.
 """
 
 import inspect
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
@@ -40,6 +41,12 @@ def innermost(owner: Any, name: str) -> Any:
     return inspect.unwrap(inspect.getattr_static(owner, name, None), stop=_is_redirected)
 
 
+def _forget_signature(function: FunctionType) -> None:
+    """torch.compile remembers a function's parameters, and does not notice that its code changed."""
+    tracer = sys.modules.get("torch._dynamo.variables.functions")
+    getattr(tracer, "_spec_cache", {}).pop(function, None)
+
+
 def _swap_code(function: FunctionType, stand_in_for: Function, undo: ExitStack) -> None:
     code = function.__code__
     original = FunctionType(code, function.__globals__, closure=function.__closure__)
@@ -48,12 +55,14 @@ def _swap_code(function: FunctionType, stand_in_for: Function, undo: ExitStack) 
     # inspect, and so TorchScript, takes the signature and the source from this.
     vars(function)["__wrapped__"] = original
     undo.callback(vars(function).pop, "__wrapped__")
+    undo.callback(_forget_signature, function)
     # In this order it works at every step, should another thread call it.
     defaults = {**(function.__kwdefaults__ or {}), _STAND_IN: stand_in_for(original)}
     forwarding = _forwarding_code(function.__qualname__, len(code.co_freevars))
     for name, value in (("__kwdefaults__", defaults), ("__code__", forwarding)):
         undo.callback(setattr, function, name, getattr(function, name))
         setattr(function, name, value)
+    _forget_signature(function)
 
 
 def redirect(
