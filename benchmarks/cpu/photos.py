@@ -1,4 +1,4 @@
-"""What a data loader does to a uint8 photo, against Pillow, stock and torchvision."""
+"""The antialiased warp of a uint8 photo, against the steps of torchvision and the plain warp."""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
 import gridwarp
-from benchmarks.measure import Table, check, compare, interleave, speedup
+from benchmarks.measure import Table, check, interleave, speedup
 
 LAYOUTS = {"planar": torch.contiguous_format, "channels-last": torch.channels_last}
 SIDE = 384
@@ -35,31 +35,6 @@ def photo(height: int, width: int) -> Image.Image:
 
 def as_tensor(image: Image.Image) -> Tensor:
     return torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
-
-
-def thumbnails() -> None:
-    table = Table(
-        "uint8 RGB, 1080p to 224², antialiased, one thread (ms)",
-        "mode",
-        "layout",
-        "Pillow",
-        "stock",
-        "gridwarp",
-        "over the faster",
-    )
-    image = photo(1080, 1920)
-    for mode in ("bilinear", "bicubic"):
-        for layout, memory_format in LAYOUTS.items():
-            tensor = as_tensor(image).contiguous(memory_format=memory_format)
-            calls = {
-                "Pillow": partial(image.resize, (224, 224), Image.Resampling[mode.upper()]),
-                "stock": partial(F.interpolate, tensor, 224, mode=mode, antialias=True),
-                "gridwarp": partial(gridwarp.interpolate, tensor, 224, mode=mode, antialias=True),
-            }
-            timings = compare(mode, calls, 1e-2)
-            table.add(
-                mode, layout, *timings.values(), min(speedup(timings), speedup(timings, "Pillow"))
-            )
 
 
 def separate_transforms(
@@ -158,6 +133,5 @@ def cost_of_antialiasing() -> None:
 
 def tables() -> None:
     with one_thread():
-        thumbnails()
         augmentation()
     cost_of_antialiasing()

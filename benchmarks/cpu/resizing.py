@@ -25,11 +25,10 @@ class Resize(NamedTuple):
     channels_last: bool = False
 
     def input(self) -> Tensor:
-        # Stock clips uint8 between its passes, which this range keeps from mattering.
         data = (
             torch.randn(self.shape)
             if self.dtype.is_floating_point
-            else torch.randint(80, 176, self.shape)
+            else torch.randint(256, self.shape)
         )
         data = data.to(self.dtype)
         return data.movedim(1, -1).contiguous().movedim(-1, 1) if self.channels_last else data
@@ -85,8 +84,8 @@ def ways(input: Tensor, options: Mapping[str, Any]) -> dict[str, dict[str, Call]
 
 
 def tolerance_for(input: Tensor) -> float:
-    """Stock rounds uint8 twice, and rounds the positions of a long line in another order."""
-    return max(2e-3 if input.is_floating_point() else 1e-2, 3e-7 * max(input.shape[2:]))
+    """Stock rounds the positions of a long line in another order."""
+    return max(2e-3, 3e-7 * max(input.shape[2:]))
 
 
 def interpolate_table(title: str, cases: list[Resize]) -> Table:

@@ -36,6 +36,14 @@ class ExportCase(NamedTuple):
             results.append(tensor)
         return tuple(results)
 
+    def is_exact(self):
+        """Nearest copies, and a uint8 image is interpolated in integers."""
+        mode, data = self.function.keywords.get("mode", ""), self.tensors[0]
+        is_photo = self.function.func is gridwarp.interpolate and data.dim() == 4
+        return mode.startswith("nearest") or (
+            is_photo and data.dtype == torch.uint8 and mode != "area"
+        )
+
     def check(self, actual, tensors=None):
         expected = self.function(*(tensors or self.tensors))
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), self
@@ -49,7 +57,7 @@ class ExportCase(NamedTuple):
                 equal_nan=True,
                 msg=f"{self}".format,
             )
-        elif self.function.keywords.get("mode", "").startswith("nearest"):
+        elif self.is_exact():
             assert torch.equal(actual, expected), self
         else:
             # Only a float result that lies at a tie may round the other way.
@@ -173,6 +181,15 @@ def nan_cases():
     for (mode, antialias), size in product(filters, [[4, 4], [8, 3], [11, 5]]):
         function = partial(gridwarp.resize, size=size, mode=mode, antialias=antialias)
         yield ExportCase(function, (image,))
+
+
+def photo_cases():
+    photo = torch.randint(256, (2, 3, 23, 31), dtype=torch.uint8)
+    filters = [("lanczos", True), *product(["bilinear", "bicubic"], [False, True])]
+    sizes = [{"size": [9, 47]}, {"scale_factor": [1.01, 0.4]}, {"size": [40, 7]}]
+    for (mode, antialias), size in zip(filters, sizes * 2, strict=False):
+        function = partial(gridwarp.interpolate, mode=mode, antialias=antialias, **size)
+        yield ExportCase(function, (photo,))
 
 
 def export_case(seed):

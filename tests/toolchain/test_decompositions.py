@@ -16,7 +16,7 @@ from tests.support.calls import (
     resize,
     warp_affine,
 )
-from tests.support.export_cases import export_case, far_cases, nan_cases
+from tests.support.export_cases import export_case, far_cases, nan_cases, photo_cases
 
 TABLE = gridwarp.decompositions()
 
@@ -43,7 +43,7 @@ def test_the_rules_on_random_calls():
         assert actual.squeeze().stride() == expected.squeeze().stride(), case
 
 
-@pytest.mark.parametrize("cases", [far_cases, nan_cases])
+@pytest.mark.parametrize("cases", [far_cases, nan_cases, photo_cases])
 def test_the_rules_on_hard_calls(cases):
     for case in cases():
         with Rewriting():

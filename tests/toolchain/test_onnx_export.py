@@ -14,7 +14,7 @@ from torch.testing import assert_close
 import gridwarp
 from gridwarp import grid_sample, resize, warp_affine, warp_flow
 from tests.support.calls import Wrapper
-from tests.support.export_cases import export_case, far_cases, nan_cases
+from tests.support.export_cases import export_case, far_cases, nan_cases, photo_cases
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore:.*might cause the trace to be incorrect"
@@ -68,7 +68,7 @@ def test_random_calls_run_and_match_or_are_refused_by_name(dynamo, opset):
 
 
 @each_exporter
-@pytest.mark.parametrize("cases", [far_cases, nan_cases])
+@pytest.mark.parametrize("cases", [far_cases, nan_cases, photo_cases])
 def test_hard_calls(cases, dynamo):
     # The newer exporter takes a second for each.
     for case in list(cases())[:: 7 if dynamo else 1]:

@@ -1,13 +1,11 @@
 // uint8 images, in integer lanes. Both passes run their vectors across the taps' direction, so
 // neither the ratio nor the channels matter to them. For that, the pass along the width transposes
 // a strip of rows, one for each byte of a vector. Its rows then wait in a ring for the second pass.
-#include "cpu/simd/bytes.h"
-
 #include <algorithm>
 
-#include "core/byte_weights.h"
 #include "cpu/operators.h"
 #include "cpu/plan/threads.h"
+#include "cpu/resize/byte_table.h"
 #include "cpu/simd/prefetch.h"
 
 namespace gridwarp {
@@ -15,48 +13,6 @@ inline namespace GRIDWARP_TARGET {
 namespace {
 
 constexpr int kStripRows = kWidth<Bytes>;
-
-// Every output has the same number of weights, of which the last may be zero.
-struct ByteTable {
-  ByteTable(const ByteWeights axis, Runtime& runtime) {
-    const int64_t outputs = axis.output_size();
-    const int64_t width = axis.width();
-    auto* exact = static_cast<double*>(
-        runtime.scratch(width * sizeof(double) + outputs * (sizeof(Run) + width * sizeof(int32_t) +
-                                                            (width + 1) / 2 * sizeof(WeightPair))));
-    runs = reinterpret_cast<Run*>(exact + width);
-    auto* fine = reinterpret_cast<int32_t*>(runs + outputs);
-    weights = reinterpret_cast<WeightPair*>(fine + outputs * width);
-
-    int32_t largest = 0;
-    for (int64_t j = 0; j < outputs; ++j) {
-      const auto weighed = axis.weigh(j, exact, fine + j * width);
-      runs[j] = weighed.inputs;
-      largest = larger(weighed.largest, largest);
-      pairs = larger((weighed.inputs.count + 1) / 2, pairs);
-    }
-    shift = shift_for(largest);
-    std::fill_n(weights, outputs * pairs, WeightPair{});
-    for (int64_t j = 0; j < outputs; ++j) {
-      auto* own = reinterpret_cast<int16_t*>(weights + j * pairs);
-      for (int k = 0, count = runs[j].count, by = shift; k < count; ++k) {
-        own[k] = static_cast<int16_t>(rounded_weight(fine[j * width + k], by));
-      }
-    }
-  }
-
-  Run* runs;
-  WeightPair* weights;
-  int pairs = 0, shift;
-};
-
-// Calls body(pairs), with a constant for the commonest counts.
-template <class Body>
-GRIDWARP_INLINE void with_pairs(int pairs, const Body& body) {
-  if (pairs == 1) return body(Constant<1>{});
-  if (pairs == 2) return body(Constant<2>{});
-  body(pairs);
-}
 
 // A plane is an image of its own, and so is an item whose channels are interleaved.
 struct ByteJob {
@@ -117,6 +73,9 @@ class ByteResizer {
   void resize(Range lines) {
     const int64_t width = job_.r.output_size[0];
     const int64_t height = job_.r.output_size[1];
+    if (copies_axis(job_.r, 0) && job_.parts == 1 && width * inner_ >= kStripRows) {
+      return resize_height(lines);
+    }
     const Run last = job_.rows.runs[(lines.end - 1) % height];
     const int64_t end_row = (lines.end - 1) / height * job_.height + last.end();
     for (int64_t x = 0; x < width; x += segment_) {
@@ -151,6 +110,19 @@ class ByteResizer {
     return ceil_div(ceil_div(width, segments), kBlockBytes) * kBlockBytes;
   }
 
+  void resize_height(Range lines) {
+    GRIDWARP_PATH("resize bytes: the height alone");
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      const auto [plane, y] = std::div(line, job_.r.output_size[1]);
+      const Run run = job_.rows.runs[y];
+      const uint8_t* first = job_.row_of(job_.from, plane, job_.read_rows[run.first]);
+      for (int k = 0; k < 2 * job_.rows.pairs; ++k) {
+        taps_[k] = first + smaller(k, run.count - 1) * job_.from.stride[1];
+      }
+      blend_rows(y, {0, job_.r.output_size[0]}, job_.row_of(job_.to, plane, y));
+    }
+  }
+
   // Resizes the width of a strip from the start of `rows`, whose last row repeats if need be.
   void fill_ring(Range rows, Range outputs) {
     const int64_t row_bytes = job_.r.input_size[0] * inner_;
@@ -171,34 +143,33 @@ class ByteResizer {
         image = job_.row_of(job_.from, ++plane, 0);
       }
     }
-    with_pairs(job_.columns.pairs, [&](auto pairs) { blend_columns(pairs, outputs); });
+    job_.columns.with_blend([&](const auto& blend) { blend_columns(blend, outputs); });
   }
 
-  void blend_columns(auto pairs, Range outputs) {
-    const ByteTable table = job_.columns;
+  void blend_columns(const auto blend, Range outputs) {
+    const Run* runs = job_.columns.runs;
+    const int64_t window = 2 * job_.columns.pairs * inner_;
     const int64_t inner = inner_;
     const int64_t last_block = larger<int64_t>(job_.r.input_size[0] * inner - kBlockBytes, 0);
     const bool separates = job_.parts > 1;
     const int64_t pixel_step = separates ? 1 : inner;
     const int64_t channel_step = separates ? kBlockBytes : 1;
     // The strip holds the rows' bytes from `origin` to `end`, but for gaps that no output reads.
-    int64_t origin = table.runs[outputs.begin].first * inner;
+    int64_t origin = runs[outputs.begin].first * inner;
     int64_t end = origin;
     for (int64_t first = outputs.begin; first < outputs.end; first += kBlockBytes) {
       Bytes* blended = blended_;
       for (int64_t x = first; x < smaller(first + kBlockBytes, outputs.end); ++x) {
-        const int64_t begin = table.runs[x].first * inner;
-        if (begin + 2 * pairs * inner - origin > room_) origin = end = begin;
-        for (end = larger(end, begin); end < table.runs[x].end() * inner; end += kBlockBytes) {
+        const int64_t begin = runs[x].first * inner;
+        if (begin + window - origin > room_) origin = end = begin;
+        for (end = larger(end, begin); end < runs[x].end() * inner; end += kBlockBytes) {
           end = smaller(end, last_block);
           transpose_sources(end, strip_ + (end - origin));
         }
-        const WeightPair* weights = table.weights + x * pairs;
+        const Bytes* taps = strip_ + (begin - origin);
         for (int64_t c = 0; c < inner; ++c) {
-          const Bytes* tap = strip_ + (begin - origin + c);
-          ByteSums sums(table.shift);
-          for (int k = 0; k < pairs; ++k, tap += 2 * inner) sums.add(*tap, tap[inner], weights[k]);
-          blended[c * channel_step] = sums.result();
+          blended[c * channel_step] =
+              blend(x, [&](int k) GRIDWARP_LAMBDA { return taps[k * inner + c]; });
         }
         blended += pixel_step;
       }
@@ -210,7 +181,11 @@ class ByteResizer {
     }
   }
 
-  __attribute__((noinline)) void transpose_sources(int64_t offset, Bytes* columns) const {
+  __attribute__((noinline)) void transpose_sources(int64_t offset, Bytes* columns) {
+    // Four blocks make a cache line, so each call asks ahead for a quarter of the rows.
+    turn_ = (turn_ + 1) % 4;
+    GRIDWARP_UNROLL
+    for (int i = 0; i < kStripRows; i += 4) prefetch(sources_[turn_ + i], offset + 4 * kCacheLine);
     transpose_blocks(
         [&](int i) GRIDWARP_LAMBDA {
           return load_pieces<Bytes, kBlockBytes>(
@@ -235,19 +210,13 @@ class ByteResizer {
   void blend_rows(int64_t y, Range outputs, uint8_t* row) const {
     const int64_t pixel_bytes = inner_ / job_.parts;
     const int64_t bytes = (outputs.end - outputs.begin) * pixel_bytes;
-    const int shift = job_.rows.shift;
-    const WeightPair* weights = job_.rows.weights + y * job_.rows.pairs;
     const uint8_t* const* taps = taps_;
-    with_pairs(job_.rows.pairs, [&](auto pairs) {
+    job_.rows.with_blend([&](const auto blend) {
       for (int64_t part = 0; part < job_.parts; ++part) {
         const int64_t start = part * part_pitch_;
         const auto blended = [&](int64_t at) GRIDWARP_LAMBDA {
-          ByteSums sums(shift);
-          for (int k = 0; k < pairs; ++k) {
-            sums.add(load_bytes<Bytes>(taps[2 * k] + start + at),
-                     load_bytes<Bytes>(taps[2 * k + 1] + start + at), weights[k]);
-          }
-          return sums.result();
+          return blend(
+              y, [&](int k) GRIDWARP_LAMBDA { return load_bytes<Bytes>(taps[k] + start + at); });
         };
         uint8_t* to = row + part * job_.to.channel_stride + outputs.begin * pixel_bytes;
         if (bytes < kStripRows) {
@@ -272,6 +241,7 @@ class ByteResizer {
   const uint8_t** taps_;
   const uint8_t* sources_[kStripRows];
   uint8_t* targets_[kStripRows];
+  int turn_ = 0;
 };
 
 }  // namespace

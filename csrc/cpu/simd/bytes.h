@@ -55,6 +55,19 @@ struct WeightPair {
   int16_t first, second;
 };
 
+#ifdef __AVX2__
+// The rounded a + (b - a) * share, in lanes of 16 bits. Both halves of `share` hold it times -2^15.
+GRIDWARP_INLINE Bytes between(Bytes a, Bytes b, const WeightPair& share) {
+  const auto step = [&](Bytes pairs) GRIDWARP_LAMBDA {
+    const auto signs = generate<Register<int8_t>>([](int i) { return i % 2 == 0 ? 1 : -1; });
+    const __m256i gaps = _mm256_maddubs_epi16(bit_cast<__m256i>(pairs), bit_cast<__m256i>(signs));
+    return _mm256_mulhrs_epi16(gaps, _mm256_set1_epi32(load_bytes<int32_t>(&share))) &
+           _mm256_set1_epi16(255);
+  };
+  return a + bit_cast<Bytes>(_mm256_packus_epi16(step(zip<false>(a, b)), step(zip<true>(a, b))));
+}
+#endif
+
 // A sum of 32 bits for each byte of a vector.
 class ByteSums {
   using Ints = Register<int32_t>;

@@ -91,8 +91,10 @@ Tensor Call::ask(const c10::KernelFunction& kernel) const {
   return copy[0].toTensor();
 }
 
-bool is_plain_image(const Tensor& tensor, int64_t rank) {
-  return tensor.dim() == rank + 2 && tensor.numel() > 0 && ops::is_float(tensor.scalar_type()) &&
+bool is_plain_image(const Tensor& tensor, int64_t rank, bool takes_bytes) {
+  const auto type = tensor.scalar_type();
+  return tensor.dim() == rank + 2 && tensor.numel() > 0 &&
+         (ops::is_float(type) || (takes_bytes && type == at::kByte)) &&
          std::ranges::max(tensor.sizes()) <= kMaxAxisLength;
 }
 

@@ -64,6 +64,6 @@ std::vector<Override> affine_grid_overrides();
 std::vector<Override> upsample_overrides();
 
 // Whether it has `rank` spatial axes, float elements, and lengths that our kernels take.
-bool is_plain_image(const Tensor& tensor, int64_t rank);
+bool is_plain_image(const Tensor& tensor, int64_t rank, bool takes_bytes = false);
 
 }  // namespace gridwarp::patch

@@ -36,6 +36,11 @@ bool has_stocks_pixels(const Upsample& op, const Resize& r, const Tensor& data) 
   // Stock refuses to antialias half precision on the CPU, and is wrong for a width of 1.
   if (op.antialias && (data.element_size() == 2 || r.to.back() == 1)) return false;
   const int64_t longest = std::max(std::ranges::max(r.to), std::ranges::max(r.from));
+  // It blends bytes only in images on the CPU, and there too a width of 1 goes wrong.
+  constexpr int64_t kLongestByteAxis = 16384;
+  if (op.blends() && data.scalar_type() == at::kByte &&
+      (op.rank != 2 || !data.is_cpu() || r.to.back() == 1 || longest > kLongestByteAxis))
+    return false;
   if (longest > (op.blends() ? kMaxAxisLength : kLongestCountedAxis)) return false;
   if (!r.factors.empty() && r.factors.size() != r.from.size()) return false;
   for (size_t a = 0; a < r.factors.size(); ++a) {
@@ -59,6 +64,7 @@ bool is_worth_resizing(const Upsample& op, const Resize& r, const Tensor& data) 
                            static_cast<double>(data.size(0) * data.size(1)), std::multiplies<>());
   };
   const double growth = values(r.to) / values(r.from);
+  if (op.blends() && data.scalar_type() == at::kByte) return true;
   if (op.antialias) return std::max(values(r.from), values(r.to)) >= 8192;
 
   const bool is_cubic = op.mode == "cubic";
@@ -93,7 +99,8 @@ Tensor with_strides_of(const Tensor& result, const Tensor& like) {
 void upsample(const Call& call, const Upsample& op) {
   const Tensor& data = call.tensor(0);
   const bool stock_may_refuse = data.is_cuda() && at::globalContext().deterministicAlgorithms();
-  if (!is_plain_image(data, op.rank) || stock_may_refuse) return call.run_original();
+  if (!is_plain_image(data, op.rank, /*takes_bytes=*/!op.is_backward) || stock_may_refuse)
+    return call.run_original();
   const auto size = call[op.is_backward ? 2 : 1].toDimVector();
   if (std::ssize(size) != (op.is_backward ? op.rank + 2 : op.rank)) return call.run_original();
 
@@ -114,6 +121,7 @@ void upsample(const Call& call, const Upsample& op) {
   if (op.mode == "lanczos" && align_corners == true) return call.run_original();
   ops::ParsedResize options = ops::parse_interpolate(op.mode, align_corners, op.antialias);
   options.adjoint = op.is_backward;
+  options.byte_weights = true;
   options.spaces_by_sizes = align_corners == true;
   c10::SmallVector<double, 4> constants{ops::interpolate_cubic(op.antialias)};
   constants.append(r.factors);

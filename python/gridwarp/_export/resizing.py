@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._ops.tracing import is_exporting_to_onnx, size_tensor
+from .byte_weights import LONGEST_AXIS, WIDEST_WINDOW, rounded_weights
 from .common import (
     MODES,
     RADII,
@@ -38,6 +39,11 @@ class _Rule(NamedTuple):
     # Stands in for the ratio of the sizes. See csrc/ops/resize/resizing.cpp for the next one.
     factors: Optional[Sequence[float]] = None
     as_torch: bool = False
+    byte_weights: bool = False
+
+    def copies_same_length(self) -> bool:
+        """Whether an axis that keeps its length ignores its scale factor."""
+        return self.mode == "linear" or self.antialias or self.byte_weights
 
     def spans_corners(self) -> bool:
         return self.coordinate_mode not in ("asymmetric", "half_pixel")
@@ -61,7 +67,7 @@ class _Axis:
         if self.factor is None:
             return n / m
         given = torch.full_like(n, 1 / self.factor)
-        if self.rule.mode == "linear" or self.rule.antialias:
+        if self.rule.copies_same_length():
             return torch.where(n == m, n / m, given)
         if self.rule.mode == "nearest" and self.rule.coordinate_mode == "asymmetric":
             return torch.where(self.is_small() & ((n == m) | (2 * n == m)), n / m, given)
@@ -132,13 +138,13 @@ class _Axis:
         weights, is_read = profile(rule.mode, offsets, rule.cubic_coeff_a), offsets <= radius
         if rule.antialias:
             is_read = is_read & (taps == self.clamped(taps))
-        if self.factor is None or rule.antialias or rule.mode == "linear":
+        if self.factor is None or rule.copies_same_length():
             is_read = is_read & ((self.n != self.m) | (taps == self.outputs[:, None]))
         return taps, weights * is_read, is_read
 
 
 def _by_axes(data: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
-    for number in range(len(size)):
+    for number in range(len(size))[:: -1 if rule.byte_weights else 1]:
         dim = number + 2
         if is_always(data.shape[dim] == size[number]) and rule.factors is None:
             continue
@@ -148,10 +154,13 @@ def _by_axes(data: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
             continue
         taps, weights, is_read = axis.windows(data.dtype)
         weights = weights / weights.sum(1, keepdim=True)
+        if rule.byte_weights:
+            weights = rounded_weights(axis.clamped(taps), weights, not rule.antialias)
         index: tuple[Any, ...] = (*[slice(None)] * dim, axis.clamped(taps))
         inner: tuple[Any, ...] = (..., *[None] * (len(size) - 1 - number))
         # A weight of zero would not keep NaN out.
         data = torch.where(is_read[inner], data[index] * weights[inner], 0).sum(dim + 1)
+        data = (data + 0.5).floor().clamp(0, 255) if rule.byte_weights else data
     return data
 
 
@@ -236,6 +245,19 @@ def _scaled(length: Any, factor: float) -> Any:
     return length * int(factor) if factor % 1 == 0 else math.trunc(length * factor)
 
 
+def _suits_byte_weights(input: Tensor, size: Sequence[int], rule: _Rule) -> bool:
+    radius = RADII.get(MODES.get(rule.mode, rule.mode))
+    return (input.dtype == torch.uint8 and len(size) == 2 and radius is not None) and not any(
+        is_so_in_example(is_too_long)
+        for n, m in zip(input.shape[2:], size, strict=True)
+        for is_too_long in (
+            n > LONGEST_AXIS,
+            m > LONGEST_AXIS,
+            rule.antialias and n > WIDEST_WINDOW and 2 * radius * n >= (WIDEST_WINDOW - 1) * m,
+        )
+    )
+
+
 def interpolate(
     input: Tensor,
     size: Optional[Sequence[int]],
@@ -244,6 +266,7 @@ def interpolate(
     align_corners: Optional[bool],
     recompute_scale_factor: Optional[bool],
     antialias: bool,
+    byte_weights: bool,
 ) -> Tensor:
     """The choices of csrc/ops/resize/interpolate.cpp."""
     if size is None:
@@ -260,4 +283,7 @@ def interpolate(
         None if recompute_scale_factor or align_corners or mode == "area" else scale_factor,
         as_torch=True,
     )
+    if byte_weights and _suits_byte_weights(input, size, rule):
+        rule = rule._replace(mode=MODES.get(mode, mode), byte_weights=True)
+        return _by_axes(input.double(), size, rule).to(torch.uint8)
     return _resized(input, size, rule)
