@@ -5,6 +5,7 @@ from ._export.table import decompositions
 from ._loader import available_instruction_sets, build_info, set_instruction_set
 from ._ops import vmap as _vmap
 from ._ops.attention import deformable_attention
+from ._ops.convolution import deform_conv2d
 from ._ops.resizing import interpolate, resize, resize_argmax
 from ._ops.sampling import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
 from ._patch import patch
@@ -16,6 +17,7 @@ __all__ = [
     "build_info",
     "compat",
     "decompositions",
+    "deform_conv2d",
     "deformable_attention",
     "grid_sample",
     "interpolate",

@@ -79,6 +79,10 @@ def deformable_attention(value, locations, weights):
     return gridwarp.deformable_attention(value, shapes, locations, weights, [1, 2])
 
 
+def deform_conv2d(image, offset, weight, bias, mask):
+    return gridwarp.deform_conv2d(image, offset, weight, bias, 1, [1, 0], 1, mask)
+
+
 CALLS = [
     Call(grid_sample, lambda n: [(2, 3, n, n + 1), (2, n + 2, 4, 2)]),
     Call(warp_affine, lambda n: [(2, 3, n, n + 1), (2, 2, 3)]),
@@ -92,6 +96,10 @@ CALLS = [
     Call(spline_splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(spline_resize, lambda n: [(2, 3, n, n + 1)]),
     Call(spline_filter, lambda n: [(2, 3, n, n + 1)]),
+    Call(
+        deform_conv2d,
+        lambda n: [(2, 4, n, 3), (2, 12, n, 3), (6, 2, 3, 1), (6,), (2, 6, n, 3)],
+    ),
     Call(deformable_attention, lambda n: [(2, 2 * n + 4, 2, 3), (2, n, 2, 3, 2), (2, n, 2, 3)]),
 ]
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.function.__name__)

@@ -13,7 +13,7 @@ LAYERS = {
         *(["simd"], ["tile"], ["locate"], ["loops"], ["plan"], ["labels"]),
         ["sample", "resize", "lines", "attention", "antialias"],
     ],
-    "ops": [["common"], ["resize", "sample"], ["attention"]],
+    "ops": [["common"], ["resize", "sample"], ["attention", "convolution"]],
 }
 
 

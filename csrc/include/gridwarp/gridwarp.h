@@ -74,4 +74,12 @@ GRIDWARP_API at::Tensor deformable_attention(
     const at::Tensor& sampling_locations, const at::Tensor& attention_weights,
     at::OptionalIntArrayRef points_per_level = std::nullopt);
 
+// `stride`, `padding` and `dilation` have one entry, or one per spatial axis.
+GRIDWARP_API at::Tensor deform_conv2d(const at::Tensor& input, const at::Tensor& offset,
+                                      const at::Tensor& weight,
+                                      const std::optional<at::Tensor>& bias = std::nullopt,
+                                      at::IntArrayRef stride = 1, at::IntArrayRef padding = 0,
+                                      at::IntArrayRef dilation = 1,
+                                      const std::optional<at::Tensor>& mask = std::nullopt);
+
 }  // namespace gridwarp
