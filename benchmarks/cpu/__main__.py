@@ -30,6 +30,8 @@ def main() -> None:
         "medical": lambda: later("cpu.medical").tables(),
         "attention": lambda: later("cpu.attention").alone(),
         "photos": lambda: later("cpu.photos").tables(),
+        "bytes": lambda: later("cpu.bytes").tables(),
+        "torchvision": lambda: later("cpu.vision").tables(),
         "filters": lambda: later("cpu.filters").tables(),
         "warps": warps.warps,
         "interpolate": resizing.interpolate,

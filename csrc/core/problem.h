@@ -67,7 +67,13 @@ struct Coordinates : Convention {
   int64_t points;             // per item
   int64_t size[kMaxRank];     // of the output; a grid gives only its last three point axes
   int64_t longest_input = 0;  // of the image's axes
+  // Only for the CPU's forward pass of rank 2: the coordinate of each column and each row, in the
+  // view's dtype. The positions are then torchvision's; see torchvision_position().
+  const void* lattice[2]{};
 };
+
+// So many more columns of a lattice must be readable.
+constexpr int64_t kLatticeOverrun = 8;
 
 // The options that turn a position into a value.
 struct Interpolation {
@@ -96,7 +102,7 @@ struct Interpolation {
 };
 
 // Trips at a coordinate that is NaN or beyond ±limit. The call may then stop early, and its results
-// mean nothing. Only the CPU watches, and only a grid.
+// mean nothing. Only the CPU watches.
 struct GridWatch {
   double limit;
   bool has_tripped = false;
@@ -112,6 +118,9 @@ struct Sampling : Interpolation {
   const double* fill;   // in host memory; null for zero
   int64_t fill_stride;  // 0 for one value, 1 for one per channel
   GridWatch* watch = nullptr;
+  // Only for the CPU's forward pass. As in torchvision, the edge is blended with zero, and that
+  // result with the fill.
+  bool fills_twice = false;
 };
 
 // A gradient with null data is not computed. The others arrive dense and uninitialised.

@@ -116,6 +116,17 @@ GRIDWARP_INLINE Pack<V, R> transform(const Matrix<P>& matrix, bool projective, V
   return position;
 }
 
+// The bits of torchvision's grids, at (x, y) of their lattice. A flow is added to that.
+template <class V, class P>
+GRIDWARP_INLINE Pack<V, 2> torchvision_position(Source source, const Matrix<P>& matrix, V x, P y) {
+  if (source == Source::flow) return {x, V{} + y};
+  const auto row = [&](int r) GRIDWARP_LAMBDA {
+    return matrix.entry[r][0] * x + matrix.entry[r][1] * y + matrix.entry[r][kHomogeneous];
+  };
+  if (source == Source::affine) return {row(0), row(1)};
+  return {row(0) / row(kHomogeneous) - 1, row(1) / row(kHomogeneous) - 1};
+}
+
 // From the gradient of a position to that of each row's product.
 template <int R, class V, class P>
 GRIDWARP_INLINE Pack<V, kMatrixSide> transform_adjoint(const Matrix<P>& matrix, bool projective,

@@ -133,6 +133,8 @@ class Harness final : public Runtime {
     s.cubic_a = next<double>();
     s.fill = static_cast<const double*>(read_memory(false));
     s.fill_stride = next();
+    for (const void*& axis : s.coords.lattice) axis = read_memory();
+    s.fills_twice = next<bool>();
     return s;
   }
 
@@ -251,6 +253,11 @@ int main(int, char** argv) {
     const Resizing r = harness.read_resizing();
     const Image input = harness.read_image();
     backend.resize_argmax(r, input, next(), harness);
+  } else if (op == "resize_bytes") {
+    const Resizing r = harness.read_resizing();
+    const Image input = harness.read_image();
+    const Image output = harness.read_image();
+    backend.resize_bytes(r, input, output, next(), harness);
   } else if (op == "line_pass") {
     backend.line_pass(harness.read_line_pass(), harness);
   } else if (op == "attend") {

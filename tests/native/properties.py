@@ -10,6 +10,7 @@ from hypothesis import settings
 from tests.support import reference
 from tests.support.antialias_cases import random_antialiased_case
 from tests.support.attention_cases import random_attention
+from tests.support.byte_cases import random_byte_resize, stocks_bytes
 from tests.support.cases import (
     FLOATS,
     HOSTILE,
@@ -279,6 +280,38 @@ def resize_argmax(driver, seed):
     input, arguments = random_resize(seed, STOCK_MODES)
     input = input if input.is_floating_point() else torch.randn(input.shape)
     check_resize_argmax(driver, input, arguments, seed % 2 == 1)
+
+
+def resize_bytes(driver, seed, longest=300):
+    image, options = random_byte_resize(seed, longest, channels=[1, 3, 3, 4, 16])
+    if image.stride(3) not in (1, image.shape[1]):
+        image = image.clone(memory_format=torch.contiguous_format)
+    actual = driver.resize_bytes(image, **options, channels_last=seed % 3 > 0)
+    assert torch.equal(actual, stocks_bytes(image, **options))
+
+
+def torchvision_warp(driver, seed):
+    """On a lattice of its own, and with the edge blended twice."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    size, dtype = [rng.choice([1, 7, 90, 141]) for _ in "yx"], FLOATS[seed % 2]
+    image = in_layout(torch.rand(2, rng.choice([1, 3, 9]), *size, dtype=dtype), rng.choice(LAYOUTS))
+    ys, xs = (torch.linspace(-1.3, 1.1, n, dtype=dtype) for n in size)
+    grid = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1)[None]
+    if seed % 3 == 0:
+        coords = 0.1 * torch.randn(1, 2, *size, dtype=dtype)
+        grid = grid + coords.movedim(1, -1)
+    else:
+        coords = (torch.eye(3) + 0.1 * torch.randn(1, 3, 3))[:, : 1 + seed % 3].to(dtype)
+        grid = grid @ coords[0, :, :2].T + coords[0, :, 2]
+        grid = grid if seed % 3 == 1 else grid[..., :2] / grid[..., 2:] - 1
+    options = {"mode": "bilinear", "padding_mode": "constant", "fill": 0.7, "indexing": "xy"}
+    options |= {"align_corners": False, "pixel_coords": False, "channels_last": False}
+    options["lattice"] = torch.cat([xs, xs.new_zeros(8)]), ys
+    function = "warp_flow" if seed % 3 == 0 else "warp_affine"
+    actual = driver.sample(Case(function, image, coords, image, options, (False, False)))
+    blend, share = (reference.grid_sample(x, grid) for x in (image, torch.ones_like(image)))
+    assert_matches(actual, (blend - 0.7) * share + 0.7, slack=16 * max(size))
 
 
 def check_resize(driver, input, arguments, channels_last, **options):

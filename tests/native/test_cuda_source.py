@@ -11,6 +11,7 @@ from tests.native.properties import (
     line_kernel,
     line_pass,
     resize_argmax,
+    resize_bytes,
     wide_resize,
 )
 from tests.support.attention_cases import random_attention
@@ -47,6 +48,7 @@ def call_every_operator(driver, seed):
         line_pass(driver, seed)
         line_kernel(driver, seed // 5)
         resize_argmax(driver, seed)
+        resize_bytes(driver, seed, 40)
         wide_resize(driver, seed)
         antialiased(driver, seed, 10_000)
         antialiased_hostile(driver, seed)

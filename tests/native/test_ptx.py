@@ -139,6 +139,7 @@ PROPERTIES = {
     "line_kernel": (properties.line_kernel, 15),
     "resize": (properties.resize, 100),
     "wide_resize": (properties.wide_resize, 40),
+    "resize_bytes": (partial(properties.resize_bytes, longest=12), 25),
     "resize_by_tables": (resize_by_tables, 2 * len(FLOATS + INTEGERS)),
     "resize_instances": (resize_instance, len(INSTANCES)),
     "antialiased": (partial(properties.antialiased, budget=3_000), 60),

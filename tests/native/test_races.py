@@ -9,6 +9,7 @@ from tests.native.properties import check_case, check_resize, check_resize_argma
 from tests.support import reference
 from tests.support.antialias_cases import large_shrink_case
 from tests.support.attention_cases import attention_case, crowded_attention
+from tests.support.byte_cases import stocks_bytes
 from tests.support.cases import (
     FLOATS,
     assert_matches,
@@ -69,6 +70,15 @@ def test_resize(programs, mode, channels_last):
     assert_matches(output, reference.resize(input, *arguments))
     adjoint = driver.resize(output, input.shape[2:], *arguments[1:], channels_last, adjoint=True)
     torch.testing.assert_close((adjoint * input).sum(), output.square().sum(), rtol=1e-5, atol=0)
+
+
+def test_resize_bytes(programs):
+    driver = Driver(programs / "cpu_driver", "portable", processors=3)
+    image = torch.randint(256, (2, 3, 250, 301), dtype=torch.uint8)
+    options = {"size": (133, 411), "mode": "bicubic", "antialias": True, "align_corners": False}
+    actual = driver.resize_bytes(image, **options, channels_last=False)
+    assert torch.equal(actual, stocks_bytes(image, **options))
+    assert driver.paths["threads: several"] > 0
 
 
 def test_labels_argmax_and_the_prefilter(programs):

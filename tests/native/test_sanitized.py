@@ -54,6 +54,8 @@ PROPERTIES = {
     "wide_resize": (properties.wide_resize, 120),
     "halved_planes": (properties.halved_planes, 3),
     "resize_argmax": (properties.resize_argmax, 30),
+    "resize_bytes": (properties.resize_bytes, 80),
+    "torchvision_warp": (properties.torchvision_warp, 18),
     "antialiased": (properties.antialiased, 80),
     "antialiased_photo": (drawn_by(random_photo_case), 16),
     "large_shrink": (drawn_by(large_shrink_case), 5),

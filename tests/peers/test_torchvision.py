@@ -1,14 +1,17 @@
-"""The table for torchvision in docs/porting.md, and its transforms under the patch."""
+"""The table for torchvision in docs/porting.md, and its operators beside ours."""
 
 import math
+import re
 
 import pytest
 import torch
 from torch.testing import assert_close
+from torchvision import ops
 from torchvision.transforms import InterpolationMode, v2
 
 import gridwarp
-from tests.support.project import porting_table
+from tests.support.convolution_cases import random_convolution, result_and_gradients
+from tests.support.project import ROOT, porting_table
 
 
 @pytest.mark.parametrize(("theirs", "ours"), porting_table("torchvision"))
@@ -20,16 +23,18 @@ def test_the_porting_table(theirs, ours):
     assert_close(eval(ours, vars(gridwarp) | names), expected)
 
 
-@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
-def test_a_random_resized_crop_under_the_patch(dtype):
-    photo = torch.randint(256, (3, 120, 160)).to(dtype)
+@pytest.mark.parametrize("seed", range(150))
+def test_deform_conv2d(seed):
+    call = random_convolution(seed, ranks=[2])
+    assert_close(*(result_and_gradients(f.deform_conv2d, call) for f in (gridwarp, ops)))
 
-    def crop():
-        torch.manual_seed(0)
-        return v2.RandomResizedCrop(32)(photo)
 
-    expected = crop()
-    with gridwarp.patch(), torch.profiler.profile() as profile:
-        assert_close(crop(), expected, rtol=0, atol=0 if dtype == torch.uint8 else 1e-3)
-    is_taken = "gridwarp::_resize" in {event.name for event in profile.events()}
-    assert is_taken == dtype.is_floating_point
+@pytest.mark.parametrize("ratio", [1, 2, 3])
+def test_the_recipe_for_roi_align(ratio):
+    text = (ROOT / "docs/recipes.md").read_text()
+    setup, *recipes = re.findall(r"```python\n(.*?)```", text, re.S)
+    exec(setup + next(recipe for recipe in recipes if "def roi_align" in recipe), names := {})
+    features, corners = torch.rand(1, 5, 20, 30), torch.rand(40, 2, 2) * torch.tensor([30, 20])
+    boxes = corners.sort(1).values.flatten(1)
+    expected = ops.roi_align(features, [boxes], (7, 5), sampling_ratio=ratio, aligned=True)
+    assert_close(names["roi_align"](features, boxes, (7, 5), ratio), expected)

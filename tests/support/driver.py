@@ -156,6 +156,8 @@ def interpolation(options, batches, spatial, prefilters, order=(0, 0, 0), as_sci
         options.get("cubic_coeff_a", -0.75),
         fill if fill.any() else 0,
         len(fill) > 1,
+        *options.get("lattice", [0, 0]),
+        "lattice" in options,
     ]
 
 
@@ -394,6 +396,19 @@ class Driver:
         result = poisoned([len(tensor), *size], torch.int64)
         fields = resizing(tensor, 0, result, size, arguments, channels_last)
         self.call("resize_argmax", [*fields, *image(tensor), tensor.shape[1]])
+        return result
+
+    def resize_bytes(self, tensor, size, mode, antialias, align_corners, channels_last):
+        """The tensor's lines must be dense. `channels_last` is for the result of such a tensor."""
+        is_interleaved = tensor.stride(3) == tensor.shape[1] and tensor.stride(1) == 1
+        result = poisoned([*tensor.shape[:2], *size], torch.uint8, is_interleaved and channels_last)
+        arguments, cubic = (mode, "half_pixel", "floor"), -0.5 if antialias else -0.75
+        fields = resizing(tensor, 0, 0, size, arguments, is_interleaved, False, antialias, cubic)
+        if align_corners:
+            fields[1] = (
+                len(COORDINATE_MODES) if antialias else COORDINATE_MODES.index("align_corners")
+            )
+        self.call("resize_bytes", [*fields, *image(tensor), *image(result), tensor.shape[1]])
         return result
 
     def attention(self, case):

@@ -129,9 +129,9 @@ bool can_step_lines(const Sampling& s) {
   const Coordinates& c = s.coords;
   // The columns that end a piece must be counted exactly.
   const bool is_countable = has_double_coordinates(c) || c.size[0] < (1 << 23);
-  return c.source == Source::affine && c.rank > 1 && c.size[0] >= 4 * kPiecePoints &&
-         is_countable && is_common_count(s.filter.taps) && s.order[0] == 0 && s.order[1] == 0 &&
-         s.order[2] == 0;
+  return c.source == Source::affine && c.lattice[0] == nullptr && c.rank > 1 &&
+         c.size[0] >= 4 * kPiecePoints && is_countable && is_common_count(s.filter.taps) &&
+         s.order[0] == 0 && s.order[1] == 0 && s.order[2] == 0;
 }
 
 template <class Q, class F>

@@ -64,6 +64,30 @@ void apply_matrix(const Coordinates& c, const Lattice<P>& lattice, const Span& s
   });
 }
 
+template <class P>
+void place_as_torchvision(const Coordinates& c, const Span& span, Positions<P>& positions) {
+  using V = Lanes<P>;
+  static_assert(kLanes<P> <= kLatticeOverrun);
+  GRIDWARP_PATH("positions: torchvision's");
+  const Source source = c.source;
+  const auto matrix = is_matrix(source) ? read_matrix<P>(c, span.item) : Matrix<P>{};
+  for_lines<2>(c, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
+    const P* xs = static_cast<const P*>(c.lattice[0]) + index[0];
+    const P y = static_cast<const P*>(c.lattice[1])[index[1]];
+    for (int i = begin; i < end; i += kLanes<P>, xs += kLanes<P>) {
+      const auto position = torchvision_position(source, matrix, load<V>(xs), y);
+      GRIDWARP_UNROLL
+      for (int a = 0; a < 2; ++a) {
+        P* to = positions.axis[a] + i;
+        store(to, is_matrix(source)
+                      ? position[a]
+                      : load<V>(to) +
+                            zero_unless(lane_numbers<V>() < static_cast<P>(end - i), position[a]));
+      }
+    }
+  });
+}
+
 template <int R, class F>
 void sum_matrix_gradient(const Coordinates& c, const Span& span, const Positions<F>& grad,
                          MatrixSums& sums) {
@@ -113,6 +137,7 @@ template <class P>
 void read_positions(const Coordinates& c, const Lattice<P>& lattice, const Span& span,
                     Positions<P>& positions) {
   if (!is_matrix(c.source)) read_components(c, c.view, span, positions);
+  if (c.lattice[0] != nullptr) return place_as_torchvision(c, span, positions);
   with_rank(c.rank, [&](auto rank) {
     if (is_matrix(c.source)) apply_matrix<rank>(c, lattice, span, positions);
     if (c.source == Source::flow) add_own_index<rank>(c, span, positions);

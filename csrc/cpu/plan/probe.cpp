@@ -1,6 +1,8 @@
 // Counts the new cache lines that a step from one point to the next touches.
 #include "cpu/plan/probe.h"
 
+#include <utility>
+
 #include "core/axis.h"
 #include "core/paths.h"
 #include "core/source.h"
@@ -8,12 +10,27 @@
 namespace gridwarp {
 namespace {
 
+template <class P>
+Pack<P, 2> on_given_lattice(Coordinates c, int64_t item, int64_t point) {
+  const Source source = std::exchange(c.source, is_matrix(c.source) ? c.source : Source::grid);
+  const auto position =
+      torchvision_position(source, is_matrix(source) ? read_matrix<P>(c, item) : Matrix<P>{},
+                           static_cast<const P*>(c.lattice[0])[point % c.size[0]],
+                           static_cast<const P*>(c.lattice[1])[point / c.size[0]]);
+  if (is_matrix(source)) return position;
+  const auto flow = position_of<2>(c, Lattice<P>{}, item, point);
+  return {position[0] + flow[0], position[1] + flow[1]};
+}
+
 // In pixels. P is the precision of the coordinates.
 template <class P>
 Pack<double, kMaxRank> pixel_in(const Sampling& s, int64_t item, int64_t point) {
   Pack<double, kMaxRank> pixel{};
   with_rank(s.coords.rank, [&]<int R>(Constant<R>) {
-    const auto position = position_of<R>(s.coords, lattice_of<P>(s.coords), item, point);
+    auto position = position_of<R>(s.coords, lattice_of<P>(s.coords), item, point);
+    if constexpr (R == 2) {
+      if (s.coords.lattice[0] != nullptr) position = on_given_lattice<P>(s.coords, item, point);
+    }
     for (int a = 0; a < R; ++a) pixel[a] = units_of<P>(s, a).to_pixel(position[a]);
   });
   return pixel;

@@ -93,6 +93,21 @@ void add_fill_to_part(const Sampling& s, const Tile<F>& tile, const Part<F>& par
   }
 }
 
+// With the fill's weight w, this turns a blend with the fill f into (blend with zero - f) * (1 - w)
+// + f.
+template <class F>
+void fill_again(const Sampling& s, const Tile<F>& tile, const Part<F>& part) {
+  GRIDWARP_PATH("fill: twice");
+  tile.edge.for_each(part.points, [&](int i) {
+    const F weight = tile.fill_weight[i];
+    for (int c = 0; c < part.channels; ++c) {
+      F& value = *part.values.at(c, i - part.points.begin);
+      value = (1 - weight) * value +
+              weight * weight * static_cast<F>(fill_of(s, part.first_channel + c));
+    }
+  });
+}
+
 template <class F>
 void copy_loose(const Image& input, const View& output, const Span& span, TileBuffers<F>& buffers) {
   if (buffers.loose.locate(buffers.locator, span, buffers.tile.loose, false)) {
@@ -126,6 +141,7 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
       if (s.filter.taps > 1 && buffers.loose.locate(buffers.locator, span, redo, false)) {
         buffers.loose.gather(input, part, tile.loose);
       }
+      if (s.fills_twice && s.fill != nullptr) fill_again(s, tile, part);
       if constexpr (std::is_same_v<F, double>) {
         if (rounds_half_away(s, output.dtype)) round_part_half_away(part, gather.across);
       }

@@ -10,19 +10,6 @@
 namespace gridwarp::patch {
 namespace {
 
-// Stock's positions differ from ours in their last bit in these cases, which moves some ties.
-bool has_other_ties(const Tensor& input, const ops::ParsedSampling& options) {
-  if (input.element_size() == 2) return true;  // it computes them in half precision
-  if (input.dim() != 4 || options.align_corners) return false;
-  if (options.padding[0].mirrors) return true;
-  // It fuses (x + 1) * length / 2 - 0.5. That moves only the tie between the first two pixels, when
-  // the product is exactly halfway between 1 and the next float.
-  const int digits = input.scalar_type() == at::kFloat ? std::numeric_limits<float>::digits
-                                                       : std::numeric_limits<double>::digits;
-  const int64_t halfway = (int64_t{2} << digits) + 2;
-  return halfway % input.size(2) == 0 || halfway % input.size(3) == 0;
-}
-
 bool are_plain_operands(const Tensor& input, const Tensor& grid, const ops::ParsedSampling& options,
                         int64_t rank) {
   const bool is_cubic = options.filter.taps == 4;
@@ -32,7 +19,7 @@ bool are_plain_operands(const Tensor& input, const Tensor& grid, const ops::Pars
          !(is_cubic && rank == 3 && torch_is_before(15)) &&
          // There stock's cubic gives NaN for a NaN grid, and only the CPU can watch for one.
          !(is_cubic && input.is_cuda()) &&
-         !(options.filter.taps == 1 && has_other_ties(input, options));
+         !(options.filter.taps == 1 && has_other_ties(input.sizes(), input.scalar_type(), options));
 }
 
 // The classes of calls that we win, as found by the sweeps in the benchmarks.
@@ -102,6 +89,19 @@ void grid_sampler_backward(const Call& call, int64_t rank) {
 }
 
 }  // namespace
+
+bool has_other_ties(at::IntArrayRef shape, at::ScalarType type,
+                    const ops::ParsedSampling& options) {
+  if (c10::elementSize(type) == 2) return true;  // it computes them in half precision
+  if (shape.size() != 4 || options.align_corners) return false;
+  if (options.padding[0].mirrors) return true;
+  // It fuses (x + 1) * length / 2 - 0.5. That moves only the tie between the first two pixels, when
+  // the product is exactly halfway between 1 and the next float.
+  const int digits =
+      type == at::kFloat ? std::numeric_limits<float>::digits : std::numeric_limits<double>::digits;
+  const int64_t halfway = (int64_t{2} << digits) + 2;
+  return halfway % shape[2] == 0 || halfway % shape[3] == 0;
+}
 
 std::optional<ops::ParsedSampling> grid_sampler_options(const Call& call, size_t first) {
   const auto mode = static_cast<uint64_t>(call[first].toInt());

@@ -20,4 +20,7 @@ std::optional<ops::ParsedSampling> grid_sampler_options(const Call& call, size_t
 // Autograd kernels that add the derivatives which this torch lacks.
 std::vector<Override> grid_sampler_derivative_overrides(const std::string& forward_name);
 
+// Whether stock's positions differ from ours in their last bit, which moves some of nearest's ties.
+bool has_other_ties(at::IntArrayRef shape, at::ScalarType type, const ops::ParsedSampling& options);
+
 }  // namespace gridwarp::patch

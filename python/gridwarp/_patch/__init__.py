@@ -34,7 +34,12 @@ def _patched(options: Set[str]) -> Patch:
 
 
 def patch(
-    *, interpolate: bool = True, scipy: bool = True, transformers: bool = True, cuda: bool = False
+    *,
+    interpolate: bool = True,
+    scipy: bool = True,
+    transformers: bool = True,
+    torchvision: bool = True,
+    cuda: bool = False,
 ) -> Patch:
     """Speeds up the resampling of the whole process, and changes nothing else.
 
@@ -45,11 +50,18 @@ def patch(
         interpolate: F.interpolate, which nn.Upsample calls.
         scipy: the interpolation functions of scipy.ndimage.
         transformers: the deformable attention of that library's models.
+        torchvision: its affine, rotate, perspective and elastic of tensors, and deform_conv2d.
         cuda: also take CUDA tensors. It raises if this build or this machine cannot.
 
     Returns:
         The patch. It stays on until its `with` block ends or its `close()` is called. As a
         DataLoader's `worker_init_fn` or a pool's `initializer`, it patches each worker.
     """
-    given = {"interpolate": interpolate, "scipy": scipy, "transformers": transformers, "cuda": cuda}
+    given = {
+        "interpolate": interpolate,
+        "scipy": scipy,
+        "transformers": transformers,
+        "torchvision": torchvision,
+        "cuda": cuda,
+    }
     return _patched({name for name, is_on in given.items() if is_on})

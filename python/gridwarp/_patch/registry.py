@@ -20,6 +20,11 @@ _TARGETS = {
     "cuda": {"torch": "aten:patch_cuda"},
     "scipy": {r"scipy\.ndimage": "scipy:patch"},
     "transformers": {r"transformers\.models\.\w+\.modeling_\w+": "transformers:patch"},
+    "torchvision": {
+        r"torchvision\.transforms\._functional_tensor": "torchvision:patch_warps",
+        r"torchvision\.transforms\.v2\.functional\._geometry": "torchvision:patch_warps",
+        r"torchvision\.ops\.deform_conv": "torchvision:patch_convolution",
+    },
 }
 
 _counts: Counter[str] = Counter()

@@ -1,8 +1,10 @@
 """One file for each library that the patch changes, and here what they share."""
 
 import os
+from typing import Any
 
 import torch
+from torch import Tensor
 
 # With these our functions refuse a call. It then gets the original's result, or its error.
 REFUSALS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
@@ -21,3 +23,25 @@ def is_observed() -> bool:
         or torch._C._are_functorch_transforms_active()
         or torch._C._len_torch_dispatch_stack()
     )
+
+
+class _WithGradientOrder(torch.autograd.Function):
+    """The tensor itself, whose gradient has its axes in memory in the given order."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Tensor, order: list[int]) -> Tensor:
+        context.order = order
+        return tensor.view_as(tensor)
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
+        order = context.order
+        back = [order.index(axis) for axis in range(len(order))]
+        return grad.permute(order).contiguous().permute(back), None
+
+
+def with_gradient_order(tensor: Tensor, *first_axes: int) -> Any:
+    """Its gradient has these axes outermost in memory, and then the rest in their order."""
+    if not tensor.requires_grad:
+        return tensor
+    return _WithGradientOrder.apply(tensor, [*first_axes, *range(len(first_axes), tensor.dim())])

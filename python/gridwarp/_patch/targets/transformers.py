@@ -12,7 +12,7 @@ from torch import Tensor
 from ..._ops.attention import deformable_attention
 from ..._ops.tracing import is_recording
 from ..redirect import Function, innermost, redirect
-from . import REFUSALS, is_observed
+from . import REFUSALS, is_observed, with_gradient_order
 from .aten import takes
 
 _KNOWN_VERSIONS = ("4.", "5.")
@@ -21,27 +21,6 @@ _OPTIONAL = {
     "self", "value_spatial_shapes_list", "level_start_index", "im2col_step", "num_points_list",
     "method",
 }  # fmt: skip
-
-
-class _WithGradientOrder(torch.autograd.Function):
-    """The tensor itself, whose gradient has its axes in memory in the given order."""
-
-    @staticmethod
-    def forward(context: Any, tensor: Tensor, order: list[int]) -> Tensor:
-        context.order = order
-        return tensor.view_as(tensor)
-
-    @staticmethod
-    def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
-        order = context.order
-        back = [order.index(axis) for axis in range(len(order))]
-        return grad.permute(order).contiguous().permute(back), None
-
-
-def _ordered(tensor: Tensor, *first_axes: int) -> Any:
-    if not tensor.requires_grad:
-        return tensor
-    return _WithGradientOrder.apply(tensor, [*first_axes, *range(len(first_axes), tensor.dim())])
 
 
 def _is_for_us(value: Tensor, locations: Tensor, weights: Tensor) -> bool:
@@ -72,9 +51,13 @@ def _attend(given: dict[str, Any]) -> Tensor | None:
         return None
     # The gradients get the original's strides, on which the results of some of torch's own kernels
     # depend.
-    locations = locations if points is None else _ordered(locations, 0, 2, 1)
+    locations = locations if points is None else with_gradient_order(locations, 0, 2, 1)
     return deformable_attention(
-        _ordered(value, 0, 2, 3, 1), shapes, locations, _ordered(weights, 0, 2, 1), points
+        with_gradient_order(value, 0, 2, 3, 1),
+        shapes,
+        locations,
+        with_gradient_order(weights, 0, 2, 1),
+        points,
     )
 
 

@@ -1,0 +1,216 @@
+"""torchvision's warps of tensors, and its deformable convolution.
+
+Each warp checks its arguments, builds a grid, and applies that. The patch runs the warp's own code
+with other helpers for the last two steps: the first only describes the grid.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from importlib import import_module
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from ..._ops.convolution import deform_conv2d
+from ..redirect import Function, redirect
+from . import REFUSALS, is_observed, takes_small_calls, with_gradient_order
+from .aten import takes
+
+# The helpers are private, and the same in all of these.
+_KNOWN_VERSIONS = ("0.26.", "0.27.", "0.28.", "0.29.")
+_FLOATS = (torch.float32, torch.float64)
+_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_LEAST_COLUMNS = 1 << 16
+
+
+def _is_plain(*tensors: Any) -> bool:
+    return (
+        not (torch.compiler.is_compiling() or is_observed())
+        and all(isinstance(tensor, Tensor) for tensor in tensors)
+        and not torch.overrides.has_torch_function(tensors)
+    )
+
+
+class _Grid(NamedTuple):
+    """A matrix or a flow, and the coordinates of the columns and rows that it applies to."""
+
+    build: Callable[[], Tensor]  # what torchvision would have stored
+    coords: Tensor
+    xs: Tensor
+    ys: Tensor
+
+
+def _affine(helper: Function, theta: Tensor, w: int, h: int, ow: int, oh: int) -> _Grid:
+    xs, ys = (torch.arange((1 - length) / 2, length / 2) for length in (ow, oh))
+    matrix = theta / theta.new_tensor([[w / 2], [h / 2]])
+    return _Grid(partial(helper, theta, w, h, ow, oh), matrix, xs, ys)
+
+
+def _perspective(helper: Function, coeffs: list[float], ow: int, oh: int, **kind: Any) -> _Grid:
+    xs, ys = (torch.arange(0.5, length) for length in (ow, oh))
+    matrix = torch.tensor([*coeffs, 1.0], **kind).view(1, 3, 3)
+    matrix /= matrix.new_tensor([[ow / 2], [oh / 2], [1]])
+    return _Grid(partial(helper, coeffs, ow, oh, **kind), matrix, xs, ys)
+
+
+class _Identity:
+    """The grid to which an elastic transform adds its displacement."""
+
+    def __init__(self, helper: Function, size: list[int], **kind: Any) -> None:
+        self._build, self._size, self._kind = partial(helper, size, **kind), size, kind
+
+    def to(self, device: torch.device) -> "_Identity":
+        return self  # only images on the CPU get here
+
+    def add_(self, displacement: Tensor) -> _Grid | Tensor:
+        ys, xs = (torch.linspace((1 - n) / n, (n - 1) / n, n, **self._kind) for n in self._size)
+
+        def build() -> Tensor:
+            identity: Tensor = self._build()
+            return identity.add_(displacement) if self._kind else identity + displacement
+
+        fits = displacement.shape == (1, *self._size, 2) and displacement.dtype == xs.dtype
+        return _Grid(build, displacement.permute(0, 3, 1, 2), xs, ys) if fits else build()
+
+    __add__ = add_
+
+
+def _fill_values(fill: Any, dtype: torch.dtype, is_nearest: bool) -> list[float] | None:
+    """None for a fill that torchvision would turn into NaN, or wrap around."""
+    if fill is None:
+        return []
+    given = fill if isinstance(fill, (list, tuple)) else [float(fill)]
+    if not given or not all(isinstance(value, (int, float)) for value in given):
+        return None
+    if dtype.is_floating_point:
+        return list(given) if all(abs(value) < 1e38 for value in given) else None
+    least, most = (
+        (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    )
+    # The fill passes through float32, which holds whole numbers up to here.
+    if not all(max(least, -(2**24)) <= value <= min(most, 2**24) for value in given):
+        return None
+    return torch.tensor(given, dtype=torch.float32).round().tolist() if is_nearest else list(given)
+
+
+def _warp(image: Tensor, grid: _Grid, mode: str, fill: Any, is_v2: bool) -> Tensor | None:
+    dtype, is_nearest = image.dtype, mode == "nearest"
+    # The older transforms take no videos, and truncate a blend of bools.
+    is_known = dtype in _FLOATS + _INTEGERS or (dtype == torch.bool and (is_v2 or is_nearest))
+    fits = image.dim() >= 3 and (is_v2 or image.dim() <= 4) and mode in ("nearest", "bilinear")
+    if not (is_known and fits and _is_plain(grid.coords)):
+        return None
+    if (values := _fill_values(fill, dtype, is_nearest)) is None:
+        return None
+    images = image.reshape(-1, *image.shape[-3:])
+    # In these cases torchvision's result is a view that leaves out the channel of its mask.
+    spare_channel = bool(values) and dtype in _FLOATS and is_nearest != is_v2
+    result = torch.ops.gridwarp._torchvision_warp(
+        images.view(torch.uint8) if dtype == torch.bool else images,
+        grid.coords, grid.xs, grid.ys, is_nearest, values, spare_channel,
+    )  # fmt: skip
+    if result is None:
+        return None
+    warped: Tensor = result.view(dtype) if dtype == torch.bool else result
+    return warped.view(*image.shape[:-2], *result.shape[2:])
+
+
+def _apply(helper: Function, image: Tensor, grid: Any, mode: str, fill: Any) -> Any:
+    if not isinstance(grid, _Grid):
+        return helper(image, grid, mode, fill)
+    result = None
+    with suppress(*REFUSALS):
+        result = _warp(image, grid, mode, fill, is_v2=".v2." in helper.__module__)
+    return helper(image, grid.build(), mode, fill) if result is None else result
+
+
+_HELPERS: dict[str, Function] = {
+    "_affine_grid": _affine,
+    "_gen_affine_grid": _affine,
+    "_perspective_grid": _perspective,
+    "_create_identity_grid": _Identity,
+    "_apply_grid_transform": _apply,
+}
+
+
+def _without_grids(original: Function) -> Function:
+    names = original.__globals__
+    helpers = {name: partial(ours, names[name]) for name, ours in _HELPERS.items() if name in names}
+    fused = FunctionType(original.__code__, names | helpers, argdefs=original.__defaults__)
+    first = original.__code__.co_varnames[0]
+
+    def warp(*arguments: Any, **keywords: Any) -> Any:
+        image = arguments[0] if arguments else keywords.get(first)
+        # Autocast, or a narrow default dtype, would lower torchvision's grid.
+        is_lowered = torch.is_autocast_enabled("cpu") or torch.get_default_dtype() not in _FLOATS
+        is_ours = _is_plain(image) and image.is_cpu and image.numel() > 0 and not is_lowered
+        return (fused if is_ours else original)(*arguments, **keywords)
+
+    return warp
+
+
+def _convolve(
+    input: Tensor,
+    offset: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    mask: Tensor | None = None,
+) -> Tensor | None:
+    """None for a call that is left to the original."""
+    tensors = [tensor for tensor in (input, offset, weight, bias, mask) if tensor is not None]
+    if not _is_plain(*tensors) or not (input.is_cpu or (input.is_cuda and takes["cuda"])):
+        return None
+    steps = stride, padding, dilation
+    if input.dim() != 4 or any(not isinstance(step, int) and len(step) != 2 for step in steps):
+        return None
+    if input.dtype not in _FLOATS or any(tensor.dtype != input.dtype for tensor in tensors):
+        return None
+    columns = math.prod((*input.shape[:2], *offset.shape[2:], *weight.shape[2:]))
+    if columns < (1 if takes_small_calls() else _LEAST_COLUMNS):
+        return None
+    # We give zero at a NaN offset, which would hide that a model has diverged.
+    if input.is_cpu and not offset.detach().sum().isfinite():
+        return None
+    if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)):
+        return deform_conv2d(input, offset, weight, bias, *steps, mask)
+    # Like the original, it keeps only its arguments for the backward pass, and not the columns.
+    *operands, mask = (
+        None if tensor is None else with_gradient_order(tensor)
+        for tensor in (input, offset, weight, bias, mask)
+    )
+    result: Tensor = checkpoint(
+        deform_conv2d, *operands, *steps, mask, use_reentrant=False, preserve_rng_state=False
+    )
+    return result
+
+
+def _in_chunks(original: Function) -> Function:
+    def convolve(*arguments: Any, **keywords: Any) -> Any:
+        result = None
+        with suppress(*REFUSALS):
+            result = _convolve(*arguments, **keywords)
+        return original(*arguments, **keywords) if result is None else result
+
+    return convolve
+
+
+def patch_warps(module: ModuleType, undo: ExitStack) -> None:
+    # The package may still be in the middle of its import, and so lack its `__version__`.
+    if not import_module("torchvision.version").__version__.startswith(_KNOWN_VERSIONS):
+        return
+    v2 = ("affine_image", "rotate_image", "perspective_image", "elastic_image")
+    older = ("affine", "rotate", "perspective", "elastic_transform")
+    for name in v2 if ".v2." in module.__name__ else older:
+        redirect(module, name, _without_grids, undo)
+
+
+def patch_convolution(module: ModuleType, undo: ExitStack) -> None:
+    redirect(module, "deform_conv2d", _in_chunks, undo)
