@@ -23,6 +23,8 @@ void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& ru
 
 // The operators above hand these calls on.
 void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+// Returns false, and does nothing, for a call that does not suit it.
+bool copy_affine_runs(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
 void resize_labels(const Resizing& r, Runtime& runtime);
 void sample_antialiased(const Sampling& s, const Image& input, const View& output,
                         Runtime& runtime);

@@ -28,6 +28,7 @@ from tests.support.cases import (
     wide_planes,
 )
 from tests.support.hard_cases import (
+    nearest_turn,
     scattered_sums,
     sparse_half_gradient,
     turned_picture,
@@ -102,6 +103,23 @@ def test_hard_cases_match_the_reference(kernels, draw, seed, threads):
     case = draw(seed)
     note(repr(case))
     case.check(case.run(gridwarp, kernels))
+
+
+@pytest.mark.filterwarnings("ignore:gridwarp.*fill")
+@given(seeds, st.sampled_from([1, -1]), st.sampled_from([0, 0, 1e-6, 1e9, torch.nan]))
+def test_nearest_picks_the_same_pixels_under_a_projective_matrix(kernels, seed, flip, shear):
+    """That takes the general path, and its last row only divides by 1."""
+    case = nearest_turn(seed)
+    image, theta = case.input.to(kernels), case.coords.to(kernels)
+    theta[:, 0] *= flip
+    theta[:, 0, -1] += (flip < 0 and case.options["pixel_coords"]) * image.shape[-1]
+    theta[:, 1, 0] += shear
+    last_row = torch.eye(theta.shape[2])[-1:].expand(len(theta), 1, -1).to(theta)
+    actual, expected = (
+        gridwarp.warp_affine(image, matrix, **case.options)
+        for matrix in (theta, torch.cat([theta, last_row], 1))
+    )
+    assert torch.equal(actual, expected)
 
 
 @pytest.mark.parametrize("padding", PADDINGS)

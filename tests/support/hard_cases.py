@@ -27,13 +27,15 @@ def with_tensors(case, rng, spatial, points):
     return case
 
 
-def turned_picture(seed):
+def turned_picture(seed, **choices):
     """Long lines at any angle, which enter and leave the image. Half of the turns are steep."""
     rng = random.Random(seed)
-    functions = ["warp_affine"] * 3 + ["grid_sample", "warp_flow"]
-    case = random_case(
-        seed, 1, (1, 2), (1, 1, 2, 3, 4, 9), functions, [*STOCK_MODES] * 3 + MODES, (2, 2, 2, 3)
-    )
+    usual = {
+        "widths": (1, 1, 2, 3, 4, 9),
+        "functions": ["warp_affine"] * 3 + ["grid_sample", "warp_flow"],
+        "modes": [*STOCK_MODES] * 3 + MODES,
+    }
+    case = random_case(seed, 1, (1, 2), ranks=(2, 2, 2, 3), **usual | choices)
     batch, rank = case.coords.shape[0], case.input.dim() - 2
     width = rng.choice([64, rng.randint(65, 200), rng.randint(65, 200), 530])
     height = max(18_000 // (width * math.prod(case.grad.shape[:2])), 3) + 1
@@ -59,6 +61,18 @@ def turned_picture(seed):
             theta[..., rank] = 0.1 * torch.randn(batch, rank)
     case.coords = coords.to(rng.choice(FLOATS[:2]))
     return with_tensors(case, rng, spatial, size)
+
+
+def nearest_turn(seed):
+    """Of a mask or a photo, mostly with nothing but the fill around it."""
+    dtypes = [torch.uint8] * 4 + [torch.int16, torch.int64, torch.float32]
+    choices = {"functions": ["warp_affine"], "modes": ["nearest"], "dtypes": dtypes}
+    case = turned_picture(seed, widths=(1, 2, 3, 3, 4), **choices)
+    if case.options["extent"] == "all":
+        case.options["padding_mode"] = "zeros" if case.options["fill"] == 0 else "constant"
+    if seed % 2 == 0:
+        case.input, case.options["channels_last"] = in_layout(case.input, "channels_last"), True
+    return case
 
 
 def scattered_sums(seed):

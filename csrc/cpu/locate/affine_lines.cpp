@@ -6,38 +6,6 @@ namespace gridwarp {
 inline namespace GRIDWARP_TARGET {
 namespace {
 
-// One line of the output. It gives the bits of transform() in core/source.h.
-template <int R, class Q>
-class Line {
-  using V = Register<Q>;
-
- public:
-  GRIDWARP_INLINE Line(const LocateJob<Q>& job, const Pack<int64_t, kMaxRank>& index,
-                       bool in_pixels)
-      : centre_(broadcast<V>(job.lattice.centre[0])), radius_(broadcast<V>(job.lattice.radius[0])) {
-    Q outer[] = {static_cast<Q>(index[1]), static_cast<Q>(index[2])};
-    for (int a = 1; a < R && !in_pixels; ++a) outer[a - 1] = job.lattice.at(a, outer[a - 1]);
-    GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) {
-      const Q* row = job.matrix.entry[a];
-      slope_[a] = broadcast<V>(row[0]);
-      rest_[a] = broadcast<V>(row[1] * outer[0] + (row[2] * outer[1] + row[kHomogeneous]));
-    }
-  }
-
-  GRIDWARP_INLINE Pack<V, R> coordinates(V column, bool in_pixels) const {
-    const V x = in_pixels ? column : (column - centre_) / radius_;
-    Pack<V, R> result;
-    GRIDWARP_UNROLL
-    for (int a = 0; a < R; ++a) result[a] = slope_[a] * x + rest_[a];
-    return result;
-  }
-
- private:
-  V centre_, radius_;
-  Pack<V, R> slope_, rest_;
-};
-
 // Beyond these positions a point is zero or the fill, whatever its other axes say.
 template <int T, class Q>
 GRIDWARP_INLINE Pack<Q, 2> visible_range(const Sampling& s, const Axis<Q>& axis) {
@@ -59,7 +27,7 @@ Pieces place_lines(const Sampling& s, LocateJob<Q>& job, const Span& span, Tile<
 
   Pieces others = (Pieces{1} << ceil_div(span.count, kPiecePoints)) - 1;
   for_lines<R>(s.coords, span, [&](int begin, int end, const auto& index) GRIDWARP_LAMBDA {
-    const Line<R, Q> line(job, index, InPixels);
+    const AffineLine<R, Q> line(job.matrix, job.lattice, index, InPixels);
     const auto pixels = [&](V column) GRIDWARP_LAMBDA {
       const auto coordinates = line.coordinates(column, InPixels);
       return InPixels ? coordinates : placement.in_pixels(coordinates);

@@ -206,6 +206,7 @@ void sample(const Sampling& s, const Image& given, const View& output, Runtime& 
   if (s.antialias) return sample_antialiased(s, given, output, runtime);
   const Image input = in_fast_order(s, given, runtime);
   if (s.votes) return sample_labels(s, input, output, runtime);
+  if (s.filter.taps == 1 && copy_affine_runs(s, input, output, runtime)) return;
   if (s.filter.taps == 1 && input.dtype != DType::f32)
     return sample_nearest(s, input, output, runtime);
   if (sums_in_double(s, input.dtype, output.dtype)) {

@@ -78,6 +78,26 @@ GRIDWARP_INLINE Vec<To, kWidth<V>> convert(V v) {
   return __builtin_convertvector(v, Vec<To, kWidth<V>>);
 }
 
+template <class V>
+GRIDWARP_INLINE V positive_part(V v) {
+#ifdef __AVX2__
+  // GCC would compare and mask.
+  if constexpr (std::is_same_v<V, Vec<float, 8>>) return _mm256_max_ps(v, V{});
+#endif
+  return larger(v, V{});
+}
+
+// Halves go to the even number. Lanes that do not fit give any value.
+template <class V>
+GRIDWARP_INLINE Vec<int32_t, kWidth<V>> round_to_ints(V v) {
+#ifdef __AVX2__
+  if constexpr (std::is_same_v<V, Vec<float, 8>>) {
+    return bit_cast<Vec<int32_t, 8>>(_mm256_cvtps_epi32(v));
+  }
+#endif
+  return convert<int32_t>(Math<V>::round_even(v));
+}
+
 // Lane i of the N results is lane Pick(i) of `a` followed by `b`.
 template <int N, auto Pick, class V>
 GRIDWARP_INLINE auto shuffle(V a, V b) {
