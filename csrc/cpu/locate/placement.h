@@ -359,7 +359,7 @@ class Placement {
       auto t = convert<F>(past);
       using W = decltype(t);
       store_taps(tile_.weight[a], i,
-                 Pack<W, 2>{larger(1 - Math<W>::abs(t), W{}), larger(smaller(t, 2 - t), W{})});
+                 Pack<W, 2>{positive_part(1 - Math<W>::abs(t)), positive_part(smaller(t, 2 - t))});
       if constexpr (WithSlopes) {
         direction = zero_unless((p > axis.least) & (p < axis.most), direction);
         still |= direction == 0;
@@ -394,8 +394,11 @@ __attribute__((noinline)) void place_windows(const LocateJob<Q>& job, Range poin
   if constexpr (T <= 2) {
     if (placement.always_clamps()) {
       GRIDWARP_PATH("placement: without a test for the edge");
+      // The steps of a vector each wait for the one before, so the next vector starts early.
+      auto next = placement.in_pixels(reader.template read<R>(points.begin));
       for (int64_t i = points.begin; i < points.end; i += kPlaced) {
-        const auto p = placement.in_pixels(reader.template read<R>(i));
+        const int64_t after = smaller(i + kPlaced, points.end - kPlaced);
+        const auto p = std::exchange(next, placement.in_pixels(reader.template read<R>(after)));
         store(tile.offset + i, placement.template place_anywhere<false>(i, p));
       }
       return;

@@ -41,8 +41,17 @@ __attribute__((noinline)) void gather_plane(const Tile<F>& tile, const Window& w
 // Zeroes the skipped points of vectors that also have others. The gather zeroes whole vectors.
 template <class F>
 __attribute__((noinline)) void zero_points(const PointSet& points, int count,
-                                           const Block<F>& values, int channels) {
+                                           const Block<F>& values, int channels,
+                                           bool are_scattered) {
   using V = Lanes<F>;
+  if (are_scattered && channels == 1) {
+    // No branch could foresee which vectors have any.
+    for (int i = 0; i < count; i += kLanes<F>) {
+      F* own = values.data + i;
+      store(own, zero_unless(lanes_without<V>(points.lanes<V>(i)), load<V>(own)));
+    }
+    return;
+  }
   points.template for_vectors<V>(count, [&](int i, uint32_t lanes) GRIDWARP_LAMBDA {
     if (lanes == kAllLanes<V>) return;
     for (int c = 0; c < channels; ++c) {
@@ -63,7 +72,8 @@ void gather_across_points(const TileWork<F>& work) {
     gather_plane<S, R, T, G>(work.tile, work.window, plane, work.values.at(c, 0),
                              work.values.channel_stride);
   }
-  zero_points(work.tile.skipped, work.tile.count, work.values, work.channels);
+  zero_points(work.tile.skipped, work.tile.count, work.values, work.channels,
+              work.window.scattered);
 }
 
 template <class S, int R, int T, class F>
