@@ -37,14 +37,20 @@ struct ResizeAxis {
   }
 
   // Nearest's choice for a position that lies `fraction` / `unit` past `index`.
-  template <class N>
-  GRIDWARP_INLINE int64_t rounded(int64_t index, N fraction, N unit) const {
+  template <class I, class V, class N>
+  GRIDWARP_INLINE I rounded(I index, V fraction, N unit) const {
     switch (nearest_mode) {
       case NearestMode::floor: return index;
       case NearestMode::ceil: return fraction > 0 ? index + 1 : index;
       case NearestMode::round_prefer_floor: return 2 * fraction > unit ? index + 1 : index;
       default: return 2 * fraction >= unit ? index + 1 : index;
     }
+  }
+
+  // Whether nearest() only rounds position().
+  bool has_float_nearest() const {
+    return input_size != output_size && coordinate_mode != CoordinateMode::align_corners &&
+           double_scale == 0;
   }
 
   // The input that nearest picks. It may lie outside the axis.

@@ -265,6 +265,13 @@ def halved_planes(driver, seed):
     check_resize(driver, planes, (size, ("box", "area")[seed % 2], "half_pixel", "floor"), False)
 
 
+def few_lines(driver, seed):
+    """Of several segments, and shrunk so much that a mean has a long window."""
+    mode = (*STOCK_MODES, "area")[seed % 4]
+    length, size = [(4500, 37), (2300, 2600), (2600, 2300), (3, 200)][seed // 4]
+    check_resize(driver, torch.randn(1, 2, length), ([size], mode, "half_pixel", "floor"), False)
+
+
 def check_resize_argmax(driver, input, arguments, channels_last):
     """Small whole numbers tie, and a crop has dense lines with gaps between them."""
     input = (2 * input.double()).round().masked_fill(input > 2.5, torch.nan).to(input.dtype)

@@ -27,6 +27,7 @@ from tests.support.driver import (
     under_address_sanitizer,
 )
 from tests.support.hard_cases import (
+    nearest_turn,
     scattered_sums,
     sparse_half_gradient,
     turned_picture,
@@ -53,6 +54,7 @@ PROPERTIES = {
     "resize": (properties.resize, 120),
     "wide_resize": (properties.wide_resize, 120),
     "halved_planes": (properties.halved_planes, 3),
+    "few_lines": (properties.few_lines, 16),
     "resize_argmax": (properties.resize_argmax, 30),
     "resize_bytes": (properties.resize_bytes, 80),
     "torchvision_warp": (properties.torchvision_warp, 18),
@@ -69,6 +71,7 @@ PROPERTIES = {
     "small_patches": (drawn_by(small_patches), 2),
     "enlargement": (drawn_by(enlargement), 12),
     "turned_picture": (drawn_by(turned_picture), 40),
+    "nearest_turn": (drawn_by(nearest_turn), 24),
     "scattered_sums": (drawn_by(scattered_sums), 16),
     "sparse_half_gradient": (drawn_by(sparse_half_gradient), 12),
     "wrapping_pixels": (drawn_by(wrapping_pixels), 12),

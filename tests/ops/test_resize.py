@@ -69,6 +69,26 @@ def test_layout_and_threads_change_no_bit(kernels, seed, threads):
     assert torch.equal(*results)
 
 
+@given(
+    st.lists(st.integers(1, 40) | st.integers(1, 9000), min_size=2, max_size=2),
+    st.sampled_from(STOCK_MODES),
+    st.sampled_from(COORDINATE_MODES),
+    st.sampled_from(NEAREST_MODES),
+    st.sampled_from([torch.float32, torch.float64]),
+)
+def test_a_line_has_the_same_bits_alone_and_among_many(kernels, lengths, mode, at, ties, dtype):
+    """The first goes value by value, and the second through tables."""
+    lines = torch.randn(1, 9, 1, lengths[0], dtype=dtype, device=kernels, requires_grad=True)
+    grad = torch.randn(1, 9, 1, lengths[1], dtype=dtype, device=kernels)
+
+    def first_line(input, size, grad):
+        output = gridwarp.resize(input, size, mode, at, ties)
+        return output[0, 0].flatten(), torch.autograd.grad(output, lines, grad)[0][0, 0]
+
+    alone = first_line(lines[:, :1, 0], lengths[1:], grad[:, :1, 0])
+    assert all(map(torch.equal, alone, first_line(lines, [1, lengths[1]], grad)))
+
+
 @pytest.mark.parametrize(
     "dtype", [torch.bool, torch.uint16, torch.uint64, torch.complex128], ids=str
 )

@@ -26,8 +26,10 @@ void resize(const Resizing& given, Runtime& runtime) {
   if (given.votes) return resize_labels(given, runtime);
   const Resizing r = with_long_lines(given);
   if (r.filter.taps == 1 && !r.adjoint) return resize_by_copying(r, runtime);
-  if (r.filter.taps == 1 && !is_floating(r.dtype)) return resize_by_summing(r, runtime);
-  if (has_few_lines(r)) return resize_few_lines(r, runtime);
+  if ((r.filter.taps == 1 && !is_floating(r.dtype)) || is_faster_directly(r))
+    return resize_directly(r, runtime);
+  // Only for what was a line from the start, so that no layout changes the order of a sum.
+  if (has_long_means(given)) return resize_long_means(given, runtime);
   resize_by_blending(r, runtime);
 }
 
