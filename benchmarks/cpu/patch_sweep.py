@@ -8,9 +8,12 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
+from torchvision import ops
+from torchvision.transforms import InterpolationMode, v2
 
 from benchmarks.cpu.sweep import (
     BATCHES,
+    CHANNELS,
     Calls,
     interpolate_calls,
     random_lengths,
@@ -54,6 +57,40 @@ def scipy_calls(seed: int) -> Calls:
     return name, {"forward": {"stock": call}}, 2e-3
 
 
+def torchvision_calls(seed: int) -> Calls:
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    if seed % 3 == 0:
+        batch, channels, outputs = rng.choice(BATCHES[:6]), *rng.choices(CHANNELS, k=2)
+        size, side = random_lengths(rng, 2, 64 * batch * channels), rng.choice([1, 3, 3, 5])
+        shapes = (
+            (batch, channels, *size),
+            (batch, 2 * side**2, *size),
+            (outputs, channels, side, side),
+        )
+        ways = both_ways(partial(ops.deform_conv2d, padding=side // 2), *map(torch.randn, shapes))
+        name = f"{seed}: deform_conv2d of {shapes[0]} with {shapes[2]}"
+        return name, {f"forward{way}": {"stock": c} for way, c in ways.items()}, 2e-3
+    channels = rng.choice([1, 3, 3, 8])
+    image = torch.randint(256, (channels, *random_lengths(rng, 2, 4 * channels)))
+    image = image.to(rng.choice([torch.uint8, torch.float32, torch.int64]))
+    name, *arguments = rng.choice(
+        [
+            ("rotate", rng.uniform(-90, 90)),
+            (
+                "perspective",
+                [[0, 0], [90, 0], [90, 90], [0, 90]],
+                [[9, 2], [90, 0], [80, 90], [0, 95]],
+            ),
+            ("elastic", 0.02 * torch.randn(1, *image.shape[1:], 2)),
+        ]
+    )
+    mode, fill = InterpolationMode(rng.choice(["nearest", "bilinear"])), rng.choice([None, 7])
+    call = partial(getattr(v2.functional, name), image, *arguments, mode, fill=fill)
+    name = f"{seed}: {name} of {list(image.shape)} {image.dtype}, {mode.value}, fill {fill}"
+    return name, {"forward": {"stock": call}}, 1e-2
+
+
 def through_the_patch(draw: Callable[[int], Calls], seed: int) -> Calls:
     name, ways, tolerance = draw(seed)
     labelled = {}
@@ -67,6 +104,12 @@ def through_the_patch(draw: Callable[[int], Calls], seed: int) -> Calls:
 
 
 def tables() -> None:
-    for draw in (sampler_calls, interpolate_calls, affine_grid_calls, scipy_calls):
+    for draw in (
+        sampler_calls,
+        interpolate_calls,
+        affine_grid_calls,
+        scipy_calls,
+        torchvision_calls,
+    ):
         print(f"\n## {draw.__name__.removesuffix('_calls')}")
         sweep(partial(through_the_patch, draw), least=0.95)

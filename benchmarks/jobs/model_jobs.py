@@ -54,6 +54,37 @@ def mask2former() -> Iterator[Job]:
     return detector_jobs("Mask2Former", model)
 
 
+class ModulatedConvolution(torchvision.ops.DeformConv2d):
+    """DCNv2, in place of a 3×3 convolution. Its offsets are about a pixel."""
+
+    def __init__(self, plain: torch.nn.Conv2d) -> None:
+        super().__init__(plain.in_channels, plain.out_channels, 3, plain.stride, 1, bias=False)
+        self.shifts = torch.nn.Conv2d(plain.in_channels, 27, 3, plain.stride, 1)
+        torch.nn.init.normal_(self.shifts.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        offset, mask = self.shifts(input).split([18, 9], 1)
+        return super().forward(input, offset, mask.sigmoid())
+
+
+def deformable_resnet() -> Iterator[Job]:
+    """As in the paper, the last three stages are deformable."""
+    model = torchvision.models.resnet50()
+    for block in (*model.layer2, *model.layer3, *model.layer4):
+        block.conv2 = ModulatedConvolution(block.conv2)
+    large, small = torch.randn(1, 3, 800, 1066), torch.randn(1, 3, 512, 672)
+
+    def step() -> Tensor:
+        loss = model.train()(small).square().mean()
+        loss.backward()
+        model.zero_grad()
+        return loss
+
+    name = "ResNet-50 with DCNv2"
+    yield patched_job(f"{name}, inference", torch.no_grad()(lambda: model.eval()(large)))
+    yield patched_job(f"{name}, training", step)
+
+
 def raft() -> Iterator[Job]:
     model = torchvision.models.optical_flow.raft_large().eval()
     frames = torch.rand(2, 1, 3, 368, 496)

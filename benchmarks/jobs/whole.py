@@ -17,6 +17,7 @@ KINDS = (
     data_jobs.torchvision_augmentation,
     model_jobs.deformable_detr,
     model_jobs.mask2former,
+    model_jobs.deformable_resnet,
     model_jobs.raft,
     model_jobs.triplane,
 )

@@ -14,6 +14,7 @@ from skimage import data
 from torch.testing import assert_close
 
 import gridwarp
+from tests.support.byte_cases import stocks_bytes
 from tests.support.cases import FLOATS, INTEGERS, LAYOUTS, assert_matches, in_layout, random_data
 from tests.support.memory import scratch_bytes
 from tests.support.project import needs_torchscript, porting_table
@@ -135,15 +136,14 @@ def test_floats_equal_pillow(kernels, mode, size):
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
 @pytest.mark.parametrize("mode", PILLOW)
-def test_uint8_is_within_a_level_of_pillow(kernels, mode, size):
-    # Pillow clips between its passes, so this keeps overshoots within range.
-    photo = data.chelsea() // 2 + 64
+def test_nearly_all_uint8_pixels_are_pillows(kernels, mode, size):
+    photo = data.chelsea()
     expected = torch.from_numpy(np.array(Image.fromarray(photo).resize(size[::-1], PILLOW[mode])))
     tensor = torch.from_numpy(photo).to(kernels).permute(2, 0, 1)[None]
     actual = gridwarp.interpolate(tensor, size, mode=mode, antialias=True)
-    assert (actual[0].permute(1, 2, 0).cpu().int() - expected).abs().max() <= 1
-    in_floats = gridwarp.interpolate(tensor.float(), size, mode=mode, antialias=True)
-    assert torch.equal(actual, in_floats.round().byte())
+    # Pillow's weights have more bits than stock's, so each of the two passes may round otherwise.
+    error = (actual[0].permute(1, 2, 0).cpu().int() - expected).abs()
+    assert error.max() <= 2 and error.count_nonzero() < 0.02 * error.numel()
 
 
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
@@ -154,7 +154,12 @@ def test_every_mode_takes_every_dtype_and_rank(device, mode, spatial, dtype):
     options = {"scale_factor": 0.25, "mode": mode, "antialias": mode != "area"}
     actual = gridwarp.interpolate(input.to(device), **options)
     assert actual.dtype == dtype
-    assert_matches(actual, gridwarp.interpolate(input.double(), **options))
+    if dtype == torch.uint8 and len(spatial) == 2 and mode != "area":
+        assert torch.equal(
+            actual.cpu(), stocks_bytes(input, size=[4, 2], mode=mode, antialias=True)
+        )
+    else:
+        assert_matches(actual, gridwarp.interpolate(input.double(), **options))
 
 
 @pytest.mark.parametrize("size", [(4, 5), (30, 40)])

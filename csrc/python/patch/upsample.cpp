@@ -54,6 +54,18 @@ bool has_stocks_pixels(const Upsample& op, const Resize& r, const Tensor& data) 
   return true;
 }
 
+bool wins_on_bytes(const Resize& r, const Tensor& data) {
+  const int64_t channels = data.size(1);
+  // Our vectors hold 32 rows or columns.
+  if (r.to.back() < 32 || data.size(0) * r.from[0] < 32) return false;
+  if (!data.is_contiguous(at::MemoryFormat::ChannelsLast)) return true;
+  if (channels != 3 && channels != 4) return channels <= 16;
+  // Stock has vectors for these. We gain along the width, unless that shrinks a lot.
+  const int64_t most_shrink = channels == 4 ? 1 : 10;
+  return r.from[1] != r.to[1] && r.from[0] <= most_shrink * r.to[0] &&
+         r.from[1] <= most_shrink * r.to[1];
+}
+
 // The classes of calls that we win, as found by the sweeps in the benchmarks. Stock's time follows
 // the taps of the output. Ours also follows the input, and the tables that each axis needs.
 bool is_worth_resizing(const Upsample& op, const Resize& r, const Tensor& data) {
@@ -64,8 +76,9 @@ bool is_worth_resizing(const Upsample& op, const Resize& r, const Tensor& data) 
                            static_cast<double>(data.size(0) * data.size(1)), std::multiplies<>());
   };
   const double growth = values(r.to) / values(r.from);
-  if (op.blends() && data.scalar_type() == at::kByte) return true;
-  if (op.antialias) return std::max(values(r.from), values(r.to)) >= 8192;
+  const bool is_large = std::max(values(r.from), values(r.to)) >= 8192;
+  if (op.blends() && data.scalar_type() == at::kByte) return is_large && wins_on_bytes(r, data);
+  if (op.antialias) return is_large;
 
   const bool is_cubic = op.mode == "cubic";
   const int taps = power(is_cubic ? 4 : op.blends() ? 2 : 1, static_cast<int>(op.rank));

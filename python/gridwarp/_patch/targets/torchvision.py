@@ -4,7 +4,6 @@ Each warp checks its arguments, builds a grid, and applies that. The patch runs 
 with other helpers for the last two steps: the first only describes the grid.
 """
 
-import math
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 from torch.utils.checkpoint import checkpoint
 
 from ..._ops.convolution import deform_conv2d
@@ -25,15 +25,22 @@ from .aten import takes
 _KNOWN_VERSIONS = ("0.26.", "0.27.", "0.28.", "0.29.")
 _FLOATS = (torch.float32, torch.float64)
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-_LEAST_COLUMNS = 1 << 16
+# Below so many values, the original's fixed cost is the lower.
+_LEAST_ELASTIC, _LEAST_TAPS = 1 << 14, 1 << 16
 
 
 def _is_plain(*tensors: Any) -> bool:
     return (
-        not (torch.compiler.is_compiling() or is_observed())
+        not is_observed()
         and all(isinstance(tensor, Tensor) for tensor in tensors)
         and not torch.overrides.has_torch_function(tensors)
     )
+
+
+def _has_at_least(count: int, tensor: Any) -> bool:
+    """To compare a symbolic size would constrain it."""
+    size = tensor.numel() if isinstance(tensor, Tensor) else None
+    return type(size) is type(count) is int and size >= count
 
 
 class _Grid(NamedTuple):
@@ -143,18 +150,26 @@ def _without_grids(original: Function) -> Function:
     helpers = {name: partial(ours, names[name]) for name, ours in _HELPERS.items() if name in names}
     fused = FunctionType(original.__code__, names | helpers, argdefs=original.__defaults__)
     first = original.__code__.co_varnames[0]
+    least = _LEAST_ELASTIC if "elastic" in original.__name__ and not takes_small_calls() else 1
 
     def warp(*arguments: Any, **keywords: Any) -> Any:
         image = arguments[0] if arguments else keywords.get(first)
-        # Autocast, or a narrow default dtype, would lower torchvision's grid.
-        is_lowered = torch.is_autocast_enabled("cpu") or torch.get_default_dtype() not in _FLOATS
-        is_ours = _is_plain(image) and image.is_cpu and image.numel() > 0 and not is_lowered
+        is_ours = (
+            not is_compiling()
+            and _has_at_least(least, image)
+            and _is_plain(image)
+            and image.is_cpu
+            # Autocast, or a narrow default dtype, would lower torchvision's grid.
+            and not torch.is_autocast_enabled("cpu")
+            and torch.get_default_dtype() in _FLOATS
+        )
         return (fused if is_ours else original)(*arguments, **keywords)
 
     return warp
 
 
 def _convolve(
+    least_taps: int,
     input: Tensor,
     offset: Tensor,
     weight: Tensor,
@@ -165,6 +180,8 @@ def _convolve(
     mask: Tensor | None = None,
 ) -> Tensor | None:
     """None for a call that is left to the original."""
+    if not _has_at_least(-(-least_taps // input.size(1)), offset):
+        return None
     tensors = [tensor for tensor in (input, offset, weight, bias, mask) if tensor is not None]
     if not _is_plain(*tensors) or not (input.is_cpu or (input.is_cuda and takes["cuda"])):
         return None
@@ -172,9 +189,6 @@ def _convolve(
     if input.dim() != 4 or any(not isinstance(step, int) and len(step) != 2 for step in steps):
         return None
     if input.dtype not in _FLOATS or any(tensor.dtype != input.dtype for tensor in tensors):
-        return None
-    columns = math.prod((*input.shape[:2], *offset.shape[2:], *weight.shape[2:]))
-    if columns < (1 if takes_small_calls() else _LEAST_COLUMNS):
         return None
     # We give zero at a NaN offset, which would hide that a model has diverged.
     if input.is_cpu and not offset.detach().sum().isfinite():
@@ -193,10 +207,13 @@ def _convolve(
 
 
 def _in_chunks(original: Function) -> Function:
+    least_taps = 1 if takes_small_calls() else _LEAST_TAPS
+
     def convolve(*arguments: Any, **keywords: Any) -> Any:
-        result = None
-        with suppress(*REFUSALS):
-            result = _convolve(*arguments, **keywords)
+        try:
+            result = None if is_compiling() else _convolve(least_taps, *arguments, **keywords)
+        except (AttributeError, *REFUSALS):
+            result = None
         return original(*arguments, **keywords) if result is None else result
 
     return convolve
