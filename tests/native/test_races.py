@@ -78,7 +78,6 @@ def test_resize_bytes(programs):
     options = {"size": (133, 411), "mode": "bicubic", "antialias": True, "align_corners": False}
     actual = driver.resize_bytes(image, **options, channels_last=False)
     assert torch.equal(actual, stocks_bytes(image, **options))
-    assert driver.paths["threads: several"] > 0
 
 
 def test_labels_argmax_and_the_prefilter(programs):

@@ -111,9 +111,11 @@ def test_jacobians_agree(device, call):
 def test_vmap_of_values_and_gradients(device, call, dims, single):
     """`single` is the tensor whose batch is one."""
     samples = [[t.detach() for t in call.tensors(device, torch.float64)] for _ in range(3)]
-    dims = (*dims, dims[0])[: len(samples[0])] if len(samples[0]) > 1 else (dims[0] or 0,)
-    # The three tensors of attention do not broadcast.
-    singles = range(3) if len(dims) == 3 and single is not None else [single]
+    dims = (3 * dims)[: len(samples[0])] if len(samples[0]) > 1 else (dims[0] or 0,)
+    # These have tensors that do not broadcast, or that have no batch.
+    batched = {"deformable_attention": (0, 1, 2), "deform_conv2d": (0, 1, 4)}
+    singles = () if single is None else batched.get(call.function.__name__, [single])
+    dims = tuple(dim and min(dim, t.dim()) for dim, t in zip(dims, samples[0], strict=True))
     for sample in samples:
         sample[:] = [
             first if dim is None else t

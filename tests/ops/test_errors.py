@@ -286,7 +286,7 @@ def attend(value, locations, weights):
         ("sparse", torch.Tensor.to_sparse),
         ("mkldnn", torch.Tensor.to_mkldnn),
         ("nested", lambda t: torch.nested.nested_tensor(list(t))),
-        ("nested", lambda t: torch.nested.nested_tensor(list(t), layout=torch.jagged)),
+        ("nested", lambda t: torch.nested.nested_tensor([*t[None]], layout=torch.jagged)),
         ("quantized", lambda t: torch.quantize_per_tensor(t, 0.1, 0, torch.qint8)),
     ],
     ids=["sparse", "mkldnn", "nested", "jagged", "quantized"],
@@ -299,6 +299,7 @@ def test_a_tensor_that_is_not_dense_is_named(call, kind, convert):
     sizes = {"splat": [[4, 5]], "affine_grid": [[5, 1, 4, 5]], "resize": [[4, 5]]}.get(name, [])
     own = {"deformable_attention": attend, "antialiased_warp": call.function}
     function = own.get(name) or getattr(gridwarp, name)
+    function = call.function if name in ("deform_conv2d", "separable_filter") else function
     tensors = [tensor.detach() for tensor in call.tensors()]
     for place in range(len(tensors)):
         given = [convert(t) if i == place else t for i, t in enumerate(tensors)]
@@ -350,7 +351,9 @@ def test_freed_storage_is_refused_in_backward(device, call, dtype, create_graph)
     # A spline keeps its coefficients in place of its data.
     first = int(call.function.__name__.startswith("spline"))
     count = len(call.tensors())
-    for place in range(first, count + 1) if count > 1 else (-1,):
+    # The convolution's other tensors go to torch's operators.
+    last = 0 if call.function.__name__ == "deform_conv2d" else count
+    for place in range(first, last + 1) if count > 1 else (-1,):
         tensors = call.tensors(device, dtype)
         output = call.function(*tensors)
         grad = torch.ones_like(output)

@@ -52,9 +52,8 @@ def check_interpolate(device):
             continue
         for dtype in {torch.float32, torch.float64, torch.uint8} & info.supported_dtypes("cpu"):
             for sample in info.reference_inputs("cpu", dtype):
-                # Stock rounds uint8 between its passes.
-                data = sample.input if dtype.is_floating_point else sample.input.float()
-                expected = info.op(data.requires_grad_(), *sample.args, **sample.kwargs)
+                data = sample.input.requires_grad_(dtype.is_floating_point)
+                expected = info.op(data, *sample.args, **sample.kwargs)
                 leaf = sample.input.to(device)
                 actual = gridwarp.interpolate(leaf, *sample.args, **sample.kwargs)
                 assert_matches(actual, expected, slack=16 * max(data.shape[2:]))

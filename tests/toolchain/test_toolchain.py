@@ -166,8 +166,11 @@ def test_autocast_gives_stocks_dtype(device, low, image_type, grid_type):
 def test_autocast_lowers_nothing(device, call):
     tensors = call.tensors(device)
     expected = with_gradients(call.function, tensors)
-    with torch.autocast(device, torch.bfloat16):
-        assert_close(with_gradients(call.function, tensors), expected)
+    under_autocast = torch.autocast(device, torch.bfloat16)
+    assert_close(with_gradients(under_autocast(call.function), tensors), expected)
+    # Autocast would lower the gradients of its matrix product, as of torch's own.
+    if call.function.__name__ != "deform_conv2d":
+        assert_close(under_autocast(with_gradients)(call.function, tensors), expected)
 
 
 def test_affine_grid_is_float32_under_autocast(device):

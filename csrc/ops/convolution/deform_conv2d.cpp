@@ -259,6 +259,7 @@ at::Tensor gridwarp::deform_conv2d(const at::Tensor& input, const at::Tensor& of
   const auto raised = [&](const std::optional<at::Tensor>& tensor, const char* name) {
     if (!tensor || !tensor->defined()) return at::Tensor();
     ops::check_dense(*tensor, name);
+    ops::tangent_of(*tensor);  // which checks that too
     return ops::raised_if(autocasts, *tensor);
   };
   const ops::DeformOperands operands{raised(input, "input"), raised(offset, "offset"),

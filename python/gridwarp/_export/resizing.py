@@ -156,6 +156,7 @@ def _by_axes(data: Tensor, size: Sequence[int], rule: _Rule) -> Tensor:
         weights = weights / weights.sum(1, keepdim=True)
         if rule.byte_weights:
             weights = rounded_weights(axis.clamped(taps), weights, not rule.antialias)
+            is_read = weights != 0
         index: tuple[Any, ...] = (*[slice(None)] * dim, axis.clamped(taps))
         inner: tuple[Any, ...] = (..., *[None] * (len(size) - 1 - number))
         # A weight of zero would not keep NaN out.

@@ -42,7 +42,7 @@ def innermost(owner: Any, name: str) -> Any:
 
 
 def _forget_signature(function: FunctionType) -> None:
-    """torch.compile remembers a function's parameters, and does not notice that its code changed."""
+    """torch.compile remembers a function's parameters, even when its code changes."""
     tracer = sys.modules.get("torch._dynamo.variables.functions")
     getattr(tracer, "_spec_cache", {}).pop(function, None)
 

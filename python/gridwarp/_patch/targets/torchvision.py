@@ -190,6 +190,8 @@ def _convolve(
         return None
     if input.dtype not in _FLOATS or any(tensor.dtype != input.dtype for tensor in tensors):
         return None
+    if torch.is_autocast_enabled(input.device.type):  # which would lower our backward pass
+        return None
     # We give zero at a NaN offset, which would hide that a model has diverged.
     if input.is_cpu and not offset.detach().sum().isfinite():
         return None
