@@ -62,13 +62,17 @@ class ByteWeights {
     return filter_profile(axis_.filter.code, distance, axis_.cubic_a);
   }
 
+  static GRIDWARP_INLINE int64_t nearest_edge(double p) {
+    return static_cast<int64_t>(Math<double>::floor(p + 0.5));
+  }
+
   // Taps outside the image are dropped.
   GRIDWARP_INLINE Run weigh_widened(int64_t output, double* exact, double& total) const {
     const double centre = axis_.scale * (static_cast<double>(output) + 0.5);
     const double reach = axis_.filter.taps * stretch_ / 2;
     const double inverse = 1 / stretch_;
-    const int32_t first = axis_.clamped(static_cast<int64_t>(centre - reach + 0.5));
-    const int32_t count = axis_.clamped(static_cast<int64_t>(centre + reach + 0.5) - 1) - first + 1;
+    const int32_t first = axis_.clamped(nearest_edge(centre - reach));
+    const int32_t count = axis_.clamped(nearest_edge(centre + reach) - 1) - first + 1;
     for (int k = 0; k < count; ++k) exact[k] = profile((first + k - centre + 0.5) * inverse);
     total = 0;
     for (int k = 0; k < count; ++k) total += exact[k];

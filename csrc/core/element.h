@@ -125,12 +125,12 @@ GRIDWARP_INLINE S narrow(F value) {
   }
 }
 
-// SciPy's rounding of an integer result, after which narrow() only saturates.
+// The rounding of Interpolation::carry, after which narrow() only saturates.
 template <class V>
-GRIDWARP_INLINE V round_half_away(V value) {
+GRIDWARP_INLINE V round_away(V value, double carry = 0.5) {
   const V magnitude = Math<V>::abs(value);
   // Math<V>::floor() is not valid for huge values, which are whole anyway.
-  const V whole = magnitude < 0x1p51 ? Math<V>::floor(magnitude + 0.5) : magnitude;
+  const V whole = magnitude < 0x1p51 ? Math<V>::floor(magnitude + carry) : magnitude;
   return value < 0 ? -whole : whole;
 }
 

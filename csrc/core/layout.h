@@ -43,13 +43,13 @@ inline bool pads_with_fill(const Interpolation& options) {
   return options.padding[0].fills || options.padding[1].fills || options.padding[2].fills;
 }
 
-inline bool rounds_half_away(const Interpolation& options, DType result) {
+inline bool rounds_away(const Interpolation& options, DType result) {
   return options.as_scipy && !is_floating(result);
 }
 
 inline bool sums_in_double(const Interpolation& options, DType input, DType result) {
   // A spline is summed in the type of its coefficients.
-  return sums_in_double(input) || sums_in_double(result) || rounds_half_away(options, result) ||
+  return sums_in_double(input) || sums_in_double(result) || rounds_away(options, result) ||
          (options.as_scipy && options.filter.taps == 2);
 }
 

@@ -24,6 +24,39 @@ GRIDWARP_INLINE int64_t line_offset(const LinePass& pass, const Lines& lines, in
   return offset;
 }
 
+// N sums of a kernel over tap(0, n) to tap(2 * radius, n). With a parity, opposite taps are paired
+// and no step is fused. That gives SciPy's bits, on which its truncated integers depend.
+template <int N, class V, class Weight, class Tap>
+GRIDWARP_INLINE Pack<V, N> correlated(const Weight* kernel, int64_t radius, int parity,
+                                      const Tap& tap) {
+  using F = typename Math<V>::Scalar;
+  const auto weight = [&](int64_t k)
+                          GRIDWARP_LAMBDA { return broadcast<V>(static_cast<F>(kernel[k])); };
+  Pack<V, N> sums;
+  Pack<V, N> others{};
+  GRIDWARP_UNROLL
+  for (int n = 0; n < N; ++n) sums[n] = tap(radius, n) * weight(radius);
+  const auto for_pairs = [&](const auto& add) GRIDWARP_LAMBDA {
+    for (int64_t k = 0, opposite = 2 * radius; k < radius; ++k, --opposite) {
+      GRIDWARP_UNROLL
+      for (int n = 0; n < N; ++n) add(n, k, tap(k, n), tap(opposite, n));
+    }
+  };
+  if (parity > 0) {
+    for_pairs([&](int n, int64_t k, V a, V b) GRIDWARP_LAMBDA { sums[n] += (a + b) * weight(k); });
+  } else if (parity < 0) {
+    for_pairs([&](int n, int64_t k, V a, V b) GRIDWARP_LAMBDA { sums[n] += (a - b) * weight(k); });
+  } else {
+    for_pairs([&](int n, int64_t k, V a, V b) GRIDWARP_LAMBDA {
+      sums[n] = mul_add(weight(k), a, sums[n]);
+      others[n] = mul_add(weight(2 * radius - k), b, others[n]);
+    });
+    GRIDWARP_UNROLL
+    for (int n = 0; n < N; ++n) sums[n] += others[n];
+  }
+  return sums;
+}
+
 // What each output of a pass reads: any number of elements of its line, under any padding.
 class AxisTerms {
  public:
@@ -41,7 +74,14 @@ class AxisTerms {
   // No output has more terms.
   int64_t width() const { return width_; }
 
-  // Calls term(index, weight) for each element that an output reads. Returns what the fill adds.
+  // The element that a kernel's tap reads, or else kReadsZero or kReadsFill.
+  GRIDWARP_INLINE int32_t source(int64_t tap) const {
+    return static_cast<int32_t>(axis_.marked(axis_.source(static_cast<double>(tap))));
+  }
+  GRIDWARP_INLINE double outside(int32_t marker) const { return marker == kReadsFill ? fill_ : 0; }
+
+  // Calls term(index, weight) for each element that an output reads. Returns what the fill adds
+  // to a filter's sum. A kernel comes here only for its adjoint, which has no fill.
   template <class F, class Term>
   GRIDWARP_INLINE F for_each(int64_t output, const Term& term) const {
     output += first_output_;
@@ -49,9 +89,7 @@ class AxisTerms {
     if (kernel_ != nullptr) {
       GRIDWARP_NO_UNROLL
       for (int64_t k = 0, tap = output - width_ / 2; k < width_; ++k, ++tap) {
-        const double index = axis_.marked(axis_.source(static_cast<double>(tap)));
-        if (index >= 0) term(static_cast<int32_t>(index), static_cast<F>(kernel_[k]));
-        if (index == kReadsFill) to_fill += kernel_[k];
+        if (const int32_t i = source(tap); i >= 0) term(i, static_cast<F>(kernel_[k]));
       }
     } else {
       const double p = float_positions_ ? in_float_.to_pixel(static_cast<float>(output))

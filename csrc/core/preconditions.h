@@ -37,6 +37,9 @@ inline bool is_valid(const Resizing& r) {
 inline bool is_valid(const LinePass& pass) {
   bool valid = is_valid_size(pass.axis.size, 1) && pass.output_length > 0 && pass.axes >= 1 &&
                pass.axes <= kMaxLineAxes && (pass.axis.filter.is_spline() || !pass.prefilters);
+  valid &=
+      pass.kernel == nullptr || (pass.kernel_width % 2 == 1 && !pass.prefilters &&
+                                 pass.output_length == pass.axis.size[0] && pass.first_output == 0);
   for (int a = 0; valid && a < pass.axes; ++a) valid = pass.count[a] > 0;
   return valid;
 }

@@ -36,6 +36,9 @@ enum class CoordinateMode : uint8_t {
 enum class NearestMode : uint8_t { floor, ceil, round_prefer_floor, round_prefer_ceil };
 enum class Extent : uint8_t { all, edges, centers };
 
+// Who wins a tied vote: the nearest pixel with halves rounded up or to even, or the lowest label.
+enum class VoteTies : uint8_t { nearest, nearest_even, lowest };
+
 // (batch, channel, point). Coordinates have their components as channels, and a matrix has its
 // rows as channels and its columns as points.
 struct View {
@@ -86,7 +89,7 @@ struct Interpolation {
   bool rounds_up = false;  // nearest takes the higher pixel at a tie, and not the even one
   Extent extent = Extent::all;
   bool votes = false;  // the linear taps vote for their labels
-  // Linear is summed in double, an integer result is rounded half away from zero, and nearest has
+  // Linear is summed in double, an integer result is rounded by `carry`, and nearest has
   // SciPy's tie beyond a mirror.
   bool as_scipy = false;
   // Only for a matrix, a filter with a profile, and a result of the input's dtype. The orders add
@@ -99,6 +102,10 @@ struct Interpolation {
   // reads it. That is slower than converting the image, but needs no memory.
   bool converts_taps = false;
   bool swaps_bytes = false;  // of the input, as it is read tap by tap or in a line pass on the CPU
+  // With as_scipy, this is added to the magnitude of an integer result, which is then truncated.
+  // CUDA's samplers always add a half.
+  double carry = 0.5;
+  VoteTies vote_ties = VoteTies::nearest;  // the others are only for the CPU's samplers
 };
 
 // Trips at a coordinate that is NaN or beyond ±limit. The call may then stop early, and its results
@@ -188,7 +195,8 @@ struct LinePass {
   bool skips_unread = false;  // worth it where the outputs read a small part of each line
   // In place of the filter and the map: weights in the device's memory, centred on each output.
   const double* kernel = nullptr;
-  int64_t kernel_width = 0;
+  int64_t kernel_width = 0;  // odd
+  int kernel_parity = 0;     // 1 or -1 for a kernel that is even or odd; see correlated()
 };
 
 // One image of deformable attention's pyramid, and which points of each query read it.

@@ -53,7 +53,8 @@ GRIDWARP_INLINE S label_of(int64_t key) {
 // The key with the largest total. At a tie it is that of the nearest tap if that is among the tied,
 // and otherwise the lowest. Taps are numbered as in blend.h.
 template <int R, class Key, class V>
-GRIDWARP_INLINE Key elect(const Pack<Key, 1 << R>& keys, const Pack<V, R>& fractions) {
+GRIDWARP_INLINE Key elect(const Pack<Key, 1 << R>& keys, const Pack<V, R>& fractions,
+                          bool prefers_nearest = true) {
   constexpr int kTaps = 1 << R;
   Pack<V, 2> along[R];
   GRIDWARP_UNROLL
@@ -77,6 +78,8 @@ GRIDWARP_INLINE Key elect(const Pack<Key, 1 << R>& keys, const Pack<V, R>& fract
     winner = wins ? keys[tap] : winner;
     most = larger(totals[tap], most);
   }
+
+  if (!prefers_nearest) return winner;
 
   // Each axis drops the farther half of the taps, until the first is the nearest.
   Pack<Key, kTaps> nearest = keys;

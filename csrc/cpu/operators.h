@@ -25,6 +25,7 @@ void attend_backward(const Attention& a, const AttentionBackward& b, Runtime& ru
 void sample_labels(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
 // Returns false, and does nothing, for a call that does not suit it.
 bool copy_affine_runs(const Sampling& s, const Image& input, const View& output, Runtime& runtime);
+void correlate(const LinePass& pass, Runtime& runtime);
 void resize_labels(const Resizing& r, Runtime& runtime);
 void sample_antialiased(const Sampling& s, const Image& input, const View& output,
                         Runtime& runtime);

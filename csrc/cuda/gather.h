@@ -13,14 +13,14 @@ struct GatherJob {
   Planes<I> input;
   Points output;
   bool vector_output;
-  bool rounds_half_away;  // which only AnyElement does
+  bool rounds_away;  // which only AnyElement does
 };
 
 template <class I>
 GatherJob<I> gather_job(const Sampling& s, const Mapping& m, const Image& input,
                         const View& output) {
   return {places_of<I>(m), planes_of<I>(input, m), points_of(output, m), has_vectors(s, output),
-          rounds_half_away(s, output.dtype)};
+          rounds_away(s, output.dtype)};
 }
 
 template <class A, class Stencil, class Taps>
@@ -81,7 +81,7 @@ GRIDWARP_DEVICE void gather(const GatherJob<I>& job, const Place<I>& at, const S
       }
     }
     if constexpr (A::kAny) {
-      if (job.rounds_half_away) sums[0] = round_half_away(sums[0]);
+      if (job.rounds_away) sums[0] = round_away(sums[0]);
     }
     A::store_point(results.at(step), job.output, job.vector_output, sums);
   });

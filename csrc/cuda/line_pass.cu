@@ -18,7 +18,7 @@ struct LineJob {
   F* buffer;  // a row for each element, margins included
   int64_t first_line, lines;
   int64_t first_row, rows;  // what a copy moves
-  bool rounds_half_away;
+  bool rounds_away;
 
   GRIDWARP_DEVICE Bundle<F, F, 1> buffered(int64_t line) const {
     return {reinterpret_cast<Pack<F, 1>*>(buffer + line), lines};
@@ -30,6 +30,13 @@ struct LineJob {
     return static_cast<F>(read_element(pass.from.data, pass.from.dtype, index));
   }
   GRIDWARP_DEVICE F resampled(int64_t line, int64_t output) const {
+    if (pass.kernel != nullptr) {
+      const int64_t radius = pass.kernel_width / 2;
+      return correlated<1, F>(pass.kernel, radius, pass.kernel_parity, [&](int64_t k, int) {
+        const int32_t i = terms.source(output + k - radius);
+        return i >= 0 ? buffered(line)[i][0] : static_cast<F>(terms.outside(i));
+      })[0];
+    }
     F sum = 0;
     const F from_fill = terms.for_each<F>(
         output, [&](int32_t i, F weight) { sum = mul_add(weight, buffered(line)[i][0], sum); });
@@ -82,7 +89,7 @@ GRIDWARP_KERNEL write_lines_kernel(const __grid_constant__ LineJob<F> job) {
                              ? job.resampled(line, row)
                              : job.buffered(line)[job.first_row + row][0];
     write_element(to.data, to.dtype, job.start(to, line) + row * to.step,
-                  job.rounds_half_away ? round_half_away(value) : value);
+                  job.rounds_away ? round_away(value, job.pass.axis.carry) : value);
   });
 }
 
@@ -100,7 +107,7 @@ void pass_in(const LinePass& pass, Runtime& runtime) {
                  0,
                  0,
                  0,
-                 rounds_half_away(pass.axis, pass.to.dtype)};
+                 rounds_away(pass.axis, pass.to.dtype)};
   const auto copy = [&](auto kernel, bool is_image) {
     job.first_row = is_image ? pass.axis.margin[0] : 0;
     job.rows = is_image ? length_within_margins(pass.axis, 0) : pass.output_length;

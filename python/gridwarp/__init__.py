@@ -6,6 +6,7 @@ from ._loader import available_instruction_sets, build_info, set_instruction_set
 from ._ops import vmap as _vmap
 from ._ops.attention import deformable_attention
 from ._ops.convolution import deform_conv2d
+from ._ops.filtering import separable_filter
 from ._ops.resizing import interpolate, resize, resize_argmax
 from ._ops.sampling import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
 from ._patch import patch
@@ -25,6 +26,7 @@ __all__ = [
     "patch",
     "resize",
     "resize_argmax",
+    "separable_filter",
     "set_instruction_set",
     "splat",
     "spline_filter",

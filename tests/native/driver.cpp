@@ -168,6 +168,8 @@ class Harness final : public Runtime {
     pass.skips_unread = next<bool>();
     pass.kernel = static_cast<const double*>(read_memory());
     pass.kernel_width = next();
+    pass.kernel_parity = next<int>();
+    if (pass.kernel != nullptr) pass.axis.carry = 0;
     pass.axes = next<int>();
     std::generate_n(pass.count, pass.axes, next<>);
     for (Lines* lines : {&pass.from, &pass.to}) {

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import torch
 from hypothesis import settings
+from scipy import ndimage
 
 from tests.support import reference
 from tests.support.antialias_cases import random_antialiased_case
@@ -247,6 +248,21 @@ def line_kernel(driver, seed):
         target = poisoned(source.shape, source.dtype)
         driver.line_pass(given, target, 2, options | {"kernel": kernel}, (0, 1, 0), is_adjoint)
         assert_matches(target, wanted, slack=16 + len(kernel))
+
+
+def scipys_kernel(driver, seed):
+    """Its sums have SciPy's bits, along any axis, and an integer is truncated."""
+    rng = random.Random(seed)
+    torch.manual_seed(seed)
+    parity, dim, side = (1, -1)[seed % 2], rng.randrange(3), torch.rand(rng.choice([1, 4])).double()
+    kernel = torch.cat([parity * side.flip(0), torch.tensor([0.3 * (parity > 0)]), side]) / 9
+    dtype = rng.choice([torch.int16, torch.float32, torch.float64])
+    source = (999 * torch.randn(rng.sample([3, 9, 41], 3))).to(dtype)
+    options = {"mode": "nearest", "padding_mode": "reflection", "align_corners": False, "fill": 0.0}
+    options |= {"kernel": kernel, "parity": parity}
+    target = poisoned(source.shape, dtype)
+    driver.line_pass(source, target, dim, options, (0, 1, 0), as_scipy=True)
+    assert torch.equal(target, torch.from_numpy(ndimage.correlate1d(source.numpy(), kernel, dim)))
 
 
 def resize(driver, seed):

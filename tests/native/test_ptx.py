@@ -137,6 +137,7 @@ PROPERTIES = {
     "as_scipy": (partial(properties.as_scipy, draw=partial(random_case, budget=4_000)), 40),
     "line_pass": (properties.line_pass, 60),
     "line_kernel": (properties.line_kernel, 15),
+    "scipys_kernel": (properties.scipys_kernel, 4),
     "resize": (properties.resize, 100),
     "wide_resize": (properties.wide_resize, 40),
     "resize_bytes": (partial(properties.resize_bytes, longest=12), 25),

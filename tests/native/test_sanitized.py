@@ -51,6 +51,7 @@ PROPERTIES = {
     "scipys_arrays": (properties.scipys_arrays, 20),
     "line_pass": (properties.line_pass, 100),
     "line_kernel": (properties.line_kernel, 40),
+    "scipys_kernel": (properties.scipys_kernel, 16),
     "resize": (properties.resize, 120),
     "wide_resize": (properties.wide_resize, 120),
     "halved_planes": (properties.halved_planes, 3),

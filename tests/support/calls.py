@@ -1,7 +1,7 @@
 """One small call of each public function, for the tests of torch's toolchain."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 import pytest
 import torch
@@ -74,6 +74,11 @@ def spline_filter(image):
     return gridwarp.spline_filter(image, "bspline4", ["circular", "reflection"], True)
 
 
+def separable_filter(image, kernel):
+    kernels: list[Optional[torch.Tensor]] = [kernel, kernel]
+    return gridwarp.separable_filter(image, kernels, ["constant", "reflection"], fill=0.5)
+
+
 def deformable_attention(value, locations, weights):
     shapes = [(value.shape[1] // 2 - 2, 2), (1, 4)]
     return gridwarp.deformable_attention(value, shapes, locations, weights, [1, 2])
@@ -96,6 +101,7 @@ CALLS = [
     Call(spline_splat, lambda n: [(2, 3, n), (2, n, 2)]),
     Call(spline_resize, lambda n: [(2, 3, n, n + 1)]),
     Call(spline_filter, lambda n: [(2, 3, n, n + 1)]),
+    Call(separable_filter, lambda n: [(2, 3, n, n + 1), (3,)]),
     Call(
         deform_conv2d,
         lambda n: [(2, 4, n, 3), (2, 12, n, 3), (6, 2, 3, 1), (6,), (2, 6, n, 3)],

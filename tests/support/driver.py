@@ -299,6 +299,7 @@ class Driver:
             *map(float, axis_map or [0] * 3),
             *[output_length, options.get("first_output", 0), options.get("skips_unread", False)],
             *([options["kernel"], len(options["kernel"])] if "kernel" in options else [0, 0]),
+            options.get("parity", 0),
             *[len(others), *(source.shape[d] for d in others)],
         ]
         for tensor in (source, target):

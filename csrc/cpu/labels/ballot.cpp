@@ -43,7 +43,7 @@ void Ballot::elect_all(int count) {
     Pack<V, R> fractions;
     GRIDWARP_UNROLL
     for (int a = 0; a < R; ++a) fractions[a] = load<V>(fraction_[a] + i);
-    store_lanes(keys_[0] + i, elect<R>(keys, fractions));
+    store_lanes(keys_[0] + i, elect<R>(keys, fractions, prefers_nearest));
   }
 }
 

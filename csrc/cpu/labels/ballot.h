@@ -40,6 +40,8 @@ class Ballot {
   // Writes the winners of `count` points in one plane to `output`, from its first element on.
   void count_votes(int rank, const void* plane, double fill, const View& output, int count);
 
+  bool prefers_nearest = true;
+
  private:
   using Keys = Vec<int64_t, kLanes<double>>;
   static constexpr int kTaps = 1 << kMaxRank;

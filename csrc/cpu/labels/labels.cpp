@@ -10,6 +10,16 @@ namespace {
 
 using V = Ballot::V;
 
+// Of two voters with the same weight, the last counts as the nearest.
+GRIDWARP_INLINE void put_even_last(Voters<V>& voters) {
+  const V first = voters.index[0];
+  const V second = voters.index[1];
+  // The first may be a marker, and then stands for pixel -1.
+  const auto swaps =
+      (voters.fraction == 0.5) & (first >= 0) & (2 * Math<V>::floor(first / 2) == first);
+  voters = {{swaps ? second : first, swaps ? first : second}, voters.fraction};
+}
+
 // `P` is the precision of the coordinates.
 template <class P>
 void vote_at_coordinates(const Sampling& s, const Image& input, const View& output,
@@ -30,6 +40,7 @@ void vote_at_coordinates(const Sampling& s, const Image& input, const View& outp
       for (int a = 0; a < R; ++a) {
         const auto coordinate = load<Vec<P, kLanes<double>>>(positions.axis[a] + i);
         voters[a] = voters_at(convert<double>(units[a].to_pixel(coordinate)), axes[a]);
+        if (s.vote_ties == VoteTies::nearest_even) put_even_last(voters[a]);
       }
       ballot.enter(i, voters, input);
     }
@@ -40,6 +51,7 @@ void vote_at_coordinates(const Sampling& s, const Image& input, const View& outp
   parallel_ranges(runtime, workers, s.batch * per_item, [&](Range range) {
     auto& positions = make_for_thread<Positions<P>>();
     auto& ballot = make_for_thread<Ballot>();
+    ballot.prefers_nearest = s.vote_ties != VoteTies::lowest;
     for (int64_t task = range.begin; task < range.end; ++task) {
       const int64_t item = task / per_item;
       const int64_t first = task % per_item * Ballot::kPoints;

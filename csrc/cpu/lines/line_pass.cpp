@@ -155,8 +155,8 @@ class LineWorker {
 
   void write(const Task& task, int64_t element, int64_t first_row, int64_t rows) const {
     if constexpr (std::is_same_v<F, double>) {
-      if (rounds_half_away(pass_.axis, task.to.dtype)) {
-        round_run_half_away(row(task, first_row), rows * pitch_);
+      if (rounds_away(pass_.axis, task.to.dtype)) {
+        round_run_away(row(task, first_row), rows * pitch_, pass_.axis.carry);
       }
     }
     write_block<F>({row(task, first_row), pitch_, 1}, starting_at(task.to, 0, element, 0), rows,
@@ -252,6 +252,7 @@ void pass_in(const LinePass& pass, Runtime& runtime) {
 
 void line_pass(const LinePass& pass, Runtime& runtime) {
   assert(is_valid(pass));
+  if (pass.kernel != nullptr && !pass.adjoint) return correlate(pass, runtime);
   const LinePass ordered = with_lane_axis_first(pass);
   pass.in_double ? pass_in<double>(ordered, runtime) : pass_in<float>(ordered, runtime);
 }

@@ -73,7 +73,7 @@ class ByteTable {
  private:
   WeightPair* weights_;
   int shift_;
-  bool has_shares_ = false;  // the weights are those of between()
+  [[maybe_unused]] bool has_shares_ = false;  // the weights are those of between()
 };
 
 }  // namespace GRIDWARP_TARGET

@@ -115,11 +115,11 @@ void copy_loose(const Image& input, const View& output, const Span& span, TileBu
   }
 }
 
-void round_part_half_away(const Part<double>& part, Across across) {
+void round_part_away(const Part<double>& part, Across across, double carry) {
   const int64_t points = part.points.end - part.points.begin;
   if (across == Across::channels)
-    return round_run_half_away(part.values.data, points * part.channels);
-  for (int c = 0; c < part.channels; ++c) round_run_half_away(part.values.at(c, 0), points);
+    return round_run_away(part.values.data, points * part.channels, carry);
+  for (int c = 0; c < part.channels; ++c) round_run_away(part.values.at(c, 0), points, carry);
 }
 
 template <class F>
@@ -143,7 +143,7 @@ void sample_in_place(const Sampling& s, const Image& input, const View& output, 
       }
       if (s.fills_twice && s.fill != nullptr) fill_again(s, tile, part);
       if constexpr (std::is_same_v<F, double>) {
-        if (rounds_half_away(s, output.dtype)) round_part_half_away(part, gather.across);
+        if (rounds_away(s, output.dtype)) round_part_away(part, gather.across, s.carry);
       }
     };
     buffers.staging.write(output, span, {0, s.channels}, gather.across, sample_part);
@@ -180,7 +180,7 @@ void sample_converting_taps(const Sampling& s, const Image& input, const View& o
     buffers.loose.locate(buffers.locator, span, buffers.tile.loose, false);
     const auto sample_part = [&](const Part<double>& part) {
       buffers.loose.gather(input, part, buffers.tile.loose);
-      if (rounds_half_away(s, output.dtype)) round_part_half_away(part, Across::points);
+      if (rounds_away(s, output.dtype)) round_part_away(part, Across::points, s.carry);
     };
     buffers.staging.write(output, span, {0, s.channels}, Across::points, sample_part);
   };

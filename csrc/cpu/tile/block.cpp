@@ -228,11 +228,11 @@ double read_swapped(const void* data, DType dtype, int64_t index) {
   });
 }
 
-void round_run_half_away(double* values, int64_t count) {
+void round_run_away(double* values, int64_t count, double carry) {
   using V = Lanes<double>;
-  GRIDWARP_PATH("block: round half away");
+  GRIDWARP_PATH("block: round away");
   for (int64_t i = 0; i < count; i += kLanes<double>) {
-    store(values + i, round_half_away(load<V>(values + i)));
+    store(values + i, round_away(load<V>(values + i), carry));
   }
 }
 

@@ -47,7 +47,7 @@ void write_span(const Block<F>& from, const View& to, const Span& span, Range ch
 double read_swapped(const void* data, DType dtype, int64_t index);
 
 // Before SciPy's integers are written. It works on whole vectors, so there must be room for those.
-void round_run_half_away(double* values, int64_t count);
+void round_run_away(double* values, int64_t count, double carry);
 
 inline int64_t run_stride(const View& view, const Span& span) {
   return span.step == 0 ? view.batch_stride : span.step * view.point_stride;

@@ -68,6 +68,13 @@ GRIDWARP_API at::Tensor spline_filter(const at::Tensor& input, std::string_view 
                                       std::string_view padding_mode = "reflection",
                                       bool align_corners = false);
 
+// `kernels` has an entry for each spatial axis.
+GRIDWARP_API at::Tensor separable_filter(const at::Tensor& input,
+                                         const c10::List<std::optional<at::Tensor>>& kernels,
+                                         std::string_view padding_mode = "reflection",
+                                         bool align_corners = false,
+                                         at::ArrayRef<double> fill = {});
+
 // `spatial_shapes` has the shapes of all levels in one list, as in {H0, W0, H1, W1}.
 GRIDWARP_API at::Tensor deformable_attention(
     const at::Tensor& value, c10::SymIntArrayRef spatial_shapes,

@@ -25,7 +25,7 @@ void for_entries(ParsedResize& o, const Visit& visit) {
 template <class Visit>
 void for_entries(ParsedSeparable& o, const Visit& visit) {
   visit(o.filter, o.prefilters, o.align_corners, o.as_scipy, o.adjoint, o.channels_last,
-        o.result_type, o.flips, o.swaps_bytes, o.cut_axis, o.first_output);
+        o.result_type, o.flips, o.swaps_bytes, o.cut_axis, o.first_output, o.has_odd_kernel);
 }
 
 // How many entries each list had in its first release. Later ones keep their defaults when they are

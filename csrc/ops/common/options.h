@@ -52,6 +52,7 @@ struct ParsedSeparable : Conversions {
   bool swaps_bytes = false;  // as in Interpolation
   // The result is a slab of a larger one: along this spatial axis it starts at `first_output`.
   int64_t cut_axis = -1, first_output = 0;
+  bool has_odd_kernel = false;  // as_scipy takes a kernel of _correlate to be even, or else odd
 };
 
 // The modes and paddings of F.grid_sample, in the order of stock's numbers.

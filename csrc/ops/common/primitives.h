@@ -54,13 +54,20 @@ Tensor resize_argmax(const Tensor& input, Sizes size, at::IntArrayRef options);
 Tensor separable(const Tensor& input, Sizes size, at::IntArrayRef options, at::IntArrayRef paddings,
                  Constants maps, Constants fill);
 
-// The same two with their result in `memory`, for NumPy's arrays, which must own theirs. They then
+// Correlates the dimension `dim` with a kernel of odd length, under the padding of that code.
+// `options` is a packed ParsedSeparable.
+Tensor correlate(const Tensor& input, const Tensor& kernel, int64_t dim, at::IntArrayRef options,
+                 int64_t padding, Constants fill);
+
+// The same with their result in `memory`, for NumPy's arrays, which must own theirs. They then
 // bypass the dispatcher. With an undefined `memory` they are the plain calls.
 Tensor sample_into(const Tensor& memory, const Tensor& input, const Tensor& coords, Sizes size,
                    at::IntArrayRef options, Constants constants);
 Tensor separable_into(const Tensor& memory, const Tensor& input, Sizes size,
                       at::IntArrayRef options, at::IntArrayRef paddings, Constants maps,
                       Constants fill);
+Tensor correlate_into(const Tensor& memory, const Tensor& input, const Tensor& kernel, int64_t dim,
+                      at::IntArrayRef options, int64_t padding, Constants fill);
 
 // `shapes` has the shapes of all levels in one list, and `points` how many each has. `locations` is
 // (N, Q, M, all points, R), and the result (N, Q, M, D).

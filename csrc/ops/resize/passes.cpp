@@ -62,6 +62,8 @@ class PassRunner {
         sums_(sum_type(input.scalar_type(), result.scalar_type(), passes.as_scipy)) {}
 
   void run() const {
+    if (passes_.kernel.defined())
+      return run_pass(input_, result_, passes_.kernel_dim, passes_.flips, true);
     const std::vector<int64_t> dims = ordered_dims();
     if (dims.empty()) return run_pass(input_, result_, input_.dim() - 1, passes_.flips, false);
     // Prefiltering alone is done in place, in a tensor that has room for the margins.
@@ -133,6 +135,17 @@ class PassRunner {
     return tensor;
   }
 
+  void set_kernel(LinePass& pass) const {
+    // The error of a sum in float32 grows with its terms.
+    constexpr int64_t kMostFloatTerms = 256;
+    pass.resamples = true;
+    pass.kernel = passes_.kernel.const_data_ptr<double>();
+    pass.kernel_width = passes_.kernel.numel();
+    pass.kernel_parity = !passes_.as_scipy ? 0 : passes_.has_odd_kernel ? -1 : 1;
+    pass.in_double |= pass.kernel_width > kMostFloatTerms;
+    pass.axis.carry = 0;  // SciPy's filters truncate
+  }
+
   // Without `filters`, it only converts.
   void run_pass(const Tensor& from, const Tensor& to, int64_t dim, int64_t flips,
                 bool filters) const {
@@ -158,6 +171,7 @@ class PassRunner {
     axis.margin[0] = pass.prefilters ? prefilter_margin(axis.padding[0], length == 1) : 0;
     set_innermost_first(axis.size, length + int64_t{2} * axis.margin[0]);
     axis.fill = fill_;
+    if (passes_.kernel.defined()) set_kernel(pass);
 
     const Strided source(from, flips);
     const Strided target(to);

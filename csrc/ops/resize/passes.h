@@ -13,6 +13,9 @@ struct Passes : ParsedSeparable {
   std::vector<AxisMap> maps;
   Constants fill;  // none, one value, or one per channel
   bool float_positions = false;
+  // In place of maps: dense float64 weights, which this one dimension is correlated with.
+  Tensor kernel{};  // NOLINT(readability-redundant-member-init): initialisers may leave it out
+  int64_t kernel_dim = 0;
 
   // Both tensors are (N, C, *spatial), with elements. No tensor in between is larger than both.
   void run(const Tensor& input, const Tensor& result) const;

@@ -1,5 +1,5 @@
-// The two composites under gridwarp.compat.scipy, which turn SciPy's order and mode into options.
-// Both take (N, C, *spatial) data, and write `dtype` with SciPy's rounding. `margin_cval` is
+// The composites under gridwarp.compat.scipy, which turn SciPy's order and mode into options.
+// They take (N, C, *spatial) data, and write `dtype` with SciPy's rounding. `margin_cval` is
 // cval in the input's dtype, which is what SciPy puts into the margins of its prefilter. `memory`
 // is a NumPy array's, in which the result may be put.
 #include <ATen/TensorSubclassLikeUtils.h>
@@ -46,7 +46,7 @@ Filter filter_of_order(int64_t order) {
 
 // What an integer result makes of cval where it is not blended.
 double stored_cval(double cval, at::ScalarType dtype) {
-  return is_float(dtype) ? cval : round_half_away(cval);
+  return is_float(dtype) ? cval : round_away(cval);
 }
 
 // Overwrites the planes of `result` whose position along `dim` is not within [0, length - 1].
@@ -132,6 +132,19 @@ Tensor scipy_separable(const Tensor& input, Sizes size, Constants maps, int64_t 
   return result;
 }
 
+// One pass of gaussian_filter. `memory` may be the input's.
+Tensor scipy_correlate(const Tensor& input, const Tensor& kernel, bool is_odd, int64_t dim,
+                       std::string_view mode_name, double cval, at::ScalarType dtype, int64_t flips,
+                       const std::optional<Tensor>& memory) {
+  require_kernels(input, "compat.scipy");
+  const ScipyMode& mode = scipy_mode(mode_name);
+  ParsedSeparable options{{.result_type = dtype, .flips = flips}};
+  options.align_corners = mode.align_corners;
+  options.as_scipy = true;
+  options.has_odd_kernel = is_odd;
+  return correlate_into(usable(memory), input, kernel, dim, pack(options), mode.padding.code, cval);
+}
+
 // Whether a call that would first convert all of `input` should convert only what it reads.
 bool should_convert_taps(const Tensor& input, const Tensor& coords, bool has_size, int64_t order) {
   constexpr int64_t kMostConverted = 4 << 20;
@@ -200,6 +213,10 @@ TORCH_LIBRARY_FRAGMENT(gridwarp, m) {
   define_public<scipy_separable>(m, "_scipy_separable(Tensor input, SymInt[] size, float[] maps, " +
                                         shared + ", " + for_arrays +
                                         ", int[]? cut=None) -> Tensor");
+  define_public<scipy_correlate>(
+      m,
+      "_scipy_correlate(Tensor input, Tensor kernel, bool is_odd, int dim, str mode, float cval, "
+      "ScalarType dtype, int flips, Tensor? memory) -> Tensor");
   define_public<scipy_sample>(m, "_scipy_sample(Tensor input, Tensor coords, SymInt[]? size, " +
                                      shared + ", bool tensor_order, bool channels_last, " +
                                      for_arrays + ") -> Tensor");

@@ -14,7 +14,10 @@ PerAxis = Union[int, list[int]]
 
 def _listed(name: str, value: PerAxis) -> list[int]:
     if not torch.jit.is_scripting():
-        return checked_size(value if isinstance(value, (list, tuple)) else [value], name)
+        listed: list[int] = checked_size(
+            value if isinstance(value, (list, tuple)) else [value], name
+        )
+        return listed
     return [value] if isinstance(value, int) else value
 
 

@@ -118,12 +118,24 @@ def _itemwise(op: Callable[..., Tensor]) -> Callable[..., tuple[Tensor, int]]:
     return rule
 
 
+def _correlate(
+    info: Any, dims: Dims, input: Tensor, kernel: Tensor, *rest: Any
+) -> tuple[Tensor, int]:
+    correlate = torch.ops.gridwarp._correlate
+    if dims[1] is None:
+        return _itemwise(correlate)(info, dims, input, kernel, *rest)
+    inputs = [input] * info.batch_size if dims[0] is None else input.unbind(dims[0])
+    pairs = zip(inputs, kernel.unbind(dims[1]), strict=True)
+    return torch.stack([correlate(*pair, *rest) for pair in pairs]), 0
+
+
 def register() -> None:
     torch.library.register_vmap("gridwarp::_sample", _sample)
     torch.library.register_vmap("gridwarp::_splat", _splat)
     torch.library.register_vmap("gridwarp::_sample_backward", _sample_backward)
     torch.library.register_vmap("gridwarp::_attend", _attend)
     torch.library.register_vmap("gridwarp::_attend_backward", _attend_backward)
+    torch.library.register_vmap("gridwarp::_correlate", _correlate)
     for name in ("_affine_grid", "_affine_grid_adjoint", "_resize", "_resize_argmax", "_separable"):
         torch.library.register_vmap(
             f"gridwarp::{name}", _itemwise(getattr(torch.ops.gridwarp, name))
