@@ -13,10 +13,10 @@ from torch.testing import assert_close
 
 from gridwarp.compat import _arrays, _resampling
 from gridwarp.compat import scipy as ours
-from tests.support.scipy_cases import LAYOUTS, MODES, in_layout, random_call
+from tests.support.scipy_cases import FUNCTIONS, LAYOUTS, MODES, in_layout, random_call
 
 seeds = st.integers(0, 2**31)
-SAMPLERS = [name for name in ours.__all__ if name != "spline_filter"]
+SAMPLERS = [name for name in FUNCTIONS if name != "spline_filter"]
 
 
 @given(seeds, st.sampled_from([1.0, 7.0, 255.0, 0.1, 1e-34, 3e37]))

@@ -178,6 +178,8 @@ def test_only_calls_that_we_win_are_taken(monkeypatch):
             "shift": (1.5,),
             "zoom": ([2, 0.5][: image.ndim],),
             "rotate": (10,),
+            "gaussian_filter": (2,),
+            "gaussian_filter1d": (2,),
         }
         if image.ndim == 1:
             del calls["rotate"]
@@ -185,7 +187,11 @@ def test_only_calls_that_we_win_are_taken(monkeypatch):
 
     with gridwarp.patch():
         assert taken(IMAGE) == set()
-        assert taken(np.ones(100_000)) == {"map_coordinates"}
+        assert taken(np.ones(100_000)) == {
+            "map_coordinates",
+            "gaussian_filter",
+            "gaussian_filter1d",
+        }
         assert taken(np.ones((300, 300))) == set(gridwarp.compat.scipy.__all__)
 
 
@@ -202,9 +208,10 @@ def test_it_reaches_scikit_image():
     ("modules", "least"),
     [
         (["scipy.ndimage.tests.test_interpolation", "scipy.ndimage.tests.test_datatypes"], 1000),
+        (["scipy.ndimage.tests.test_filters", "-k", "gauss"], 100),
         (["nilearn.image.tests.test_resampling"], 100),
     ],
-    ids=["scipy", "nilearn"],
+    ids=["scipy", "scipy's filters", "nilearn"],
 )
 @pytest.mark.slow
 def test_the_libraries_own_tests_pass(modules, least, tmp_path, capsys):

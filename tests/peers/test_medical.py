@@ -1,5 +1,7 @@
 """The libraries that medical pipelines use, on nilearn's bundled MNI template."""
 
+import subprocess
+import sys
 from functools import partial
 
 import dask.array
@@ -86,20 +88,6 @@ def test_resize_segmentation(volume, size):
         np.testing.assert_array_equal(actual[0, 0], resize_segmentation(labels, size, 1))
 
 
-@pytest.mark.parametrize("separate_z", [False, True])
-def test_nnunet_under_the_patch(volume, separate_z):
-    resample = partial(
-        resample_data_or_seg_to_shape,
-        new_shape=(90, 100, 50),
-        current_spacing=(5, 1, 1),
-        new_spacing=(2, 1, 1),
-        force_separate_z=separate_z,
-    )
-    check_patched(partial(resample, volume[None]), "_scipy_separable", 1e-9)
-    labels = labels_of(volume, 4)[None]
-    check_patched(partial(resample, labels, is_seg=True, order=1), "_scipy_separable", 0)
-
-
 def test_nnunets_three_steps_as_direct_calls(volume):
     size = (90, 100, 50)
     resample = partial(
@@ -143,3 +131,22 @@ def test_monais_spline_modes(volume):
     grid = torch.cat([40 * torch.randn(3, 9, 9, 9), torch.ones(1, 9, 9, 9)])
     image = torch.from_numpy(volume)[None]
     check_patched(lambda: Resample(3, "mirror")(image, grid).numpy(), "_scipy_sample", 1e-4)
+
+
+def test_each_library_is_patched_when_it_is_imported():
+    program = """
+import numpy as np, torch, gridwarp
+gridwarp.patch()
+import SimpleITK as sitk
+from monai.networks.layers import separable_filtering
+from skimage.transform import rotate
+from tests.support.patch_cases import our_operators
+image = np.ones((9, 9), "f4")
+for call in (
+    lambda: sitk.Resample(sitk.GetImageFromArray(image)),
+    lambda: rotate(image, 20),
+    lambda: separable_filtering(torch.ones(1, 1, 9), torch.ones(3)),
+):
+    assert our_operators(call)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

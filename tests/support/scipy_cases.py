@@ -11,7 +11,7 @@ from scipy import ndimage
 from gridwarp.compat import scipy as ours
 from tests.support import reference
 
-FUNCTIONS = ours.__all__
+FUNCTIONS = [name for name in ours.__all__ if not name.startswith("gaussian")]
 MODES = ["constant", "grid-constant", "nearest", "mirror", "reflect", "grid-mirror", "wrap"]
 MODES += ["grid-wrap"]
 DTYPES = ["f4", "f8", "c8", "c16", "?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]

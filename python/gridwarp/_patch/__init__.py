@@ -39,6 +39,10 @@ def patch(
     scipy: bool = True,
     transformers: bool = True,
     torchvision: bool = True,
+    skimage: bool = True,
+    simpleitk: bool = True,
+    nnunet: bool = True,
+    monai: bool = True,
     cuda: bool = False,
 ) -> Patch:
     """Speeds up the resampling of the whole process, and changes nothing else.
@@ -48,9 +52,13 @@ def patch(
 
     Args:
         interpolate: F.interpolate, which nn.Upsample calls.
-        scipy: the interpolation functions of scipy.ndimage.
+        scipy: the interpolation functions and the Gaussian filter of scipy.ndimage.
         transformers: the deformable attention of that library's models.
-        torchvision: its affine, rotate, perspective and elastic of tensors, and deform_conv2d.
+        torchvision: its warps and its Gaussian blur of tensors, and deform_conv2d.
+        skimage: scikit-image's warp under a matrix, and so rotate and radon.
+        simpleitk: Resample and ResampleImageFilter, and so TorchIO's spatial transforms.
+        nnunet: nnU-Net's resampling, and the label maps of batchgenerators and batchgeneratorsv2.
+        monai: MONAI's separable_filtering, and so its smoothing and elastic transforms.
         cuda: also take CUDA tensors. It raises if this build or this machine cannot.
 
     Returns:
@@ -62,6 +70,10 @@ def patch(
         "scipy": scipy,
         "transformers": transformers,
         "torchvision": torchvision,
+        "skimage": skimage,
+        "simpleitk": simpleitk,
+        "nnunet": nnunet,
+        "monai": monai,
         "cuda": cuda,
     }
     return _patched({name for name, is_on in given.items() if is_on})

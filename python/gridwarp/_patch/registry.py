@@ -21,10 +21,20 @@ _TARGETS = {
     "scipy": {r"scipy\.ndimage": "scipy:patch"},
     "transformers": {r"transformers\.models\.\w+\.modeling_\w+": "transformers:patch"},
     "torchvision": {
-        r"torchvision\.transforms\._functional_tensor": "torchvision:patch_warps",
-        r"torchvision\.transforms\.v2\.functional\._geometry": "torchvision:patch_warps",
+        r"torchvision\.transforms\._functional_tensor": "torchvision:patch_transforms",
+        r"torchvision\.transforms\.v2\.functional\._geometry": "torchvision:patch_transforms",
+        r"torchvision\.transforms\.v2\.functional\._misc": "torchvision:patch_transforms",
         r"torchvision\.ops\.deform_conv": "torchvision:patch_convolution",
     },
+    "skimage": {r"skimage\.transform\._warps": "skimage:patch"},
+    "simpleitk": {"SimpleITK": "simpleitk:patch"},
+    "nnunet": {
+        r"nnunetv2\.preprocessing\.resampling\.default_resampling": "nnunet:patch_resampling",
+        r"nnunetv2\.utilities\.label_handling\.label_handling": "nnunet:patch_labels",
+        r"batchgenerators\.augmentations\.utils": "nnunet:patch_resizing",
+        r"batchgeneratorsv2\.transforms\.spatial\.spatial": "nnunet:patch_augmentation",
+    },
+    "monai": {r"monai\.networks\.layers\.simplelayers": "monai:patch"},
 }
 
 _counts: Counter[str] = Counter()

@@ -9,7 +9,7 @@ __all__ = ["deformable_detr", "onnx", "paddle", "tensorflow", "tvm"]
 
 
 def __getattr__(name: str) -> ModuleType:
-    # It needs NumPy, and the rest of gridwarp does not.
-    if name == "scipy":
-        return import_module(f"{__name__}.scipy")
+    # These need NumPy and SimpleITK, and the rest of gridwarp does not.
+    if name in ("scipy", "simpleitk"):
+        return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -254,7 +254,9 @@ def resample_axes(data: Data, output: Output, spline: Spline, maps: Sequence[Axi
         a for a, own in enumerate(maps) if own == (0, 1, 0) and same[a] and a not in data.flipped
     ]
     work = list(map(max, tensor.shape, output.shape))
-    if not (spline.filters and output.slabs(work)):
+    # The scratch of a shrink would otherwise be larger than its result.
+    weight = 4 if points < tensor.numel() else 1
+    if not (spline.filters and output.slabs(work, per_point=weight)):
         still = []
     # Axes that do not change go in front, out of the reach of a prefilter that runs by itself.
     still = still[: min(2, len(maps) - 1)]
@@ -262,7 +264,7 @@ def resample_axes(data: Data, output: Output, spline: Spline, maps: Sequence[Axi
     source = Source(data.permuted(order), spline, len(still))
     view = output.within(output.given.transpose(order)) if still else output
     compute = partial(_through_passes, [maps[axis] for axis in order])
-    result = resample(source, view, compute, view.slabs([work[axis] for axis in order]))
+    result = resample(source, view, compute, view.slabs([work[a] for a in order], per_point=weight))
     return output.given if still else result
 
 

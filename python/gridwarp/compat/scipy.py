@@ -1,4 +1,4 @@
-"""The interpolation functions of scipy.ndimage, with its signatures, results and refusals.
+"""The interpolation and the Gaussian of scipy.ndimage, with its signatures, results and refusals.
 
 An array or array-like gives a NumPy array. A tensor gives a tensor on its device, with gradients.
 What SciPy takes and these do not raises NotImplementedError. docs/medical.md has the details.
@@ -16,6 +16,7 @@ from torch import Tensor
 
 from .._ops.arguments import is_differentiated
 from ._arrays import Data, Output, Slab, as_data, restore
+from ._gaussian import Smoothing, smooth
 from ._resampling import (
     MOST_SAMPLED_AXES,
     Source,
@@ -27,7 +28,16 @@ from ._resampling import (
     turn_planes,
 )
 
-__all__ = ["affine_transform", "map_coordinates", "rotate", "shift", "spline_filter", "zoom"]
+__all__ = [
+    "affine_transform",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "map_coordinates",
+    "rotate",
+    "shift",
+    "spline_filter",
+    "zoom",
+]
 
 # Each mode, with how spline_filter continues the data in it.
 _MODES = {
@@ -37,13 +47,17 @@ _MODES = {
 }
 
 
-def _checked_spline(order: int, mode: str, cval: Any, prefilter: bool, least: int = 0) -> Spline:
-    if not least <= order <= 5:
-        raise RuntimeError(f"gridwarp: spline order not supported: {order} is not {least} to 5")
+def _check_mode(mode: str) -> None:
     if mode not in _MODES:
         raise RuntimeError(
             f"gridwarp: boundary mode not supported: {mode!r} is not one of {', '.join(_MODES)}"
         )
+
+
+def _checked_spline(order: int, mode: str, cval: Any, prefilter: bool, least: int = 0) -> Spline:
+    if not least <= order <= 5:
+        raise RuntimeError(f"gridwarp: spline order not supported: {order} is not {least} to 5")
+    _check_mode(mode)
     if is_differentiated(cval):
         raise NotImplementedError("gridwarp: there is no derivative in cval")
     return Spline(operator.index(order), mode, cval, bool(prefilter))
@@ -61,9 +75,8 @@ def _check_sampled_rank(function: str, data: Data) -> None:
         )
 
 
-def _per_axis(name: str, value: Any, data: Data) -> list[Any]:
-    rank = data.tensor.dim()
-    values = list(value) if np.iterable(value) else [value] * rank
+def _per_axis(name: str, value: Any, rank: int) -> list[Any]:
+    values = list(value) if np.iterable(value) and not isinstance(value, str) else [value] * rank
     if len(values) != rank:
         raise RuntimeError(
             f"gridwarp: {name} must be one number or one for each of the {rank} axes, but got "
@@ -185,7 +198,7 @@ def affine_transform(
             f"gridwarp: matrix must have a row for each of the input's {rank} axes and a column "
             f"for each of the output's {columns}, but got shape {tuple(matrix.shape)}"
         )
-    offset = _doubles(_per_axis("offset", offset, data))
+    offset = _doubles(_per_axis("offset", offset, rank))
     if offset.dim() != 1:
         raise RuntimeError(f"gridwarp: offset must have one axis, but got {offset.dim()}")
     if matrix.dim() == 2 or is_differentiated(matrix) or is_differentiated(offset):
@@ -208,7 +221,7 @@ def shift(
     spline = _checked_spline(order, mode, cval, prefilter)
     data = as_data(input)
     _check_ranks(data.tensor.dim())
-    offset = -_doubles(_per_axis("shift", shift, data))
+    offset = -_doubles(_per_axis("shift", shift, data.tensor.dim()))
     identity = torch.eye(len(offset), dtype=torch.float64, device="cpu")
     return _transform(data, Output(output, data, data.tensor.shape), spline, identity, offset)
 
@@ -231,7 +244,8 @@ def zoom(
     spline = _checked_spline(order, mode, cval, prefilter)
     data = as_data(input)
     _check_ranks(data.tensor.dim())
-    factors = [f.item() if isinstance(f, Tensor) else f for f in _per_axis("zoom", zoom, data)]
+    given = _per_axis("zoom", zoom, data.tensor.dim())
+    factors = [factor.item() if isinstance(factor, Tensor) else factor for factor in given]
     shape = [int(round(n * f)) for n, f in zip(data.tensor.shape, factors, strict=True)]  # noqa: RUF046
     destination = Output(output, data, shape)
     if prefilter and all(factor == 1 for factor in factors):
@@ -307,3 +321,65 @@ def rotate(
     shape[plane[0]], shape[plane[1]] = after.tolist()
     theta = torch.from_numpy(np.column_stack([matrix, offset]))
     return turn_planes(data, Output(output, data, shape), spline, theta, plane)
+
+
+def _smoothed(data: Data, output: Any, passes: list[Smoothing], cval: Any, truncate: float) -> Any:
+    for own in passes:
+        _check_mode(own.mode)
+    return smooth(data, Output(output, data, data.tensor.shape), passes, cval, truncate)
+
+
+def gaussian_filter1d(
+    input: Any,
+    sigma: Any,
+    axis: int = -1,
+    order: int = 0,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+) -> Any:
+    """`input` smoothed along one `axis`. The other arguments are those of gaussian_filter."""
+    data = as_data(input)
+    if not -data.tensor.dim() <= operator.index(axis) < data.tensor.dim():
+        raise np.exceptions.AxisError(axis, data.tensor.dim(), "gridwarp")
+    passes = [Smoothing(axis % data.tensor.dim(), sigma, operator.index(order), mode, radius)]
+    return _smoothed(data, output, passes, cval, truncate)
+
+
+def gaussian_filter(
+    input: Any,
+    sigma: Any,
+    order: Any = 0,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: Any = None,
+    axes: Any = None,
+) -> Any:
+    """`input`, of any rank, smoothed along `axes` by a Gaussian, or by its derivative of `order`.
+
+    `sigma`, `order`, `mode` and `radius` are one value, or one for each of `axes`. The kernel ends
+    at `radius` pixels, or else at `truncate` times sigma. As in SciPy, each axis's result is stored
+    in the output's dtype, and an integer is truncated.
+    """
+    data = as_data(input)
+    rank = data.tensor.dim()
+    given = range(rank) if axes is None else list(map(operator.index, np.atleast_1d(axes)))
+    chosen = [axis % rank for axis in given if -rank <= axis < rank]
+    if len(set(chosen)) != len(given):
+        raise ValueError(
+            f"gridwarp: axes must be different ones of the input's {rank}, but got {axes}"
+        )
+    named = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
+    columns = [_per_axis(name, value, len(chosen)) for name, value in named.items()]
+    passes = [
+        Smoothing(axis, own_sigma, operator.index(own_order), *rest)
+        for axis, own_sigma, own_order, *rest in zip(chosen, *columns, strict=True)
+        if own_sigma > 1e-15
+    ]
+    return _smoothed(data, output, passes, cval, truncate)

@@ -1,10 +1,14 @@
 """One file for each library that the patch changes, and here what they share."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
+
+from ..redirect import Function
 
 # With these our functions refuse a call. It then gets the original's result, or its error.
 REFUSALS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
@@ -23,6 +27,24 @@ def is_observed() -> bool:
         or torch._C._are_functorch_transforms_active()
         or torch._C._len_torch_dispatch_stack()
     )
+
+
+def stand_in_with(take: Function, *first: Any) -> Callable[[Function], Function]:
+    """For `redirect`. The original gets each call that `take` refuses, or gives None for."""
+
+    def stand_in_for(original: Function) -> Function:
+        def stand_in(*arguments: Any, **keywords: Any) -> Any:
+            result = None
+            try:
+                if not (is_compiling() or is_observed()):
+                    result = take(*first, *arguments, **keywords)
+            except (AttributeError, *REFUSALS):
+                pass
+            return original(*arguments, **keywords) if result is None else result
+
+        return stand_in
+
+    return stand_in_for
 
 
 class _WithGradientOrder(torch.autograd.Function):

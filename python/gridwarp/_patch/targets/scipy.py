@@ -1,7 +1,8 @@
-"""The interpolation functions of scipy.ndimage."""
+"""The interpolation functions and the Gaussian filter of scipy.ndimage."""
 
 import inspect
 import math
+import platform
 from contextlib import ExitStack
 from functools import partial
 from numbers import Number
@@ -19,6 +20,7 @@ from ..redirect import Function, innermost, redirect
 from . import REFUSALS, is_observed, scipy_sizes, takes_small_calls
 
 Arguments = dict[str, Any]
+_IS_X86 = platform.machine() in ("x86_64", "AMD64")
 
 
 def _is_plain_data(value: Any) -> bool:
@@ -78,6 +80,29 @@ def _spline_may_have_added_nan(given: Arguments, result: Any) -> bool:
     return is_mirrored and is_local and not np.isfinite(result).all()
 
 
+def _truncates_as_we_do(given: Arguments) -> bool:
+    """A filter's integer wraps around in SciPy. On Arm its sums are fused, and so end otherwise."""
+    input, output = given["input"], given.get("output")
+    output = output.dtype if isinstance(output, np.ndarray) else output
+    dtype = np.dtype(input.dtype if output is None else output)
+    if dtype.kind in "fc":
+        return True
+    is_in_range = dtype == input.dtype and dtype.itemsize < 8 and not np.any(given.get("order", 0))
+    limits = np.iinfo(dtype)
+    return is_in_range and limits.min <= given.get("cval", 0) <= limits.max and _IS_X86
+
+
+def _take_filter(call: Function, given: Arguments) -> Any:
+    is_plain = not is_observed() and _is_plain_data(list(given.values()))
+    sigmas = np.asarray(given["sigma"])
+    # SciPy takes a kernel of tiny weights for an even one, and only copies where no sigma is left.
+    is_usual = is_plain and 1e-15 < sigmas.max() < 1e4 and np.max(given.get("order", 0)) <= 2
+    if not (is_usual and _has_plain_output(given) and _truncates_as_we_do(given)):
+        return None
+    with torch._C.DisableTorchFunction():
+        return call()
+
+
 def _take(call: Function, given: Arguments) -> Any:
     """None for a call that is left to SciPy."""
     if is_observed() or not _is_plain_data(list(given.values())):
@@ -95,6 +120,7 @@ def _take(call: Function, given: Arguments) -> Any:
 def _stand_in(original: Function) -> Function:
     function, wins = (getattr(module, original.__name__) for module in (ours, scipy_sizes))
     parameters, takes_small = inspect.signature(original).parameters, takes_small_calls()
+    take = _take_filter if original.__name__.startswith("gaussian") else _take
 
     def stand_in(*arguments: Any, **keywords: Any) -> Any:
         try:
@@ -102,7 +128,7 @@ def _stand_in(original: Function) -> Function:
             is_array = not is_dynamo_compiling() and isinstance(input, np.ndarray)
             if is_array and (takes_small or wins(*arguments, **keywords)):
                 given = dict(zip(parameters, arguments, strict=False), **keywords)
-                result = _take(partial(function, *arguments, **keywords), given)
+                result = take(partial(function, *arguments, **keywords), given)
                 if result is not None:
                     return result
         except REFUSALS:

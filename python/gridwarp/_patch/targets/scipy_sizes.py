@@ -11,6 +11,7 @@ from numpy import generic, ndarray, not_equal
 
 # SciPy takes about as long for this many taps as we do for the smallest call.
 _LEAST_TAPS = 100_000
+_LEAST_FILTERED = 1 << 16
 _SCALARS = (float, int, generic)
 
 
@@ -70,3 +71,10 @@ def rotate(
     # SciPy makes a call for each plane, which takes as long as these points do.
     planes = input.size ** (1 - 2 / input.ndim)
     return _wins(input, input.size + 1000 * planes, 2, order, prefilter)
+
+
+def gaussian_filter(input: Any, *arguments: Any, **keywords: Any) -> Any:
+    return input.size >= _LEAST_FILTERED
+
+
+gaussian_filter1d = gaussian_filter

@@ -1,7 +1,8 @@
-"""torchvision's warps of tensors, and its deformable convolution.
+"""torchvision's warps and its blur of tensors, and its deformable convolution.
 
 Each warp checks its arguments, builds a grid, and applies that. The patch runs the warp's own code
-with other helpers for the last two steps: the first only describes the grid.
+with other helpers for the last two steps: the first only describes the grid. The blur's two
+steps are its padding and its convolution.
 """
 
 from collections.abc import Callable
@@ -17,16 +18,22 @@ from torch.compiler import is_compiling
 from torch.utils.checkpoint import checkpoint
 
 from ..._ops.convolution import deform_conv2d
+from ..._ops.filtering import separable_filter
 from ..redirect import Function, redirect
-from . import REFUSALS, is_observed, takes_small_calls, with_gradient_order
+from . import REFUSALS, is_observed, stand_in_with, takes_small_calls, with_gradient_order
 from .aten import takes
 
 # The helpers are private, and the same in all of these.
 _KNOWN_VERSIONS = ("0.26.", "0.27.", "0.28.", "0.29.")
+_FUNCTIONS = {
+    "_geometry": ("affine_image", "rotate_image", "perspective_image", "elastic_image"),
+    "_misc": ("gaussian_blur_image",),
+    "_functional_tensor": ("affine", "rotate", "perspective", "elastic_transform", "gaussian_blur"),
+}
 _FLOATS = (torch.float32, torch.float64)
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 # Below so many values, the original's fixed cost is the lower.
-_LEAST_ELASTIC, _LEAST_TAPS = 1 << 14, 1 << 16
+_LEAST_VALUES, _LEAST_TAPS = {"elastic": 1 << 14, "gaussian": 1 << 15}, 1 << 16
 
 
 def _is_plain(*tensors: Any) -> bool:
@@ -136,6 +143,30 @@ def _apply(helper: Function, image: Tensor, grid: Any, mode: str, fill: Any) -> 
     return helper(image, grid.build(), mode, fill) if result is None else result
 
 
+class _Unpadded(NamedTuple):
+    """The image that a blur would pad."""
+
+    image: Tensor
+    build: Callable[[], Tensor]
+    shape: torch.Size  # the older blur reads its channels
+
+
+def _pad(helper: Function, image: Tensor, padding: list[int], mode: str) -> Any:
+    build = partial(helper, image, padding, mode=mode)
+    fits = image.dim() == 4 and padding[0] < image.shape[3] and padding[2] < image.shape[2]
+    return _Unpadded(image, build, image.shape) if fits and image.dtype in _FLOATS else build()
+
+
+def _blur(helper: Function, padded: Any, kernel: Tensor, groups: int) -> Any:
+    if not isinstance(padded, _Unpadded) or padded.image.requires_grad:
+        return helper(
+            padded.build() if isinstance(padded, _Unpadded) else padded, kernel, groups=groups
+        )
+    # The kernel is the product of two that each sum to 1.
+    kernels = [kernel[0, 0].sum(axis, dtype=torch.float64) for axis in (1, 0)]
+    return separable_filter(padded.image, [*kernels], "reflection", True)
+
+
 _HELPERS: dict[str, Function] = {
     "_affine_grid": _affine,
     "_gen_affine_grid": _affine,
@@ -143,17 +174,19 @@ _HELPERS: dict[str, Function] = {
     "_create_identity_grid": _Identity,
     "_apply_grid_transform": _apply,
 }
+_BLUR_HELPERS: dict[str, Function] = {"torch_pad": _pad, "conv2d": _blur}
 
 
-def _without_grids(original: Function) -> Function:
+def _with_our_helpers(original: Function) -> Function:
     names = original.__globals__
-    helpers = {name: partial(ours, names[name]) for name, ours in _HELPERS.items() if name in names}
+    used = _HELPERS | (_BLUR_HELPERS if "blur" in original.__name__ else {})
+    helpers = {name: partial(ours, names[name]) for name, ours in used.items() if name in names}
     fused = FunctionType(original.__code__, names | helpers, argdefs=original.__defaults__)
     first = original.__code__.co_varnames[0]
-    least = _LEAST_ELASTIC if "elastic" in original.__name__ and not takes_small_calls() else 1
+    least = 1 if takes_small_calls() else _LEAST_VALUES.get(original.__name__.split("_")[0], 1)
 
     def warp(*arguments: Any, **keywords: Any) -> Any:
-        image = arguments[0] if arguments else keywords.get(first)
+        image: Any = arguments[0] if arguments else keywords.get(first)
         is_ours = (
             not is_compiling()
             and _has_at_least(least, image)
@@ -208,28 +241,14 @@ def _convolve(
     return result
 
 
-def _in_chunks(original: Function) -> Function:
-    least_taps = 1 if takes_small_calls() else _LEAST_TAPS
-
-    def convolve(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            result = None if is_compiling() else _convolve(least_taps, *arguments, **keywords)
-        except (AttributeError, *REFUSALS):
-            result = None
-        return original(*arguments, **keywords) if result is None else result
-
-    return convolve
-
-
-def patch_warps(module: ModuleType, undo: ExitStack) -> None:
+def patch_transforms(module: ModuleType, undo: ExitStack) -> None:
     # The package may still be in the middle of its import, and so lack its `__version__`.
     if not import_module("torchvision.version").__version__.startswith(_KNOWN_VERSIONS):
         return
-    v2 = ("affine_image", "rotate_image", "perspective_image", "elastic_image")
-    older = ("affine", "rotate", "perspective", "elastic_transform")
-    for name in v2 if ".v2." in module.__name__ else older:
-        redirect(module, name, _without_grids, undo)
+    for name in _FUNCTIONS[module.__name__.rpartition(".")[2]]:
+        redirect(module, name, _with_our_helpers, undo)
 
 
 def patch_convolution(module: ModuleType, undo: ExitStack) -> None:
-    redirect(module, "deform_conv2d", _in_chunks, undo)
+    least_taps = 1 if takes_small_calls() else _LEAST_TAPS
+    redirect(module, "deform_conv2d", stand_in_with(_convolve, least_taps), undo)
