@@ -23,6 +23,7 @@ def main() -> None:
         "half": lambda: stock.half_precision(WORKLOADS),
         # Only these need the other libraries.
         "jobs": lambda: later("jobs.whole").table(),
+        "medical-jobs": lambda: later("jobs.medical_jobs").table(),
         "huge-pages": lambda: later("cpu.huge_pages").table(),
         "cliffs": lambda: later("cpu.cliffs").table(),
         "peers": lambda: later("cpu.peers").libraries(WORKLOADS),

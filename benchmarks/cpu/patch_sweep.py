@@ -1,13 +1,18 @@
 """The seeded sweeps through the patch, which must never be slower than the original."""
 
+import math
 import random
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import SimpleITK as sitk
 import torch
 import torch.nn.functional as F
+from monai.networks.layers import separable_filtering
+from nnunetv2.preprocessing.resampling.default_resampling import resample_data_or_seg
 from scipy import ndimage
+from skimage import transform
 from torchvision import ops
 from torchvision.transforms import InterpolationMode, v2
 
@@ -20,7 +25,7 @@ from benchmarks.cpu.sweep import (
     sampler_calls,
     sweep,
 )
-from benchmarks.measure import Patched, both_ways
+from benchmarks.measure import Call, Patched, both_ways
 
 
 def affine_grid_calls(seed: int) -> Calls:
@@ -91,6 +96,59 @@ def torchvision_calls(seed: int) -> Calls:
     return name, {"forward": {"stock": call}}, 1e-2
 
 
+def resample_in_itk(rng: random.Random, array: np.ndarray) -> tuple[str, Call]:
+    image = sitk.GetImageFromArray(array)
+    name = rng.choice(["NearestNeighbor", "Linear", "Linear", "BSpline", "LabelLinear"])
+    transform, step = sitk.AffineTransform(array.ndim), rng.choice([1, 1, 0.7, 1.9, 4.1])
+    transform.Rotate(0, 1, rng.choice([0, 0.2]))
+    if rng.random() < 0.25:
+        transform = sitk.BSplineTransformInitializer(image, [3] * array.ndim)
+    size = [math.ceil(length / step) for length in image.GetSize()]
+    where = size, transform, getattr(sitk, f"sitk{name}"), [0.1] * 3, [step] * 3
+
+    def call() -> np.ndarray:
+        return sitk.GetArrayFromImage(sitk.Resample(image, *where))
+
+    return f"{name}, {transform.GetName()}, step {step}", call
+
+
+def medical_calls(seed: int) -> Calls:
+    rng, generator = random.Random(seed), np.random.default_rng(seed)
+    kind = ("SimpleITK", "gaussian_filter", "rotate", "MONAI", "blur", "nnU-Net")[seed % 6]
+    rank = {"rotate": 2, "blur": 2, "nnU-Net": 3}.get(kind, rng.choice([2, 3]))
+    shape = [max(length, 3) for length in random_lengths(rng, rank, 4)]
+    dtype = "f4" if kind in ("MONAI", "nnU-Net") else rng.choice(["u1", "f4", "f8"])
+    array, choice = generator.integers(4, size=shape).astype(dtype), rng.choice([1, 1, 3, 9])
+    tensor, order = torch.from_numpy(array)[None, None], min(choice, 3)
+    name, call = {
+        "SimpleITK": lambda: resample_in_itk(rng, array),
+        "gaussian_filter": lambda: (
+            choice / 2,
+            partial(ndimage.gaussian_filter, array, choice / 2),
+        ),
+        "rotate": lambda: (order, partial(transform.rotate, array, 20, order=order)),
+        "MONAI": lambda: (choice, partial(separable_filtering, tensor, torch.rand(2 * choice + 1))),
+        "blur": lambda: (
+            choice,
+            partial(v2.functional.gaussian_blur, tensor, min(2 * choice + 1, 2 * min(shape) - 1)),
+        ),
+        "nnU-Net": lambda: (
+            order,
+            partial(
+                resample_data_or_seg,
+                array[None],
+                [n + 2 for n in shape],
+                choice == 1,
+                0,
+                order,
+                seed % 4 == 1,
+            ),
+        ),
+    }[kind]()
+    calls = {"stock": lambda: torch.as_tensor(call())}
+    return f"{seed}: {kind} of {shape} {dtype}, {name}", {"forward": calls}, 1
+
+
 def through_the_patch(draw: Callable[[int], Calls], seed: int) -> Calls:
     name, ways, tolerance = draw(seed)
     labelled = {}
@@ -110,6 +168,7 @@ def tables() -> None:
         affine_grid_calls,
         scipy_calls,
         torchvision_calls,
+        medical_calls,
     ):
         print(f"\n## {draw.__name__.removesuffix('_calls')}")
         sweep(partial(through_the_patch, draw), least=0.95)

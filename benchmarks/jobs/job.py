@@ -1,6 +1,7 @@
 """A whole job, as it runs without gridwarp and with it."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from benchmarks.measure import Call, Patched
 
@@ -11,6 +12,7 @@ class Job(NamedTuple):
     before: Call
     after: Call
     tolerance: float = 2e-3
+    as_array: Callable[[Any], Any] = lambda result: result
 
 
 def patched_job(name: str, call: Call) -> Job:

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import torch
@@ -39,19 +40,17 @@ def checked_peaks(job: Job) -> tuple[int, int]:
     job.after()  # makes what a job keeps, such as its optimiser's state
     (expected, before), (actual, after) = map(results_and_peak, (job.before, job.after))
     for ours, theirs in zip(actual, expected, strict=True):
-        check(job.name, torch.as_tensor(ours), torch.as_tensor(theirs), job.tolerance)
+        check(job.name, *(torch.as_tensor(job.as_array(x)) for x in (ours, theirs)), job.tolerance)
     return before, after
 
 
-def table() -> None:
+def table(kinds: Iterable[Callable[[], Iterable[Job]]] = KINDS, rounds: int = 5) -> None:
     rows = Table(
         "Whole jobs (ms)", "job", "change", "before", "after", "speed-up", "peak MB before", "after"
     )
-    for kind in KINDS:
+    for kind in kinds:
         torch.manual_seed(0)
         for job in kind():
             peaks = checked_peaks(job)
-            times = interleave_slow(
-                {"stock": job.before, "gridwarp": job.after}, rounds=5, repeats=1
-            )
+            times = interleave_slow({"stock": job.before, "gridwarp": job.after}, rounds, repeats=1)
             rows.add(job.name, job.change, *times.values(), speedup(times), *peaks)

@@ -11,11 +11,11 @@ from tests.support.project import ROOT
 
 
 @pytest.mark.parametrize(
-    "name", ["stereo", "registration", "spatial_transformer", "feature_grid", "brain"]
+    "name", ["stereo", "registration", "spatial_transformer", "feature_grid", "brain", "nifti"]
 )
 def test_example_writes_a_picture(name, tmp_path, monkeypatch):
     picture = tmp_path / "picture.png"
-    steps = [] if name in ("stereo", "brain") else ["--steps", "3"]
+    steps = [] if name in ("stereo", "brain", "nifti") else ["--steps", "3"]
     monkeypatch.setattr(sys, "argv", [name, "--output", str(picture), *steps])
     monkeypatch.syspath_prepend(ROOT / "examples")
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
