@@ -43,6 +43,17 @@ def random_resampling(seed):
     )  # fmt: skip
 
 
+def assert_differ_only_at_ties(call, expected, actual):
+    """Cubic votes are left to nnU-Net, and the last bit of the patched SciPy decides their ties."""
+    labels, size, _, *rest = call.args
+    margins = np.zeros(expected.shape)
+    for label in np.unique(labels):
+        votes = resample_data_or_seg(np.float64(labels == label), size, False, *rest)
+        margins += votes * (np.float64(expected == label) - (actual == label))
+    np.testing.assert_allclose(margins, 0, atol=1e-13)
+    assert np.isin(actual[actual != expected], labels).all()
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_random_resamplings_valid_or_not():
     with counting() as counts, exact_prefilter():
@@ -52,6 +63,9 @@ def test_random_resamplings_valid_or_not():
                 continue
             looks = [(a.dtype, a.shape, a.strides, a.flags.owndata) for a in results]
             assert looks[0] == looks[1], seed
+            if call.args[2] and call.args[4] == 3 and not np.array_equal(*results, equal_nan=True):
+                assert_differ_only_at_ties(call, *results)
+                continue
             is_blend = results[0].dtype.kind == "f" and not call.args[2]
             eps = np.finfo(results[0].dtype).eps if is_blend else 0
             # SciPy's patch spreads NaN less far.

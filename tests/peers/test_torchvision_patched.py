@@ -132,7 +132,9 @@ def test_a_pipeline_with_masks_and_boxes(name, dtype, batch):
         return pipelines(v2)[name](image, boxes, *map(tv_tensors.Mask, masks))
 
     expected, actual = both_outcomes(augment)
-    assert_alike(actual[0], expected[0], False, name)
+    # An elastic displacement is blurred in float32, whatever the image's dtype.
+    precision = torch.float32 if name == "elastic" else None
+    assert_alike(actual[0], expected[0], False, name, precision=precision)
     assert torch.equal(actual[1], expected[1])
     for ours, theirs in zip(actual[2:], expected[2:], strict=True):
         assert_alike(ours, theirs, True, name)
