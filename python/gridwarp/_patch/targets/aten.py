@@ -12,6 +12,10 @@ from . import takes_small_calls
 takes = {"sampling": False, "resizing": False, "cuda": False}
 
 
+def takes_device_of(tensor: torch.Tensor) -> bool:
+    return tensor.is_cpu or (tensor.is_cuda and takes["cuda"])
+
+
 def _switch(name: str, is_on: bool) -> None:
     takes[name] = is_on
     gridwarp._C.choose_overrides(

@@ -11,7 +11,7 @@ from torch._prims_common import suggest_memory_format
 from ..._ops.filtering import separable_filter
 from ..redirect import redirect
 from . import stand_in_with
-from .aten import takes
+from .aten import takes_device_of
 
 _PADDINGS = {
     "zeros": "zeros",
@@ -26,7 +26,7 @@ def _filter(x: Tensor, kernels: Any, mode: str = "zeros") -> Tensor | None:
     is_plain = type(x).__name__ in ("Tensor", "MetaTensor") and x.numel() > 0
     if not (is_plain and x.dtype in (torch.float32, torch.float64) and x.is_contiguous()):
         return None
-    if not (x.is_cpu or (x.is_cuda and takes["cuda"])) or torch.is_autocast_enabled(x.device.type):
+    if not takes_device_of(x) or torch.is_autocast_enabled(x.device.type):
         return None
     # One channel can have the strides of channels-last, which its result would keep.
     if suggest_memory_format(x) != torch.contiguous_format:

@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import ExitStack
+from functools import cache
 from importlib.metadata import distributions
 from types import ModuleType
 from typing import Any
@@ -87,6 +88,7 @@ def _resample(
     return result
 
 
+@cache
 def _votes_as_we_do() -> bool:
     """Without this argument, batchgenerators gives a label to each pixel that is half in it."""
     from batchgenerators.augmentations import utils

@@ -93,10 +93,9 @@ def _truncates_as_we_do(given: Arguments) -> bool:
 
 
 def _take_filter(call: Function, given: Arguments) -> Any:
-    is_plain = not is_observed() and _is_plain_data(list(given.values()))
     sigmas = np.asarray(given["sigma"])
     # SciPy takes a kernel of tiny weights for an even one, and only copies where no sigma is left.
-    is_usual = is_plain and 1e-15 < sigmas.max() < 1e4 and np.max(given.get("order", 0)) <= 2
+    is_usual = 1e-15 < sigmas.max() < 1e4 and np.max(given.get("order", 0)) <= 2
     if not (is_usual and _has_plain_output(given) and _truncates_as_we_do(given)):
         return None
     with torch._C.DisableTorchFunction():
@@ -105,8 +104,6 @@ def _take_filter(call: Function, given: Arguments) -> Any:
 
 def _take(call: Function, given: Arguments) -> Any:
     """None for a call that is left to SciPy."""
-    if is_observed() or not _is_plain_data(list(given.values())):
-        return None
     is_plain = _has_plain_output(given) and _has_plain_geometry(given)
     if not is_plain or _warns(given) or _linear_may_add_nan(given):
         return None
@@ -128,7 +125,9 @@ def _stand_in(original: Function) -> Function:
             is_array = not is_dynamo_compiling() and isinstance(input, np.ndarray)
             if is_array and (takes_small or wins(*arguments, **keywords)):
                 given = dict(zip(parameters, arguments, strict=False), **keywords)
-                result = take(partial(function, *arguments, **keywords), given)
+                is_plain = not is_observed() and _is_plain_data(list(given.values()))
+                call = partial(function, *arguments, **keywords)
+                result = take(call, given) if is_plain else None
                 if result is not None:
                     return result
         except REFUSALS:

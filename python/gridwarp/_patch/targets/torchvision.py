@@ -21,7 +21,7 @@ from ..._ops.convolution import deform_conv2d
 from ..._ops.filtering import separable_filter
 from ..redirect import Function, redirect
 from . import REFUSALS, is_observed, stand_in_with, takes_small_calls, with_gradient_order
-from .aten import takes
+from .aten import takes_device_of
 
 # The helpers are private, and the same in all of these.
 _KNOWN_VERSIONS = ("0.26.", "0.27.", "0.28.", "0.29.")
@@ -147,21 +147,19 @@ class _Unpadded(NamedTuple):
     """The image that a blur would pad."""
 
     image: Tensor
-    build: Callable[[], Tensor]
     shape: torch.Size  # the older blur reads its channels
 
 
 def _pad(helper: Function, image: Tensor, padding: list[int], mode: str) -> Any:
-    build = partial(helper, image, padding, mode=mode)
     fits = image.dim() == 4 and padding[0] < image.shape[3] and padding[2] < image.shape[2]
-    return _Unpadded(image, build, image.shape) if fits and image.dtype in _FLOATS else build()
+    if fits and image.dtype in _FLOATS and not image.requires_grad:
+        return _Unpadded(image, image.shape)
+    return helper(image, padding, mode=mode)
 
 
 def _blur(helper: Function, padded: Any, kernel: Tensor, groups: int) -> Any:
-    if not isinstance(padded, _Unpadded) or padded.image.requires_grad:
-        return helper(
-            padded.build() if isinstance(padded, _Unpadded) else padded, kernel, groups=groups
-        )
+    if not isinstance(padded, _Unpadded):
+        return helper(padded, kernel, groups=groups)
     # The kernel is the product of two that each sum to 1.
     kernels = [kernel[0, 0].sum(axis, dtype=torch.float64) for axis in (1, 0)]
     return separable_filter(padded.image, [*kernels], "reflection", True)
@@ -216,7 +214,7 @@ def _convolve(
     if not _has_at_least(-(-least_taps // input.size(1)), offset):
         return None
     tensors = [tensor for tensor in (input, offset, weight, bias, mask) if tensor is not None]
-    if not _is_plain(*tensors) or not (input.is_cpu or (input.is_cuda and takes["cuda"])):
+    if not _is_plain(*tensors) or not takes_device_of(input):
         return None
     steps = stride, padding, dilation
     if input.dim() != 4 or any(not isinstance(step, int) and len(step) != 2 for step in steps):

@@ -13,7 +13,7 @@ from ..._ops.attention import deformable_attention
 from ..._ops.tracing import is_recording
 from ..redirect import Function, innermost, redirect
 from . import REFUSALS, is_observed, with_gradient_order
-from .aten import takes
+from .aten import takes_device_of
 
 _KNOWN_VERSIONS = ("4.", "5.")
 _NEEDED = {"value", "value_spatial_shapes", "sampling_locations", "attention_weights"}
@@ -27,7 +27,7 @@ def _is_for_us(value: Tensor, locations: Tensor, weights: Tensor) -> bool:
     # The original promotes mixed types, and under autocast works in float32.
     is_raised = value.itemsize == 2 and torch.is_autocast_enabled(value.device.type)
     has_one_type = value.dtype == locations.dtype == weights.dtype and not is_raised
-    return has_one_type and (value.is_cpu or (value.is_cuda and takes["cuda"]))
+    return has_one_type and takes_device_of(value)
 
 
 def _attend(given: dict[str, Any]) -> Tensor | None:
