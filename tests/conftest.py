@@ -19,6 +19,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     phases=[Phase.explicit, Phase.generate],  # a seed does not shrink
+    report_multiple_bugs=False,
     max_examples=int(os.environ.get("GRIDWARP_TEST_EXAMPLES", "400")),
     suppress_health_check=list(HealthCheck),
 )

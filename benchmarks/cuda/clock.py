@@ -1,15 +1,19 @@
-"""Timing on a GPU. Without one it times the same calls on the CPU, as a rehearsal."""
+"""Timing on a GPU."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
 
-from benchmarks.measure import Call, Timing, interleave, wall_seconds
+from benchmarks.measure import Call, Timing, interleave
 
+# The mock GPU sets it, as it can run only a few tiny calls.
+IS_TINY = os.environ.get("TINY") == "1"
+ROUNDS, TURN = (2, 0.0) if IS_TINY else (5, 0.005)
 # A graph's own launch takes about as long as a small kernel, so it holds several calls.
-CALLS_PER_GRAPH = 10
+CALLS_PER_GRAPH = 1 if IS_TINY else 10
 
 
 @dataclass
@@ -39,31 +43,25 @@ def captured(contender: Contender) -> Call:
     with contender.setting():
         # Compiling and loading kernels cannot be captured.
         with torch.cuda.stream(stream):
-            for _ in range(3):
-                contender.call()
+            contender.call()
         with torch.cuda.graph(graph, stream=stream):
             for _ in range(CALLS_PER_GRAPH):
                 contender.call()
     return graph.replay
 
 
-@dataclass
-class Clock:
-    on_gpu: bool
+def eager(contenders: Mapping[str, Contender]) -> dict[str, Timing]:
+    """As Python makes the calls, which takes longer than a short kernel does."""
 
-    def eager(self, contenders: Mapping[str, Contender]) -> dict[str, Timing]:
-        """As Python makes the calls, which takes longer than a short kernel does."""
+    def seconds(contender: Contender, repeats: int) -> float:
+        with contender.setting():
+            return event_seconds(contender.call, repeats)
 
-        def seconds(contender: Contender, repeats: int) -> float:
-            with contender.setting():
-                return (event_seconds if self.on_gpu else wall_seconds)(contender.call, repeats)
+    return interleave(contenders, ROUNDS, TURN, clock=seconds)
 
-        return interleave(contenders, rounds=5, turn=0.005, clock=seconds)
 
-    def replayed(self, contenders: Mapping[str, Contender]) -> dict[str, Timing]:
-        """The kernels alone, replayed from a CUDA graph."""
-        if not self.on_gpu:
-            return self.eager(contenders)
-        graphs = {name: captured(contender) for name, contender in contenders.items()}
-        timings = interleave(graphs, rounds=5, turn=0.005, clock=event_seconds)
-        return {n: t._replace(seconds=t.seconds / CALLS_PER_GRAPH) for n, t in timings.items()}
+def replayed(contenders: Mapping[str, Contender]) -> dict[str, Timing]:
+    """The kernels alone, replayed from a CUDA graph."""
+    graphs = {name: captured(contender) for name, contender in contenders.items()}
+    timings = interleave(graphs, ROUNDS, TURN, clock=event_seconds)
+    return {n: t._replace(seconds=t.seconds / CALLS_PER_GRAPH) for n, t in timings.items()}

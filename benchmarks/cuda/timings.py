@@ -1,10 +1,9 @@
-"""The workloads on a GPU, as replays of CUDA graphs. `--device cpu` rehearses it without one."""
+"""The workloads on a GPU, as replays of CUDA graphs."""
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -14,23 +13,36 @@ from torch import Tensor
 import gridwarp
 from benchmarks import attention_calls
 from benchmarks.cpu.resizing import INTERPOLATORS
-from benchmarks.cpu.stock import random_grad, samplers
-from benchmarks.cuda.clock import Clock, Contender
+from benchmarks.cpu.stock import SAMPLERS, random_grad, samplers
+from benchmarks.cuda.clock import IS_TINY, Contender, eager, replayed
 from benchmarks.measure import Table, check, speedup, with_backward
 from benchmarks.workloads import WORKLOADS, Workload
 
 VARIANTS = [("auto", 0), ("scalar", 0), ("vector", 0), ("auto", 1), ("auto", 4), ("auto", 16)]
+RESIZES = [
+    ("features", "nearest", 2, False),
+    ("features", "bilinear", 2, False),
+    ("features", "bilinear", 0.5, False),
+    ("features", "area", 0.25, False),
+    ("photos", "bilinear", 2, False),
+    ("photos", "bilinear", 0.4375, True),
+    ("photos", "bicubic", 2, False),
+    ("photos", "bicubic", 0.4375, True),
+]
 Functions = Mapping[str, Callable[..., Tensor]]
 
 
 class Bench(NamedTuple):
-    clock: Clock
     workloads: Sequence[Workload]
-    device: str
     dtype: torch.dtype
 
+    def on_gpu(self, *tensors: Tensor) -> list[Tensor]:
+        if IS_TINY:
+            tensors = tuple(tensor[(slice(8),) * tensor.dim()][:2] for tensor in tensors)
+        return [tensor.to("cuda", self.dtype) for tensor in tensors]
+
     def tensors(self, workload: Workload) -> list[Tensor]:
-        return [tensor.to(self.device, self.dtype) for tensor in workload.tensors()]
+        return self.on_gpu(*workload.tensors())
 
 
 @contextmanager
@@ -44,11 +56,9 @@ def deterministic() -> Iterator[None]:
 
 @contextmanager
 def forced(variant: tuple[str, int]) -> Iterator[None]:
-    # A CPU-only build has no variants, and rehearses with the same kernels under each name.
-    force = getattr(gridwarp._C, "force_cuda_variant", lambda *_: None)
-    force(*variant)
+    gridwarp._C.force_cuda_variant(*variant)
     yield
-    force("auto", 0)
+    gridwarp._C.force_cuda_variant("auto", 0)
 
 
 def contenders(
@@ -76,7 +86,7 @@ def against_stock(
     )
     for name, functions, tensors in cases:
         both = contenders(name, functions, tensors)
-        timings = [time(c) for time in (bench.clock.replayed, bench.clock.eager) for c in both]
+        timings = [time(c) for time in (replayed, eager) for c in both]
         table.add(name, timings[0]["gridwarp"], *map(speedup, timings))
     table.add_means()
 
@@ -87,7 +97,7 @@ def stock(bench: Bench) -> None:
 
 
 def past_cache(bench: Bench) -> None:
-    cache = torch.cuda.get_device_properties().L2_cache_size if bench.clock.on_gpu else 2**23
+    cache = torch.cuda.get_device_properties().L2_cache_size
 
     def repeated(source: Tensor, grid: Tensor) -> list[Tensor]:
         return [torch.cat([t] * (2 * cache // source.nbytes + 1)) for t in (source, grid)]
@@ -96,25 +106,31 @@ def past_cache(bench: Bench) -> None:
     against_stock(bench, "Batches that pass twice the L2 cache", cases)
 
 
-def warps(bench: Bench) -> None:
-    image = torch.randn(8, 3, 512, 512).to(bench.device, bench.dtype)
-    theta = torch.tensor([[0.9, -0.2, 0.0], [0.2, 0.9, 0.0]], device=bench.device).repeat(8, 1, 1)
+def resizes(bench: Bench) -> None:
+    torch.manual_seed(0)
+    photos, features = bench.on_gpu(torch.randn(8, 3, 512, 512), torch.randn(4, 64, 128, 128))
+    turn = torch.tensor([[[0.9, -0.2, 0.0], [0.2, 0.9, 0.0]]], device="cuda")
+
+    def grid_for(image: Tensor, size: Sequence[int]) -> Tensor:
+        shape = [len(image), 1, *size]
+        return F.affine_grid(turn.expand(len(image), 2, 3), shape, False).to(image.dtype)
 
     def stock_warp(image: Tensor) -> Tensor:
-        grid = F.affine_grid(theta, list(image.shape), align_corners=False)
-        return F.grid_sample(image, grid.to(image.dtype), align_corners=False)
+        return F.grid_sample(image, grid_for(image, image.shape[2:]), align_corners=False)
 
     def cases() -> Iterator[tuple[str, Functions, Sequence[Tensor]]]:
-        ours = partial(gridwarp.warp_affine, theta=theta, align_corners=False)
-        yield "warp_affine", {"stock": stock_warp, "gridwarp": ours}, [image]
-        for mode, (size, antialias) in product(
-            ("bilinear", "bicubic"), ((224, False), (224, True), (1024, False))
-        ):
-            options = {"size": size, "mode": mode, "antialias": antialias}
+        ours = partial(gridwarp.warp_affine, theta=turn, align_corners=False)
+        yield "photos, warp_affine", {"stock": stock_warp, "gridwarp": ours}, [photos]
+        grid = grid_for(features, [n * 3 // 2 for n in features.shape[2:]])
+        functions = {key: partial(f, align_corners=False) for key, f in SAMPLERS.items()}
+        yield "features, grid_sample ×1.5", functions, [features, grid]
+        images = {"photos": photos, "features": features}
+        for name, mode, factor, antialias in RESIZES:
+            options = {"scale_factor": factor, "mode": mode, "antialias": antialias}
             functions = {key: partial(f, **options) for key, f in INTERPOLATORS.items()}
-            yield f"interpolate, {mode}, to {size}{', antialiased' * antialias}", functions, [image]
+            yield f"{name}, {'antialiased ' * antialias}{mode} ×{factor}", functions, [images[name]]
 
-    against_stock(bench, "8×3×512×512", cases())
+    against_stock(bench, "Photos of 8×3×512² and features of 4×64×128²", cases())
 
 
 def attention(bench: Bench) -> None:
@@ -122,10 +138,13 @@ def attention(bench: Bench) -> None:
         "stock": attention_calls.on_levels(attention_calls.level_by_level),
         "gridwarp": attention_calls.fused,
     }
-    cases = (
-        (name, functions, [tensor.to(bench.device, bench.dtype) for tensor in tensors])
-        for name, tensors in attention_calls.cases()
-    )
+
+    def on_gpu(value: Tensor, *others: Tensor) -> list[Tensor]:
+        if IS_TINY:  # the values must keep their pixels
+            value, others = value[:1, :, :1, :8], tuple(t[:1, :8, :1] for t in others)
+        return [tensor.to("cuda", bench.dtype) for tensor in (value, *others)]
+
+    cases = ((name, functions, on_gpu(*tensors)) for name, tensors in attention_calls.cases())
     against_stock(bench, "Deformable attention", cases)
 
 
@@ -143,9 +162,9 @@ def rivals(bench: Bench) -> None:
         forward["compiled"] = Contender(partial(torch.compile(functions["stock"]), *tensors))
         forward["copy"] = Contender(random_grad(*tensors).clone)
         both["gridwarp"].setting = deterministic
-        timings = bench.clock.replayed(forward)
+        timings = replayed(forward)
         ratios = [speedup(timings, name) for name in ("stock", "compiled", "copy")]
-        table.add(workload.name, *ratios, speedup(bench.clock.replayed(both)))
+        table.add(workload.name, *ratios, speedup(replayed(both)))
     table.add_means()
 
 
@@ -154,7 +173,7 @@ def variants(bench: Bench) -> None:
     table = Table(f"{bench.dtype}: variants, forward / with backward (ms)", "workload", *columns)
     for workload in bench.workloads:
         forward, both = (
-            bench.clock.replayed(
+            replayed(
                 {str(v): Contender(calls["gridwarp"].call, partial(forced, v)) for v in VARIANTS}
             )
             for calls in contenders(workload.name, samplers(workload), bench.tensors(workload))
@@ -164,20 +183,18 @@ def variants(bench: Bench) -> None:
 
 def main() -> None:
     tables = {
-        table.__name__: table for table in (stock, warps, attention, variants, past_cache, rivals)
+        table.__name__: table for table in (stock, resizes, attention, variants, past_cache, rivals)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--dtypes", nargs="+", default=["float32", "float16"])
     parser.add_argument("--only", nargs="*", help="names of workloads")
     arguments = parser.parse_args()
-    on_gpu = arguments.device == "cuda"
-    print(torch.cuda.get_device_name() if on_gpu else "Rehearsal on the CPU", gridwarp.build_info())
+    print(torch.cuda.get_device_name(), gridwarp.build_info())
     workloads = [w for w in WORKLOADS if arguments.only is None or w.name in arguments.only]
     for name in arguments.tables:
-        # Stock's CPU kernel reads outside a large half image.
-        for dtype in (torch.float32, torch.float16) if on_gpu else (torch.float32,):
-            tables[name](Bench(Clock(on_gpu), workloads, arguments.device, dtype))
+        for dtype in arguments.dtypes:
+            tables[name](Bench(workloads, getattr(torch, dtype)))
 
 
 if __name__ == "__main__":

@@ -49,6 +49,30 @@ struct Bundle {
   }
 };
 
+// The threads that work on one line, each on its own stretch. On the CPU that is a single thread.
+// cuda/line_team.h has the same members for several.
+struct TeamOfOne {
+  int64_t begin, end;
+
+  GRIDWARP_INLINE bool has_start() const { return true; }
+  GRIDWARP_INLINE bool has_end() const { return true; }
+  // After it, each thread sees what the others have written.
+  GRIDWARP_INLINE void meet() const {}
+
+  template <class Values>
+  GRIDWARP_INLINE Values largest(const Values& own) const {
+    return own;
+  }
+
+  // The sum with which the recursion sum = z * sum + term(i) enters this thread's stretch, if it
+  // enters the line with `sum`. This thread's part runs from `from` up to `to`, in steps of Step.
+  template <int Step, class Values, class F, class Term>
+  GRIDWARP_INLINE Values carried(const Values& sum, F /*z*/, int64_t /*from*/, int64_t /*to*/,
+                                 const Term&) const {
+    return sum;
+  }
+};
+
 // How a line goes on past its ends: a b c | b a, a b c | c b, or a b c | a b.
 enum class Repeat : uint8_t { mirror, reflect, periodic };
 
@@ -86,11 +110,13 @@ struct Scaling {
   static constexpr F kHuge = kMost * F(0x1p-40);
   static constexpr F kLimit = kMost * (1 - 16 * std::numeric_limits<F>::epsilon());
 
-  GRIDWARP_INLINE Scaling(const Line& line, int64_t n) : largest(Line::all(0)) {
-    for (int64_t i = 0; i < n; ++i) {
+  template <class Team>
+  GRIDWARP_INLINE Scaling(const Line& line, const Team& team) : largest(Line::all(0)) {
+    for (int64_t i = team.begin; i < team.end; ++i) {
       largest = Line::each(
           [&](int v) GRIDWARP_LAMBDA { return larger(magnitude(line[i][v]), largest[v]); });
     }
+    largest = team.largest(largest);
   }
 
   template <class V>
@@ -106,14 +132,14 @@ struct Scaling {
 
   // Coefficients overshoot their pixels. Those of finite pixels must stay finite, with room for the
   // rounding of their sums, or the next axis would spread them over everything.
-  GRIDWARP_INLINE void saturate(const Line& line, int64_t n) const {
+  GRIDWARP_INLINE void saturate(const Line& line, int64_t begin, int64_t end) const {
     GRIDWARP_UNROLL
     for (int v = 0; v < Line::kVectors; ++v) {
       using V = std::remove_cvref_t<decltype(largest[v])>;
       const auto size = largest[v];
       const auto may_overflow = (size >= kHuge) & (size <= kMost);
       const V limit = broadcast<V>(kLimit);
-      for (int64_t i = 0; i < (Math<V>::any(may_overflow) ? n : 0); ++i) {
+      for (int64_t i = begin; i < (Math<V>::any(may_overflow) ? end : 0); ++i) {
         const V x = line[i][v];
         line[i][v] = (may_overflow & (magnitude(x) > limit)) ? clamp(x, -limit, limit) : x;
       }
@@ -124,34 +150,44 @@ struct Scaling {
 };
 
 // The first pole scales the line, and the last scales it back.
-template <class F, class Line>
-GRIDWARP_INLINE void apply_pole(const Line& line, int64_t n, Repeat repeat, F z,
+template <class F, class Line, class Team>
+GRIDWARP_INLINE void apply_pole(const Line& line, const Team& team, int64_t n, Repeat repeat, F z,
                                 const Scaling<F, Line>& scaling, bool is_first, bool is_last) {
   using S = Scaling<F, Line>;
   const auto gain =
       Line::scaled((1 - z) * (1 - z), is_first ? scaling.choose(S::kUp, S::kDown) : Line::all(1));
   const int64_t skipped = repeat == Repeat::mirror ? 1 : 0;  // the end, which is not doubled
   const int64_t period = repeat == Repeat::periodic ? n : 2 * (n - skipped);
-  auto sum = decaying_sum<Line>(z, period, [&](int64_t k) GRIDWARP_LAMBDA {
-    const int64_t mirrored = k + skipped < n ? k + skipped : period - 1 - k;
-    return Line::times(gain, line[repeat == Repeat::periodic ? n - 1 - k : mirrored]);
-  });
-  const auto resting = scaling.choose(S::kLeast * F(0x1p8), 0);
-  for (int64_t i = 0; i < n; ++i) {
-    const auto pixel =
-        Line::each([&](int v) GRIDWARP_LAMBDA { return mul_add(gain[v], line[i][v], resting[v]); });
-    line[i] = sum = Line::add_scaled(z, sum, pixel);
+  auto sum = Line::all(0);
+  if (team.has_start()) {
+    sum = decaying_sum<Line>(z, period, [&](int64_t k) GRIDWARP_LAMBDA {
+      const int64_t mirrored = k + skipped < n ? k + skipped : period - 1 - k;
+      return Line::times(gain, line[repeat == Repeat::periodic ? n - 1 - k : mirrored]);
+    });
   }
+  const auto resting = scaling.choose(S::kLeast * F(0x1p8), 0);
+  const auto pixel = [&](int64_t i) GRIDWARP_LAMBDA {
+    return Line::each([&](int v)
+                          GRIDWARP_LAMBDA { return mul_add(gain[v], line[i][v], resting[v]); });
+  };
+  sum = team.template carried<1>(sum, z, team.begin, team.end, pixel);
+  for (int64_t i = team.begin; i < team.end; ++i)
+    line[i] = sum = Line::add_scaled(z, sum, pixel(i));
+  team.meet();
 
   // The result repeats as the line does, which determines its last value.
-  if (repeat == Repeat::mirror) {
-    sum = Line::scaled(1 / (1 - z * z), Line::add_scaled(z, line[n - 2], sum));
-  } else if (repeat == Repeat::reflect) {
-    sum = Line::scaled(1 / (1 - z), sum);
-  } else {
-    const auto start = decaying_sum<Line>(z, n, [&](int64_t k) GRIDWARP_LAMBDA { return line[k]; });
-    sum = Line::add_scaled(z, start, sum);
+  const auto forwards = [&](int64_t i) GRIDWARP_LAMBDA { return line[i]; };
+  if (team.has_end()) {
+    if (repeat == Repeat::mirror) {
+      sum = Line::scaled(1 / (1 - z * z), Line::add_scaled(z, line[n - 2], sum));
+    } else if (repeat == Repeat::reflect) {
+      sum = Line::scaled(1 / (1 - z), sum);
+    } else {
+      sum = Line::add_scaled(z, decaying_sum<Line>(z, n, forwards), sum);
+    }
   }
+  const int64_t highest = team.has_end() ? n - 2 : team.end - 1;
+  sum = team.template carried<-1>(sum, z, highest, team.begin - 1, forwards);
   const auto back = is_last ? scaling.choose(1 / S::kUp, 1 / S::kDown) : Line::all(1);
   const auto least = is_last ? scaling.choose(S::kLeast * S::kUp, 0) : Line::all(0);
   // In a background both recursions are small. One alone is so by chance, as it changes its sign.
@@ -161,11 +197,12 @@ GRIDWARP_INLINE void apply_pole(const Line& line, int64_t n, Repeat repeat, F z,
       return (is_zero ? Line::all(0)[v] : sum[v]) * back[v];
     });
   };
-  store(n - 1);
-  for (int64_t i = n - 2; i >= 0; --i) {
+  if (team.has_end()) store(n - 1);
+  for (int64_t i = highest; i >= team.begin; --i) {
     sum = Line::add_scaled(z, sum, line[i]);
     store(i);
   }
+  team.meet();
 }
 
 template <class F>
@@ -180,10 +217,11 @@ struct Prefilter {
         adjoint(pass.adjoint) {}
 
   // In place. Forwards the margins need hold nothing before, and the adjoint leaves nothing there.
-  template <class Line>
-  GRIDWARP_INLINE void apply(const Line& line) const {
+  template <class Line, class Team>
+  GRIDWARP_INLINE void apply(const Line& line, const Team& team) const {
     const int64_t last = length - 1;
-    for (int64_t i = 0; i < (adjoint ? 0 : margin); ++i) {
+    const int64_t own_margin = team.has_start() ? margin : 0;
+    for (int64_t i = 0; i < (adjoint ? 0 : own_margin); ++i) {
       line[i] = clamps ? line[margin] : Line::all(fill);
       line[last - i] = clamps ? line[last - margin] : Line::all(fill);
     }
@@ -191,20 +229,22 @@ struct Prefilter {
     // Within a period, a mirrored line has its ends once and the rest twice. Otherwise the filter
     // is symmetric, and so its own adjoint.
     const auto scale_ends = [&](F factor) GRIDWARP_LAMBDA {
-      if (!adjoint || repeat != Repeat::mirror) return;
+      if (!adjoint || repeat != Repeat::mirror || !team.has_start()) return;
       line[0] = Line::scaled(factor, line[0]);
       line[last] = Line::scaled(factor, line[last]);
     };
     scale_ends(2);
+    team.meet();
     const int pole_count = poles[1] == 0 ? 1 : 2;
-    const Scaling<F, Line> scaling(line, length);
+    const Scaling<F, Line> scaling(line, team);
     GRIDWARP_NO_UNROLL
     for (int k = 0; k < pole_count; ++k) {
-      apply_pole(line, length, repeat, poles[k], scaling, k == 0, k + 1 == pole_count);
+      apply_pole(line, team, length, repeat, poles[k], scaling, k == 0, k + 1 == pole_count);
     }
-    scaling.saturate(line, length);
+    scaling.saturate(line, team.begin, team.end);
+    team.meet();
     scale_ends(0.5);
-    for (int64_t i = 0; i < (adjoint && clamps ? margin : 0); ++i) {
+    for (int64_t i = 0; i < (adjoint && clamps ? own_margin : 0); ++i) {
       line[margin] = Line::add_scaled(1, line[i], line[margin]);
       line[last - margin] = Line::add_scaled(1, line[last - i], line[last - margin]);
     }

@@ -213,6 +213,15 @@ struct HeadView {
   int64_t batch_stride, row_stride, head_stride, column_stride;
 };
 
+// Only for CUDA: the shapes and first pixels of the levels, in the device's memory, where the host
+// would have to wait to read them. They replace those of each Level. Levels that do not add up to
+// the values' pixels give results that mean nothing, but read nothing outside.
+struct LevelTensors {
+  const int64_t* shapes = nullptr;  // (level, axis), the outermost axis first
+  const int64_t* starts = nullptr;
+  bool* are_valid = nullptr;
+};
+
 // Sums and positions are double for float64 values. Other values come with float locations, or
 // narrower ones, and with no axis beyond kExactRange<float>.
 struct Attention {
@@ -222,6 +231,7 @@ struct Attention {
   const Level* levels;  // in host memory
   HeadView value, locations, weights;
   int64_t component_stride;  // of the locations
+  LevelTensors level_tensors{};
 };
 
 // A gradient with null data is not computed. The others arrive contiguous and uninitialised.

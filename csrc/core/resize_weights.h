@@ -31,6 +31,7 @@ class AxisWeights {
                                r.coordinate_mode == CoordinateMode::align_corners_float32;
     const double scale = has_float_positions_ ? in_float_.scale : axis_.scale;
     const double stretch = r.antialias ? larger<double>(spans_corners ? ratio : scale, 1) : 1;
+    growth_ = 1 / ratio;
     inverse_stretch_ = 1 / stretch;
     reach_ = stretch * axis_.filter.taps / 2;
     const double most = fixed_taps_ > 0 ? fixed_taps_ : (is_mean() ? ratio : 2 * reach_) + 2;
@@ -70,8 +71,10 @@ class AxisWeights {
 
   // The outputs that read any of these inputs.
   GRIDWARP_INLINE Run outputs_of(Run inputs) const {
-    const int32_t first = first_output([&](Run run) { return run.end() > inputs.first; });
-    return {first, first_output([&](Run run) { return run.first >= inputs.end(); }) - first};
+    const int32_t first =
+        first_output(inputs.first, [&](Run run) { return run.end() > inputs.first; });
+    return {first,
+            first_output(inputs.end(), [&](Run run) { return run.first >= inputs.end(); }) - first};
   }
 
  private:
@@ -150,16 +153,21 @@ class AxisWeights {
     if (total == 0) weights[run.count - 1] = 1;
   }
 
+  // The answer lies close to the place of `input`. So the search starts there with steps that
+  // double, and only halves what is left once a step would overshoot.
   template <class Predicate>
-  GRIDWARP_INLINE int32_t first_output(const Predicate& holds) const {
+  GRIDWARP_INLINE int32_t first_output(int32_t input, const Predicate& holds) const {
     int64_t low = 0;
     int64_t high = output_size();
-    while (low < high) {
-      const int64_t middle = (low + high) / 2;
-      if (holds(inputs_of(fixed_taps_, middle))) {
-        high = middle;
+    auto tried = static_cast<int64_t>(input * growth_);
+    for (int64_t step = 1; low < high; step = smaller(2 * step, high)) {
+      if (tried < low || tried >= high) tried = (low + high) / 2;
+      if (holds(inputs_of(fixed_taps_, tried))) {
+        high = tried;
+        tried -= step;
       } else {
-        low = middle + 1;
+        low = tried + 1;
+        tried += step;
       }
     }
     return static_cast<int32_t>(low);
@@ -169,7 +177,7 @@ class AxisWeights {
   ResizeAxis<float> in_float_;
   bool has_float_positions_, weighs_overlap_, drops_outside_;
   int fixed_taps_;
-  double inverse_stretch_, reach_;
+  double growth_, inverse_stretch_, reach_;
   int64_t width_;
 };
 

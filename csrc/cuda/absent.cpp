@@ -8,8 +8,11 @@ namespace {
 
 [[noreturn]] void refuse() {
   throw std::runtime_error(
-      "gridwarp: this build has no CUDA kernels. With nvcc on PATH, run `pip install "
-      "--force-reinstall --no-deps --no-cache-dir .` in gridwarp's source folder");
+      "gridwarp: this build has no CUDA kernels, because " GRIDWARP_WHY_ABSENT
+      " when it was made. To get them, put the CUDA Toolkit's nvcc on PATH, leave GRIDWARP_CUDA "
+      "unset, "
+      "and run `pip install --force-reinstall --no-deps --no-cache-dir .` in gridwarp's source "
+      "folder. CPU tensors still work");
 }
 
 }  // namespace

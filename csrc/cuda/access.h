@@ -5,15 +5,24 @@
 
 namespace gridwarp::cuda {
 
-GRIDWARP_DEVICE void add_four(float* to, float4 terms) {
+// How many floats one atomic instruction can add.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
-  atomicAdd(to, terms.x);
-  atomicAdd(to + 1, terms.y);
-  atomicAdd(to + 2, terms.z);
-  atomicAdd(to + 3, terms.w);
+constexpr int kAtomicFloats = 1;
 #else
-  atomicAdd(reinterpret_cast<float4*>(to), terms);
+constexpr int kAtomicFloats = 4;
 #endif
+
+template <class Sum, class F, int N>
+GRIDWARP_DEVICE void add_atomically(Sum* to, F weight, const Pack<F, N>& values) {
+  constexpr int kStep = smaller(N, kAtomicFloats);
+  using Terms = std::conditional_t<kStep == 1, Sum, float4>;
+  GRIDWARP_UNROLL
+  for (int first = 0; first < N; first += kStep) {
+    Pack<Sum, kStep> terms;
+    GRIDWARP_UNROLL
+    for (int i = 0; i < kStep; ++i) terms[i] = static_cast<Sum>(weight * values[first + i]);
+    atomicAdd(reinterpret_cast<Terms*>(to + first), bit_cast<Terms>(terms));
+  }
 }
 
 // The element of the wide kernels, whose type is looked up at run time.
@@ -112,17 +121,12 @@ struct Access {
     }
   }
 
-  static GRIDWARP_DEVICE void add(char* address, F weight, const Values& values) {
-    Sum* to = reinterpret_cast<Sum*>(address);
-    if constexpr (N == 1) {
-      atomicAdd(to, static_cast<Sum>(weight * values[0]));
-    } else {
-      GRIDWARP_UNROLL
-      for (int i = 0; i < N; i += 4) {
-        add_four(to + i, {weight * values[i], weight * values[i + 1], weight * values[i + 2],
-                          weight * values[i + 3]});
-      }
+  // `dtype` is that of the sums.
+  static GRIDWARP_DEVICE void add(char* to, DType dtype, F weight, const Values& values) {
+    if constexpr (kAny) {
+      if (dtype == DType::f64) return add_atomically(reinterpret_cast<double*>(to), weight, values);
     }
+    add_atomically(reinterpret_cast<Sum*>(to), weight, values);
   }
 };
 
@@ -132,12 +136,13 @@ template <class A, int T>
 constexpr int kResidentBlocks = T <= 2 ? (A::kWide ? 2 : 4) : (A::kWide ? 1 : 2);
 #define GRIDWARP_KERNEL_FOR(A, T) GRIDWARP_KERNEL_FITTING((kResidentBlocks<A, T>))
 
-// Calls body(Constant<rank>, Constant<taps>). An uncommon tap count reads only floats, one at a
-// time, which spares the build most of its kernels.
+// Calls body(Constant<rank>, Constant<taps>). An uncommon tap count has kernels only for float32
+// and for any element, which spares the build most of them.
 template <class A, int LeastTaps, class Body>
 void with_instance(const Sampling& s, const Body& body) {
-  with_rank_and_taps<LeastTaps>(s, [&]<int T>(auto rank, Constant<T> taps) {
-    if constexpr (is_common_count(T) || A::kWide || std::is_same_v<A, Access<float, 1>>) {
+  with_rank_and_taps<LeastTaps>(s, [&]<int R, int T>(Constant<R> rank, Constant<T> taps) {
+    constexpr bool kHasAll = A::kAny || std::is_same_v<A, Access<float, 1>>;
+    if constexpr (kHasAll || (A::kWidth > 1 ? has_vector_samplers(R, T) : is_common_count(T))) {
       body(rank, taps);
     } else {
       no_instance("tap count", T);
@@ -159,6 +164,14 @@ void with_float_access(DType dtype, bool wide, bool vectors, const Body& body) {
       body(Access<S, 1>{});
     }
   });
+}
+
+// The same for the samplers, among the instances that with_instance() has.
+template <class Body>
+void with_sampler_access(const Sampling& s, DType dtype, bool wide, bool vectors,
+                         const Body& body) {
+  if (dtype == DType::f64 && !is_common_count(s.filter.taps)) return body(Access<AnyElement, 1>{});
+  with_float_access(dtype, wide, vectors, body);
 }
 
 }  // namespace gridwarp::cuda

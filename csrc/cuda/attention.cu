@@ -8,7 +8,6 @@
 #include "cuda/fixed_sums.h"
 #include "cuda/operators.h"
 #include "cuda/reduce.h"
-#include "cuda/upload.h"
 
 namespace gridwarp::cuda {
 namespace {
@@ -47,11 +46,11 @@ class QueryHead {
   // Where a point is in a contiguous tensor of weights.
   GRIDWARP_DEVICE int64_t number_of(int point) const { return number_ * job_.points + point; }
 
-  template <class Body>
+  // Calls body(first) for each run of N channels. Neighbouring lanes have neighbouring runs.
+  template <int N = A::kWidth, class Body>
   GRIDWARP_DEVICE void for_channels(const Body& body) const {
     GRIDWARP_NO_UNROLL
-    for (int64_t c = lane() * A::kWidth; c < job_.channels; c += A::kWidth << job_.lane_bits)
-      body(c);
+    for (int64_t c = lane() * N; c < job_.channels; c += N << job_.lane_bits) body(c);
   }
 
   // Calls body(point_taps, corner, attention, point).
@@ -106,9 +105,19 @@ class QueryHead {
     return taps;
   }
 
-  GRIDWARP_DEVICE typename A::Values load_gradient(int64_t channel) const {
+  template <int N = A::kWidth>
+  GRIDWARP_DEVICE Pack<F, N> load_gradient(int64_t channel) const {
     const Points at = result_at(channel);
-    return A::values_of(A::load_point(at.data, at, job_.result_has_vectors));
+    if constexpr (N == A::kWidth) {
+      return A::values_of(A::load_point(at.data, at, job_.result_has_vectors));
+    } else {
+      Pack<F, N> values;
+      GRIDWARP_UNROLL
+      for (int i = 0; i < N; ++i) {
+        values[i] = widen<F>(Access<S, 1>::load(at.data + i * at.channel_bytes, at.dtype));
+      }
+      return values;
+    }
   }
 
   GRIDWARP_DEVICE void store_result(int64_t channel, const typename A::Values& sums) const {
@@ -165,14 +174,17 @@ GRIDWARP_KERNEL attend_backward_kernel(const __grid_constant__ AttentionJob job)
   own.for_points([&](const auto& point_taps, uint32_t corner, F attention, int point) {
     // One loop for both would keep two addresses for each tap in registers.
     if (scatters) {
-      own.for_channels([&](int64_t c) {
-        const auto grad = own.load_gradient(c);
+      // A lane takes only what one instruction adds. Otherwise each would leave gaps in its
+      // sectors.
+      constexpr int kAdded = smaller(A::kWidth, kAtomicFloats);
+      own.template for_channels<kAdded>([&](int64_t c) {
+        const auto grad = own.template load_gradient<kAdded>(c);
         GRIDWARP_UNROLL
         for (int tap = 0; tap < 1 << R; ++tap) {
           if (!point_taps.is_inside(tap)) continue;
           F* sum = static_cast<F*>(job.grad_value.data) +
                    own.index_in(job.grad_value, corner + point_taps.offset(tap), c);
-          A::add(reinterpret_cast<char*>(sum), point_taps.weight(tap, attention), grad);
+          add_atomically(sum, point_taps.weight(tap, attention), grad);
         }
       });
     }
@@ -220,11 +232,7 @@ GRIDWARP_KERNEL attend_fixed_scatter_kernel(const __grid_constant__ AttentionJob
 AttentionJob job_of(const Attention& a, const HeadView& result, Runtime& runtime) {
   assert(is_valid(a));
   AttentionJob job{a, result, {}, {}, {}, {}, has_vectors(a, result), 0};
-  constexpr int64_t kWords = sizeof(Level) / sizeof(int32_t);
-  job.levels = reinterpret_cast<const Level*>(
-      upload<int32_t>(a.level_count * kWords, runtime, [&](int64_t i) {
-        return bit_cast<Pack<int32_t, kWords>>(a.levels[i / kWords])[static_cast<int>(i % kWords)];
-      }));
+  job.levels = levels_on_device(a, runtime);
   return job;
 }
 

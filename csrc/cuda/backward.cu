@@ -72,8 +72,9 @@ void backward_with_atomics(const Sampling& s, const Backward& b, Runtime& runtim
   const auto takes_vectors = [&](const Image& image) {
     return has_vectors(s, image) || worth_repacking(s, image);
   };
-  const bool vectors = !wide && dtype != DType::f64 && (!scatters || takes_vectors(b.grad_input)) &&
-                       (!differentiates || takes_vectors(b.input));
+  const bool vectors =
+      !wide && dtype != DType::f64 && has_vector_samplers(s.coords.rank, s.filter.taps) &&
+      (!scatters || takes_vectors(b.grad_input)) && (!differentiates || takes_vectors(b.input));
 
   Backward staged = b;
   if (differentiates && vectors && !has_vectors(s, b.input)) {
@@ -88,8 +89,8 @@ void backward_with_atomics(const Sampling& s, const Backward& b, Runtime& runtim
     }
     zero(staged.grad_input.data, bytes, runtime);
   }
-  with_float_access(dtype, wide, vectors,
-                    [&]<class A>(A) { launch_backward<A>(s, staged, runtime); });
+  with_sampler_access(s, dtype, wide, vectors,
+                      [&]<class A>(A) { launch_backward<A>(s, staged, runtime); });
   if (staged.grad_input.data != b.grad_input.data)
     copy_image(s, staged.grad_input, b.grad_input, runtime);
 }

@@ -50,7 +50,11 @@ void scatter_in(const Sampling& s, const View& values, const Image& image, Runti
   sum_in_fixed_point<F>(image.data, image.dtype, count, most_terms, runtime, [&](FixedSums sums) {
     const ScatterJob<F> job{places_of<IndexFor<F>>(m), locator, values, image, sums};
     with_rank_and_taps<1>(s, [&]<int R, int T>(Constant<R>, Constant<T>) {
-      launch(fixed_scatter_kernel<F, R, T>, job, m.blocks(), m.chunks, runtime);
+      if constexpr (std::is_same_v<F, double> || is_common_count(T)) {
+        launch(fixed_scatter_kernel<F, R, T>, job, m.blocks(), m.chunks, runtime);
+      } else {
+        no_instance("tap count", T);
+      }
     });
   });
 }
@@ -59,7 +63,7 @@ void scatter_in(const Sampling& s, const View& values, const Image& image, Runti
 
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
                                Runtime& runtime) {
-  if (image.dtype == DType::f64 || needs_wide(s, image))
+  if (image.dtype == DType::f64 || needs_wide(s, image) || !is_common_count(s.filter.taps))
     return scatter_in<double>(s, values, image, runtime);
   scatter_in<float>(s, values, image, runtime);
 }

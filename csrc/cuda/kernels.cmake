@@ -1,6 +1,7 @@
 # Adds the CUDA back end to the gridwarp target.
 
 include(${CMAKE_CURRENT_LIST_DIR}/toolchain.cmake)
+set(CMAKE_CUDA_ARCHITECTURES OFF)  # it cannot say that several share their PTX
 enable_language(CUDA)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -9,7 +10,7 @@ file(GLOB cuda_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cu)
 add_library(gridwarp_cuda OBJECT ${cuda_sources})
 set_target_properties(gridwarp_cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden)
 # For -fmad, see Note [One rounding everywhere].
-target_compile_options(gridwarp_cuda PRIVATE -fmad=false)
+target_compile_options(gridwarp_cuda PRIVATE -fmad=false ${cuda_targets} -Xfatbin=-compress-all)
 
 option(GRIDWARP_KEEP_PTX "Keep each kernel file's PTX in the build's ptx folder, for the tests" OFF)
 if(GRIDWARP_KEEP_PTX)
@@ -21,7 +22,7 @@ endif()
 # that was built with another version of CUDA.
 set_target_properties(gridwarp PROPERTIES CUDA_RUNTIME_LIBRARY Static)
 # The target is older than the variable, and the Makefile generator refuses one without it.
-set_target_properties(gridwarp PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+set_target_properties(gridwarp PROPERTIES CUDA_ARCHITECTURES OFF)
 
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/device.cu PROPERTIES COMPILE_DEFINITIONS
   "GRIDWARP_CUDA_VERSION=\"${CMAKE_CUDA_COMPILER_VERSION}\"")

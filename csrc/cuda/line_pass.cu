@@ -1,7 +1,8 @@
 // A pass along one axis, a batch of lines at a time. The lines are copied into a buffer side by
-// side, so that a warp reads adjacent values while each of its threads recurses along one line.
-// Copying and resampling need no recursion, and have a thread for each element.
+// side, so that a warp reads adjacent values while each of its threads recurses along a stretch of
+// one line. Copying and resampling need no recursion, and have a thread for each element.
 #include "core/lines.h"
+#include "cuda/line_team.h"
 #include "cuda/operators.h"
 #include "cuda/plan.h"
 
@@ -18,6 +19,7 @@ struct LineJob {
   F* buffer;  // a row for each element, margins included
   int64_t first_line, lines;
   int64_t first_row, rows;  // what a copy moves
+  int team_bits;
   bool rounds_away;
 
   GRIDWARP_DEVICE Bundle<F, F, 1> buffered(int64_t line) const {
@@ -78,7 +80,9 @@ GRIDWARP_KERNEL spread_lines_kernel(const __grid_constant__ LineJob<F> job) {
 
 template <class F>
 GRIDWARP_KERNEL prefilter_kernel(const __grid_constant__ LineJob<F> job) {
-  if (thread_number() < job.lines) job.prefilter.apply(job.buffered(thread_number()));
+  __shared__ TeamNotes<F> notes;
+  const LineTeam<F> team(job.team_bits, job.lines, job.prefilter.length, notes);
+  job.prefilter.apply(job.buffered(smaller(team.line, job.lines - 1)), team);
 }
 
 template <class F>
@@ -107,6 +111,7 @@ void pass_in(const LinePass& pass, Runtime& runtime) {
                  0,
                  0,
                  0,
+                 team_bits(length),
                  rounds_away(pass.axis, pass.to.dtype)};
   const auto copy = [&](auto kernel, bool is_image) {
     job.first_row = is_image ? pass.axis.margin[0] : 0;
@@ -121,7 +126,7 @@ void pass_in(const LinePass& pass, Runtime& runtime) {
     } else {
       copy(read_lines_kernel<F>, !pass.adjoint);
     }
-    if (pass.prefilters) launch_over(prefilter_kernel<F>, job, job.lines, runtime);
+    if (pass.prefilters) launch_over(prefilter_kernel<F>, job, job.lines << job.team_bits, runtime);
     copy(write_lines_kernel<F>, pass.adjoint);
   }
 }

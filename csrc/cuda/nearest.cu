@@ -1,4 +1,4 @@
-// The forward pass of nearest, with one kernel per element size.
+// The forward pass of nearest. Locating is most of its code, so all element sizes share a kernel.
 #include "cuda/gather.h"
 #include "cuda/locator.h"
 #include "cuda/operators.h"
@@ -10,23 +10,33 @@ template <class F>
 struct NearestJob : GatherJob<IndexFor<F>> {
   Locator<F> locator;
   Fill<uint64_t> fill;
+  int access_bytes;
 };
 
-template <class Bits, int R, class F>
+template <int R, class F>
 GRIDWARP_KERNEL nearest_kernel(const __grid_constant__ NearestJob<F> job) {
-  constexpr bool kIsVector = !std::is_integral_v<Bits>;
-  const auto at = job.places.template own<kIsVector>();
+  const auto at = job.places.template own<true>();
   if (!at.active) return;
+  bool is_inside = false;
+  bool fills = false;
+  IndexFor<F> offset = 0;
   job.locator.template with_stencil<Access<F, 1>, R, 1>(at, [&](const auto& stencil) {
-    const auto outside = [&](auto channel) {
-      if constexpr (kIsVector) {
-        return Bits{};
-      } else {
-        return static_cast<Bits>(stencil.summary.fill_weight != 0 ? job.fill.of(channel) : 0);
-      }
-    };
-    copy_pixel<Bits>(job, at, stencil.is_inside(0), stencil.offset(0, job.input), outside);
+    is_inside = stencil.is_inside(0);
+    fills = stencil.summary.fill_weight != 0;
+    offset = stencil.offset(0, job.input);
   });
+  const auto copy = [&]<class Bits>(Bits) {
+    copy_pixel<Bits>(job, at, is_inside, offset, [&](auto channel) {
+      return static_cast<Bits>(fills ? job.fill.of(channel) : 0);
+    });
+  };
+  switch (job.access_bytes) {
+    case 1: return copy(uint8_t{});
+    case 2: return copy(uint16_t{});
+    case 4: return copy(uint32_t{});
+    case 8: return copy(uint64_t{});
+    default: copy_pixel<uint4>(job, at, is_inside, offset, [](auto) { return uint4{}; });
+  }
 }
 
 }  // namespace
@@ -36,9 +46,9 @@ void sample_nearest(const Sampling& s, const Image& input, const View& output, R
   const auto fill = upload_fill<uint64_t>(s, runtime, as_bits);
   with_copy_job(s, input, output, runtime,
                 [&]<class Bits, class F>(Bits, F, const auto& copy, const Mapping& m) {
-                  const NearestJob<F> job{copy, {s, runtime}, fill};
+                  const NearestJob<F> job{copy, {s, runtime}, fill, sizeof(Bits)};
                   with_rank(s.coords.rank, [&]<int R>(Constant<R>) {
-                    launch(nearest_kernel<Bits, R, F>, job, m.blocks(), m.chunks, runtime);
+                    launch(nearest_kernel<R, F>, job, m.blocks(), m.chunks, runtime);
                   });
                 });
 }

@@ -28,6 +28,8 @@ void resize_by_tables(const Resizing& r, Runtime& runtime);
 void scatter_deterministically(const Sampling& s, const View& values, const Image& image,
                                Runtime& runtime);
 
+const Level* levels_on_device(const Attention& a, Runtime& runtime);
+
 // From the float32 sums of a gradient to float16 or bfloat16.
 void convert_sums(const void* from, void* to, DType dtype, int64_t count, Runtime& runtime);
 // Between flat images of float32 or narrower floats, which must be planar or channels-last.

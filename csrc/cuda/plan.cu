@@ -1,5 +1,7 @@
 // The thresholds here come from reasoning about the hardware; no GPU run has tuned them.
+#include <algorithm>
 #include <atomic>
+#include <span>
 #include <string>
 
 #include "core/axis.h"
@@ -25,6 +27,19 @@ bool has_aligned_channels(const Sampling& s, const Tensor& tensor) {
   return forced_layout != Layout::scalar && tensor.channel_stride == 1 && s.channels % width == 0 &&
          tensor.batch_stride % width == 0 &&
          reinterpret_cast<uintptr_t>(tensor.data) % kVectorBytes == 0;
+}
+
+// A smooth warp coalesces as it is. Looking at the coordinates would need a synchronisation, so
+// this goes by their shape: a picture has axes of similar lengths, and lists of points do not.
+bool looks_smooth(const Sampling& s) {
+  constexpr int64_t kMostAspect = 16;
+  const auto [shortest, longest] = std::ranges::minmax(std::span(s.coords.size, s.coords.rank));
+  return s.coords.source != Source::grid || s.coords.points == pixel_count(s) ||
+         longest <= kMostAspect * shortest;
+}
+
+int64_t resident_threads(const Runtime& runtime) {
+  return int64_t{runtime.processors} * kThreadsPerProcessor;
 }
 
 }  // namespace
@@ -62,7 +77,6 @@ bool needs_wide(const Sampling& s, const Image& image) {
 }
 
 bool has_vectors(const Sampling& s, const Image& image) {
-  if (!is_common_count(s.filter.taps)) return false;
   for (int a = 0; a < s.coords.rank; ++a) {
     if (s.size[a] > 1 && image.stride[a] % vector_width(image.dtype) != 0) return false;
   }
@@ -83,21 +97,24 @@ bool has_vectors(const Attention& a, const HeadView& view) {
 bool worth_repacking(const Sampling& s, const Image& image) {
   if (!is_floating(image.dtype) || image.dtype == DType::f64 || image.stride[0] != 1 ||
       !is_flat(s, image) || s.channels % vector_width(image.dtype) != 0 ||
-      s.channels * pixel_count(s) > INT32_MAX || !is_common_count(s.filter.taps)) {
+      s.channels * pixel_count(s) > INT32_MAX) {
     return false;
   }
   if (forced_layout != Layout::automatic) return forced_layout == Layout::vector;
-  // Looking at the coordinates would need a synchronisation. A warp onto the image's own size is
-  // taken to be smooth, and so to coalesce as it is.
-  const bool is_warp = s.coords.source != Source::grid || s.coords.points == pixel_count(s);
   const int64_t taps = s.batch * s.coords.points * power(s.filter.taps, s.coords.rank);
-  return !is_warp && s.channels >= 8 && taps >= 2 * s.image_batch * pixel_count(s);
+  return !looks_smooth(s) && s.channels >= 8 && taps >= 2 * s.image_batch * pixel_count(s);
+}
+
+int64_t steps_per_thread(int64_t steps, int64_t threads, const Runtime& runtime) {
+  const int forced = forced_chunks;
+  return ceil_div(steps, forced > 0 ? forced : ceil_div(resident_threads(runtime), threads));
 }
 
 int64_t lines_per_batch(int64_t lines, int64_t line_bytes) {
   constexpr int64_t kBufferBytes = 32 << 20;  // within the second-level cache of an H100
   const int forced = forced_chunks;
-  return forced > 0 ? ceil_div(lines, forced) : clamp<int64_t>(kBufferBytes / line_bytes, 1, lines);
+  const int64_t most = larger<int64_t>(kBufferBytes / line_bytes, 1);
+  return ceil_div(lines, forced > 0 ? forced : ceil_div(lines, most));
 }
 
 Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
@@ -109,7 +126,7 @@ Mapping map_threads(const Sampling& s, const View& values, MappingNeeds needs,
   m.width = needs.width;
   // Each lane repeats the work on coordinates. Unless the device would be left idle, there are just
   // enough to fill a 128-byte line. Planar values need enough points in a warp to fill a sector.
-  const int64_t capacity = int64_t{runtime.processors} * kThreadsPerProcessor;
+  const int64_t capacity = resident_threads(runtime);
   const int64_t line_lanes = clamp<int64_t>(capacity / (m.batch * m.points), 8, kWarpThreads);
   const int64_t most_lanes = values.channel_stride == 1 ? line_lanes : element_bytes(values.dtype);
   while (m.width > 1 && (2 << m.lane_bits) <= most_lanes && m.channel_step() < s.channels) {

@@ -22,8 +22,18 @@ bool has_vectors(const Sampling& s, const Image& image);
 bool has_vectors(const Sampling& s, const View& view);
 bool has_vectors(const Attention& a, const HeadView& view);
 
+// The samplers have no vector kernels for 1-D, tricubic or an uncommon tap count, which would cost
+// much build time for little use.
+constexpr bool has_vector_samplers(int rank, int taps) {
+  return is_common_count(taps) && rank > 1 && power(taps, rank) <= 16;
+}
+
 // Whether the vector kernel should run on a channels-last copy of a planar image.
 bool worth_repacking(const Sampling& s, const Image& image);
+
+// How many of its `steps` each of `threads` takes, when they are split only until the device is
+// full.
+int64_t steps_per_thread(int64_t steps, int64_t threads, const Runtime& runtime);
 
 // How many lines a line pass holds in its buffer.
 int64_t lines_per_batch(int64_t lines, int64_t line_bytes);

@@ -17,7 +17,7 @@ resize_kernel(const __grid_constant__ BlendJob<A> job) {
   const auto at = job.places.template own<(A::kWidth > 1)>();
   if (!at.active) return;
   const auto output = job.pixels.template indices<R>(at.point);
-  Stencil<A, R, T, false> stencil{};
+  ResizeStencil<A, R, T> stencil{};
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) stencil.axes[a] = resize_stencil<T, F>(job.axes[a], output[a]);
   gather<A>(job, at, stencil, Fill<F>{});

@@ -22,7 +22,12 @@ ResizeJob<P, I> resize_job(const Resizing& r, const GatherJob<I>& gather) {
           {resize_axis_of<P>(r, 0), resize_axis_of<P>(r, 1), resize_axis_of<P>(r, 2)}};
 }
 
-// As in AxisWeights, taps that are clamped onto one input count as one.
+// Linear drops no tap, which spares its loops all tests.
+template <class A, int R, int T>
+using ResizeStencil = Stencil<A, R, T, T <= 2>;
+
+// As in AxisWeights, taps that are clamped onto one input count as one. Linear gives each of them
+// half, since a weight of zero would turn inf into NaN.
 template <int T, class F, class P, class I>
 GRIDWARP_DEVICE AxisStencil<T, F> resize_stencil(const ResizeAxis<P>& axis, I output) {
   using Signed = std::make_signed_t<I>;
@@ -36,12 +41,13 @@ GRIDWARP_DEVICE AxisStencil<T, F> resize_stencil(const ResizeAxis<P>& axis, I ou
   for (int k = 0; k < T; ++k) {
     const Signed index = static_cast<Signed>(whole) + kFirstTap<T> + k;
     stencil.index[k] = copies ? output : clamp<Signed>(index, 0, axis.input_size - 1);
-    if (k > 0 && stencil.index[k] == stencil.index[k - 1]) {
+    if (T > 2 && k > 0 && stencil.index[k] == stencil.index[k - 1]) {
       weights[k] += weights[k - 1];
       stencil.index[k - 1] = -1;
     }
     stencil.weight[k] = copies ? 1 : weights[k];
   }
+  if (T == 2 && stencil.index[0] == stencil.index[1]) stencil.weight[0] = stencil.weight[1] = 0.5;
   return stencil;
 }
 
@@ -66,7 +72,7 @@ inline ResizeOperands operands_of(const Resizing& r) {
   const int64_t points = r.output_size[0] * r.output_size[1] * r.output_size[2];
   // As channels, planes share the work on taps. But a block stays within one chunk of channels,
   // so small planes must be items to fill it.
-  const bool planes_are_channels = r.inner == 1 && points >= 4 * kBlockThreads;
+  const bool planes_are_channels = r.inner == 1 && points >= kBlockThreads / 2;
   const Sampling s = as_sampling(r, planes_are_channels ? r.outer : r.inner);
   return {s,
           dense_image(s, const_cast<void*>(r.from), r.dtype, r.inner > 1),

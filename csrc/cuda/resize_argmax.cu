@@ -18,7 +18,7 @@ argmax_kernel(const __grid_constant__ ResizeJob<PositionOf<A, T>, typename A::I>
   const auto at = job.places.template own<false>();
   if (!at.active) return;
   const auto output = job.pixels.template indices<R>(at.point);
-  Stencil<A, R, T, false> stencil{};
+  ResizeStencil<A, R, T> stencil{};
   GRIDWARP_UNROLL
   for (int a = 0; a < R; ++a) {
     if constexpr (T == 1) {

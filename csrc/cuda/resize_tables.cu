@@ -1,159 +1,192 @@
-// Resize as a gather through tables, with one thread per element of the result. This serves the
-// adjoints, filters of any width, and integer data.
+// Resize as a gather through tables. A thread takes one element of the result, in several items.
+// This serves the adjoints, filters of any width, and integer data.
 #include <algorithm>
 #include <utility>
 
-#include "core/resize_weights.h"
-#include "cuda/divider.h"
+#include "cuda/access.h"
 #include "cuda/operators.h"
-#include "cuda/plan.h"
+#include "cuda/resize_tables.h"
 
 namespace gridwarp::cuda {
 namespace {
 
 // The innermost axis is done in segments of about this length, which bounds its table.
 constexpr int64_t kSegmentLength = int64_t{1} << 20;
-// With more terms per element than this, one pass for each axis saves most of them.
-constexpr int64_t kMostTerms = 16;
+// With more terms_along() all axes than this, one pass for each axis saves most of them.
+constexpr int64_t kMostTerms = 36;
 
-// The inputs and weights of each output, for a segment of one axis.
-template <class F>
-struct Table {
-  Run* inputs;   // per output of the forward direction
-  F* weights;    // `width` for each of those
-  Run* outputs;  // per input; null unless this is the adjoint
-  int64_t width;
-  Segment segment;
+// So many items share the loops over the terms, and wait for their loads together.
+constexpr int kItemsAtOnce = 4;
 
-  GRIDWARP_INLINE Run forward() const {
-    return outputs != nullptr ? segment.sources : segment.results;
-  }
-  GRIDWARP_INLINE int64_t entries() const { return larger(forward().count, segment.results.count); }
+int64_t volume(const int64_t* size) { return size[0] * size[1] * size[2]; }
 
-  // `i` counts from the segment's first result.
-  GRIDWARP_DEVICE Run sources(int64_t i) const {
-    return (outputs != nullptr ? outputs : inputs)[i];
-  }
-  GRIDWARP_DEVICE F weight(int64_t i, Run run, int k) const {
-    if (outputs == nullptr) return weights[i * width + k];
-    const int64_t output = run.first + k - segment.sources.first;
-    return weights[output * width + (segment.results.first + i - inputs[output].first)];
-  }
-};
-
-template <class F>
-struct TableJob {
-  Table<F> tables[kMaxRank];
-  AxisWeights<F> axes[kMaxRank];
-};
-
-// Each row of blocks fills the table of one axis.
-template <class F>
-GRIDWARP_KERNEL table_kernel(const __grid_constant__ TableJob<F> job) {
-  const Table<F>& table = job.tables[blockIdx.y];
-  const AxisWeights<F>& axis = job.axes[blockIdx.y];
-  const int64_t i = thread_number();
-  if (table.outputs != nullptr && i < table.segment.results.count) {
-    table.outputs[i] = axis.outputs_of({static_cast<int32_t>(table.segment.results.first + i), 1});
-  }
-  if (i >= table.forward().count) return;
-  const int64_t output = table.forward().first + i;
-  const Run run = table.inputs[i] = axis.inputs_of(axis.fixed_taps(), output);
-  axis.weigh(axis.fixed_taps(), output, run, table.weights + i * table.width);
-}
-
+// Strides and offsets count elements, so that they fit an I.
 template <class F, class I>
 struct TableGather {
-  const void* from;
-  void* to;
-  DType to_dtype;
-  Table<F> tables[kMaxRank];
+  const char* from;
+  void* to;  // at the segment's first result
+  DType from_dtype, to_dtype;
+  const Terms<F>* terms[kMaxRank];
+  I weight_step[kMaxRank];
+  I from_stride[kMaxRank + 1], to_stride[kMaxRank + 1];  // the last is that of the items
+  I from_element_bytes;
   Divider<I> lengths[kMaxRank + 1];  // of the channels, and of the segment of each axis
-  int64_t from_size[kMaxRank], to_size[kMaxRank];
-  int64_t inner, count;
+  I items, thread_items, threads;
 };
 
-// Integers that `Wrap` add up unweighted, as in TensorFlow's adjoint of nearest.
-template <class S, class F, class I, bool Wrap>
-GRIDWARP_KERNEL gather_kernel(const __grid_constant__ TableGather<F, I> job) {
-  if (thread_number() >= job.count) return;
-  const auto [pixel, channel] = job.lengths[0].divide(thread_number<I>());
-  const auto [line, x] = job.lengths[1].divide(pixel);
-  const auto [plane, y] = job.lengths[2].divide(line);
-  const auto [item, z] = job.lengths[3].divide(plane);
-  const Run columns = job.tables[0].sources(x);
-  const Run rows = job.tables[1].sources(y);
-  const Run planes = job.tables[2].sources(z);
+// Integers that add up unweighted and wrap around, as in TensorFlow's adjoint of nearest.
+struct Wrapping {};
 
-  std::conditional_t<Wrap, S, F> sum = 0;
-  for (int k = 0; k < planes.count; ++k) {
-    for (int j = 0; j < rows.count; ++j) {
-      const F outer = job.tables[2].weight(z, planes, k) * job.tables[1].weight(y, rows, j);
-      const int64_t source =
-          (item * job.from_size[2] + planes.first + k) * job.from_size[1] + rows.first + j;
-      const S* from = static_cast<const S*>(job.from) +
-                      (source * job.from_size[0] + columns.first) * job.inner + channel;
-      for (int i = 0; i < columns.count; ++i, from += job.inner) {
-        if constexpr (Wrap) {
-          sum += *from;
-        } else {
-          sum = mul_add(outer * job.tables[0].weight(x, columns, i), widen<F>(*from), sum);
-        }
-      }
-    }
-  }
-  const int64_t at =
-      (line * job.to_size[0] + job.tables[0].segment.results.first + x) * job.inner + channel;
-  if constexpr (Wrap) {
-    static_cast<S*>(job.to)[at] = sum;
+// Out of line, like read_any().
+__device__ __noinline__ uint64_t read_integer(const char* from, DType dtype) {
+  return with_integer(
+      dtype, [&]<class S>(S) { return static_cast<uint64_t>(*reinterpret_cast<const S*>(from)); });
+}
+
+template <class S, class F, class Sum>
+GRIDWARP_DEVICE Sum with_term(Sum sum, F weight, const char* from, DType dtype) {
+  if constexpr (std::is_same_v<S, Wrapping>) {
+    return sum + read_integer(from, dtype);
   } else {
-    with_element(job.to_dtype, [&]<class To>(To) {
-      if constexpr (sizeof(SumOf<To>) <= sizeof(F)) static_cast<To*>(job.to)[at] = narrow<To>(sum);
-    });
+    return mul_add(weight, widen<F>(Access<S, 1>::load(from, dtype)), sum);
   }
 }
 
-template <class F, class I>
-void gather_segment(const Resizing& r, DType from_dtype, DType to_dtype, const TableJob<F>& tables,
-                    int64_t count, Runtime& runtime) {
+// Calls body(offset, weight) for each term of the axes up to `Axis`, none of which may lack terms.
+template <int Axis, class F, class I, class Body>
+GRIDWARP_DEVICE void for_terms(const TableGather<F, I>& job, const Terms<F>* terms, I offset,
+                               F outer_weight, const Body& body) {
+  if constexpr (Axis < 0) {
+    body(offset, outer_weight);
+  } else {
+    const I end = kept(terms[Axis].sources.count * job.weight_step[Axis]);
+    I at = 0;
+    GRIDWARP_NO_UNROLL
+    do {
+      const F weight = outer_weight * load_constant(terms[Axis].weights + at);
+      for_terms<Axis - 1>(job, terms, offset, weight, body);
+      offset += job.from_stride[Axis];
+      at += job.weight_step[Axis];
+    } while (at != end);
+  }
+}
+
+// Writes the first `count` sums, which belong to consecutive items.
+template <class F, class I, class Sum>
+GRIDWARP_DEVICE void store_sums(const TableGather<F, I>& job, I offset, I count,
+                                const Pack<Sum, kItemsAtOnce>& sums) {
+  const auto store = [&]<class To>(To) {
+    GRIDWARP_UNROLL
+    for (int n = 0; n < kItemsAtOnce; ++n) {
+      To* to = static_cast<To*>(job.to) + (offset + n * job.to_stride[kMaxRank]);
+      if constexpr (std::is_integral_v<Sum>) {
+        if (n < count) *to = static_cast<To>(sums[n]);
+      } else if constexpr (sizeof(SumOf<To>) <= sizeof(F)) {
+        if (n < count) *to = narrow<To>(sums[n]);
+      }
+    }
+  };
+  if constexpr (std::is_integral_v<Sum>) {
+    with_integer(job.to_dtype, store);
+  } else {
+    with_element(job.to_dtype, store);
+  }
+}
+
+// A line is an image of one row.
+template <class S, int R, class F, class I>
+GRIDWARP_KERNEL_FITTING(sizeof(I) == 4 ? 4 : 2)
+gather_kernel(const __grid_constant__ TableGather<F, I> job) {
+  if (thread_number<I>() >= job.threads) return;
+  auto [share, from_offset] = job.lengths[0].divide(thread_number<I>());
+  I to_offset = from_offset;
+  Terms<F> terms[R];
+  bool has_terms = true;
+  GRIDWARP_UNROLL
+  for (int a = 0; a < R; ++a) {
+    const auto [rest, index] = job.lengths[a + 1].divide(share);
+    share = rest;
+    terms[a] =
+        bit_cast<Terms<F>>(load_constant(reinterpret_cast<const uint4*>(job.terms[a] + index)));
+    from_offset += terms[a].sources.first * job.from_stride[a];
+    to_offset += index * job.to_stride[a];
+    has_terms &= terms[a].sources.count > 0;
+  }
+
+  I item = share * job.thread_items;
+  const I last = kept(smaller(item + job.thread_items, job.items) - 1);
+  to_offset = kept(to_offset);
+  GRIDWARP_NO_UNROLL
+  do {
+    Pack<std::conditional_t<std::is_same_v<S, Wrapping>, uint64_t, F>, kItemsAtOnce> sums{};
+    const auto add_terms = [&](I offset, F weight) {
+      GRIDWARP_UNROLL
+      for (int n = 0; n < kItemsAtOnce; ++n) {
+        // Past the end, the last item is read again.
+        const I at = smaller<I>(item + n, last) * job.from_stride[kMaxRank] + offset;
+        const char* from = job.from + static_cast<int64_t>(at) * job.from_element_bytes;
+        sums[n] = with_term<S>(sums[n], weight, from, job.from_dtype);
+      }
+    };
+    if (has_terms) for_terms<R - 1>(job, terms, from_offset, F{1}, add_terms);
+    store_sums(job, item * job.to_stride[kMaxRank] + to_offset, last + 1 - item, sums);
+    item += kItemsAtOnce;
+  } while (item <= last);
+}
+
+template <class S, class F, class I>
+void launch_gather(const Resizing& r, DType from_dtype, DType to_dtype, const TableJob<F>& tables,
+                   Runtime& runtime) {
   TableGather<F, I> job{};
-  job.from = r.from;
-  job.to = r.to;
+  job.from = static_cast<const char*>(r.from);
+  job.to = static_cast<char*>(r.to) +
+           tables.tables[0].segment.results.first * r.inner * element_bytes(to_dtype);
+  job.from_dtype = from_dtype;
   job.to_dtype = to_dtype;
-  job.inner = r.inner;
-  job.count = count;
+  job.from_element_bytes = element_bytes(from_dtype);
+  job.from_stride[0] = job.to_stride[0] = r.inner;
   job.lengths[0] = Divider<I>(r.inner);
+  int64_t elements = r.inner;
   for (int a = 0; a < kMaxRank; ++a) {
-    job.tables[a] = tables.tables[a];
-    job.lengths[a + 1] = Divider<I>(job.tables[a].segment.results.count);
-    job.from_size[a] = from_size(r)[a];
-    job.to_size[a] = to_size(r)[a];
+    const Table<F>& table = tables.tables[a];
+    job.terms[a] = table.terms;
+    job.weight_step[a] = table.adjoint ? table.pitch() : 1;
+    job.from_stride[a + 1] = job.from_stride[a] * from_size(r)[a];
+    job.to_stride[a + 1] = job.to_stride[a] * to_size(r)[a];
+    job.lengths[a + 1] = Divider<I>(table.segment.results.count);
+    elements *= table.segment.results.count;
   }
-  if constexpr (std::is_same_v<F, float>) {
-    if (r.filter.taps == 1 && !is_floating(r.dtype)) {
-      return with_bits(r.dtype, [&]<class Bits>(Bits) {
-        launch_over(gather_kernel<Bits, F, I, true>, job, count, runtime);
-      });
-    }
-  }
-  with_element(from_dtype, [&]<class S>(S) {
-    if constexpr (sizeof(SumOf<S>) <= sizeof(F)) {
-      launch_over(gather_kernel<S, F, I, false>, job, count, runtime);
-    } else {
-      no_instance("dtype", static_cast<int>(r.dtype));
-    }
+  job.items = r.outer;
+  job.thread_items =
+      kItemsAtOnce * steps_per_thread(ceil_div(r.outer, kItemsAtOnce), elements, runtime);
+  job.threads = elements * ceil_div(job.items, job.thread_items);
+  with_constant<2, 3>("rank", larger(r.rank, 2), [&]<int R>(Constant<R>) {
+    launch_over(gather_kernel<S, R, F, I>, job, job.threads, runtime);
   });
 }
 
+bool wraps(const Resizing& r) { return r.filter.taps == 1 && !is_floating(r.dtype); }
+
+// Only the commonest types have a kernel of their own.
 template <class F>
-Table<F> allocate_table(const AxisWeights<F>& axis, bool adjoint, Segment longest,
-                        Runtime& runtime) {
-  const int64_t outputs = adjoint ? longest.sources.count : longest.results.count;
-  const int64_t runs = adjoint ? outputs + longest.results.count : outputs;
-  auto* memory =
-      static_cast<Run*>(runtime.scratch(runs * sizeof(Run) + outputs * axis.width() * sizeof(F)));
-  return {memory, reinterpret_cast<F*>(memory + runs), adjoint ? memory + outputs : nullptr,
-          axis.width(), longest};
+void gather_segment(const Resizing& r, DType from_dtype, DType to_dtype, const TableJob<F>& tables,
+                    Runtime& runtime) {
+  const auto run = [&]<class S, class I>(S, I) {
+    launch_gather<S, F, I>(r, from_dtype, to_dtype, tables, runtime);
+  };
+  constexpr bool kInFloat = std::is_same_v<F, float>;
+  if constexpr (kInFloat) {
+    if (wraps(r)) return run(Wrapping{}, int64_t{});
+  }
+  int64_t most = r.outer * r.inner * larger(volume(r.input_size), volume(r.output_size));
+  for (const Table<F>& table : tables.tables) most = larger(most, table.weight_count());
+  with_element(from_dtype, [&]<class S>(S) {
+    constexpr bool kIsNarrow = std::is_class_v<S> || std::is_same_v<S, uint8_t>;
+    if constexpr (std::is_same_v<S, float> || (kInFloat ? kIsNarrow : std::is_same_v<S, double>)) {
+      if (!needs_wide(most)) return run(S{}, uint32_t{});
+    }
+    run(AnyElement{}, int64_t{});
+  });
 }
 
 // One gather from `from_dtype` to `to_dtype`. r.dtype only sets the precision of the positions.
@@ -174,15 +207,8 @@ void gather_pass(const Resizing& r, DType from_dtype, DType to_dtype, Runtime& r
   }
   for (int64_t number = 0; number < segments; ++number) {
     job.tables[0].segment = segment_of(job.axes[0], r.adjoint, number, length);
-    int64_t entries = 0;
-    int64_t count = r.outer * r.inner;
-    for (const Table<F>& table : job.tables) {
-      entries = larger(entries, table.entries());
-      count *= table.segment.results.count;
-    }
-    launch(table_kernel<F>, job, ceil_div(entries, kBlockThreads), kMaxRank, runtime);
-    needs_wide(count) ? gather_segment<F, int64_t>(r, from_dtype, to_dtype, job, count, runtime)
-                      : gather_segment<F, uint32_t>(r, from_dtype, to_dtype, job, count, runtime);
+    fill_tables(job, runtime);
+    gather_segment(r, from_dtype, to_dtype, job, runtime);
   }
 }
 
@@ -215,9 +241,8 @@ void gather_passes(const Resizing& r, Runtime& runtime) {
 }  // namespace
 
 void resize_by_tables(const Resizing& r, Runtime& runtime) {
-  const bool wraps = r.filter.taps == 1 && !is_floating(r.dtype);
-  sums_in_double(r) && !wraps ? gather_passes<double>(r, runtime)
-                              : gather_passes<float>(r, runtime);
+  sums_in_double(r) && !wraps(r) ? gather_passes<double>(r, runtime)
+                                 : gather_passes<float>(r, runtime);
 }
 
 }  // namespace gridwarp::cuda

@@ -42,11 +42,12 @@ void sample(const Sampling& s, const Image& input, const View& output, Runtime& 
     return launch_sample<Access<AnyElement, 1>>(s, input, output, runtime);
   }
   const bool wide = needs_wide(s, input);
+  const bool may_use_vectors = !wide && has_vector_samplers(s.coords.rank, s.filter.taps);
   const Image image =
-      !wide && worth_repacking(s, input) ? channels_last_copy(s, input, runtime) : input;
+      may_use_vectors && worth_repacking(s, input) ? channels_last_copy(s, input, runtime) : input;
   const auto run = [&]<class A>(A) { launch_sample<A>(s, image, output, runtime); };
   if (is_floating(input.dtype))
-    return with_float_access(input.dtype, wide, has_vectors(s, image), run);
+    return with_sampler_access(s, input.dtype, wide, may_use_vectors && has_vectors(s, image), run);
   if (!wide && input.dtype == DType::u8) return run(Access<uint8_t, 1>{});
   if (!wide && input.dtype == DType::i16) return run(Access<int16_t, 1>{});
   if (!wide && input.dtype == DType::u16) return run(Access<uint16_t, 1>{});

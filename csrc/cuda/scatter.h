@@ -19,7 +19,8 @@ GRIDWARP_DEVICE void scatter_every_tap(const BackwardJob<F>& job, const Place<I>
         GRIDWARP_UNROLL
         for (int tap = 0; tap < Stencil::kSheetTaps; ++tap) {
           if (!stencil.is_inside(tap)) continue;
-          A::add(address_of(plane, tap), sheet.weight * stencil.weight(tap), grad);
+          A::add(address_of(plane, tap), job.grad_input.dtype, sheet.weight * stencil.weight(tap),
+                 grad);
         }
       }
     });
@@ -59,12 +60,12 @@ GRIDWARP_DEVICE void scatter_in_pairs(const BackwardJob<F>& job, const Place<I>&
         for (int row = 0; row < kRows; ++row) {
           F left = stencil.weight(2 * row) * grad;
           if (takes) left = mul_add(taken_weights[row], A::values_of(taken)[0], left);
-          A::add(address_of(plane, 2 * row), 1, left);
+          A::add(address_of(plane, 2 * row), job.grad_input.dtype, 1, {left});
         }
         if (gives) return;
         GRIDWARP_UNROLL
         for (int right = 1; right < 2 * kRows; right += 2) {
-          A::add(address_of(plane, right), stencil.weight(right), grad);
+          A::add(address_of(plane, right), job.grad_input.dtype, stencil.weight(right), {grad});
         }
       };
     });

@@ -1,4 +1,4 @@
-# Checks that the CUDA kernels can be built, and sets CMAKE_CUDA_ARCHITECTURES. It needs only
+# Checks that the CUDA kernels can be built, and sets cuda_targets to nvcc's options. It needs only
 # CMAKE_CUDA_COMPILER, so it also runs as a script.
 cmake_policy(VERSION 3.25)
 
@@ -37,9 +37,11 @@ run_nvcc(--list-gpu-arch)
 string(REGEX MATCHALL "[0-9]+" supported "${output}")
 list(TRANSFORM supported REPLACE "([0-9])$" ".\\1")
 list(SORT supported COMPARE NATURAL)
-# Code for X.0 runs on every X.Y, and a driver can compile PTX for any later GPU.
+# Code for X.0 runs on every X.Y, and a driver can compile PTX for any later GPU. 11.0 is only in
+# Jetson boards, which see their GPU when they build.
 set(defaults ${supported})
 list(FILTER defaults INCLUDE REGEX "^(7\\.5|([89]|[1-9][0-9])\\.0)$")
+list(REMOVE_ITEM defaults 11.0)
 list(POP_BACK defaults highest)
 list(APPEND defaults ${highest}+PTX)
 
@@ -64,7 +66,7 @@ if(NOT requested)
   set(requested ${defaults})
 endif()
 
-set(CMAKE_CUDA_ARCHITECTURES "")
+set(cuda_targets "")
 list(REMOVE_DUPLICATES requested)
 foreach(entry IN LISTS requested)
   if(NOT entry MATCHES "^([0-9]+\\.[0-9])([af]?)(\\+PTX)?$")
@@ -77,14 +79,19 @@ foreach(entry IN LISTS requested)
     refuse("${origin} compute capability ${CMAKE_MATCH_1}, which nvcc ${nvcc_version} lacks"
            "use an nvcc that has it, name only other GPUs in TORCH_CUDA_ARCH_LIST")
   endif()
-  set(kind -real)
-  if(CMAKE_MATCH_3)
-    set(kind "")
-  endif()
   string(REPLACE "." "" number "${CMAKE_MATCH_1}${CMAKE_MATCH_2}")
-  list(APPEND CMAKE_CUDA_ARCHITECTURES ${number}${kind})
+  # Making PTX is most of the build, and the source has nothing that is newer than 9.0.
+  set(ptx compute_${number})
+  if(CMAKE_MATCH_1 VERSION_GREATER 9.0 AND NOT CMAKE_MATCH_2)
+    set(ptx compute_90)
+  endif()
+  list(APPEND cuda_targets arch=${ptx},code=sm_${number})
+  if(CMAKE_MATCH_3)
+    list(APPEND cuda_targets arch=${ptx},code=${ptx})
+  endif()
 endforeach()
 
 # This fails if nvcc does not take the C++ compiler, or if headers are missing.
 run_nvcc(-std=c++20 -arch=compute_80 -x cu -ptx /dev/null -o /dev/null)
-message(STATUS "CUDA architectures: ${CMAKE_CUDA_ARCHITECTURES}")
+message(STATUS "CUDA architectures: ${cuda_targets}")
+list(TRANSFORM cuda_targets PREPEND -gencode=)

@@ -19,7 +19,7 @@ GRIDWARP_KERNEL upload_kernel(const __grid_constant__ Upload<T> job) {
 
 // Values travel as kernel arguments: unlike a copy from host memory, a CUDA graph can keep those.
 template <class T, class ValueOf>
-const T* upload(int64_t count, Runtime& runtime, const ValueOf& value_of) {
+T* upload(int64_t count, Runtime& runtime, const ValueOf& value_of) {
   T* device = scratch_array<T>(runtime, count);
   for (int64_t first = 0; first < count; first += kBlockThreads) {
     Upload<T> job{device + first, smaller<int64_t>(kBlockThreads, count - first), {}};

@@ -9,16 +9,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 from scipy import ndimage
 
 from gridwarp.compat import scipy as ours
 from tests.support.memory import scratch_bytes
+from tests.support.project import examples
 from tests.support.scipy_cases import FUNCTIONS, LAYOUTS, MODES, Call, in_layout, random_call
 
 seeds = st.integers(0, 2**31)
-fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
+fewer = examples(1 / 4)
 IMAGE = np.arange(20.0).reshape(4, 5)
 TURN = np.array([[0.9, 0.1, 0], [-0.1, 0.9, 0.2], [0, -0.2, 1]])
 

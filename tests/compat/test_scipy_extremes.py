@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from torch.testing import assert_close
 
 from gridwarp.compat import _arrays, _resampling
 from gridwarp.compat import scipy as ours
+from tests.support.project import examples
 from tests.support.scipy_cases import FUNCTIONS, LAYOUTS, MODES, in_layout, random_call
 
 seeds = st.integers(0, 2**31)
@@ -128,7 +129,7 @@ def test_a_derivative_that_is_not_offered_is_refused(call, derivative):
         derivative(call, 1)(torch.rand(4, 4), torch.tensor(1.0))
 
 
-@settings(max_examples=4 * settings().max_examples)
+@examples(4)
 @given(seeds, st.sampled_from([1, 7, 40]), st.sampled_from([None, *LAYOUTS]))
 def test_slabs_give_what_one_piece_does(monkeypatch, seed, values, layout):
     """Small arrays are cut here as large ones are."""

@@ -5,4 +5,4 @@ from tests.support import cuda_build, driver
 driver.under_address_sanitizer()
 driver.under_thread_sanitizer()
 if cuda_build.HAS_PTX:
-    cuda_build.ptx_program()
+    cuda_build.mock_gpu_build()

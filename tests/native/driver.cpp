@@ -22,7 +22,7 @@
 #include "cpu/backend.h"
 #endif
 #ifdef GRIDWARP_DRIVES_PTX
-#include "ptx/runtime.h"
+#include "mock_gpu/runtime/controls.h"
 #endif
 
 namespace {
@@ -55,7 +55,7 @@ Row next_row(const Row (&table)[N]) {
 
 void show_to_kernels([[maybe_unused]] char* memory, [[maybe_unused]] int64_t bytes) {
 #ifdef GRIDWARP_DRIVES_PTX
-  ptx::add_memory({memory, memory + bytes});
+  mock_gpu::share_memory({memory, memory + bytes});
 #endif
 }
 
@@ -97,6 +97,11 @@ class Harness final : public Runtime {
     read_into(memory + bytes / 2 + gap, bytes - bytes / 2);
     if (is_on_device) show_to_kernels(memory, bytes + gap);
     return memory;
+  }
+
+  template <class T>
+  T* read_elements() {
+    return static_cast<T*>(read_memory());
   }
 
   View read_view() { return {read_memory(), next<DType>(), next(), next(), next()}; }
@@ -166,7 +171,7 @@ class Harness final : public Runtime {
     pass.output_length = next();
     pass.first_output = next();
     pass.skips_unread = next<bool>();
-    pass.kernel = static_cast<const double*>(read_memory());
+    pass.kernel = read_elements<double>();
     pass.kernel_width = next();
     pass.kernel_parity = next<int>();
     if (pass.kernel != nullptr) pass.axis.carry = 0;
@@ -182,11 +187,20 @@ class Harness final : public Runtime {
   HeadView read_heads() { return {read_memory(), next<DType>(), next(), next(), next(), next()}; }
 
   Attention read_attention() {
-    return {next<int>(),  next(),       next(),
-            next(),       next(),       next(),
-            next(),       next(),       static_cast<const Level*>(read_memory(false)),
-            read_heads(), read_heads(), read_heads(),
-            next()};
+    return {next<int>(),
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+            static_cast<const Level*>(read_memory(false)),
+            read_heads(),
+            read_heads(),
+            read_heads(),
+            next(),
+            {read_elements<int64_t>(), read_elements<int64_t>(), read_elements<bool>()}};
   }
 
   void write_tensors() const {
@@ -231,17 +245,16 @@ void gridwarp::count_path(const char* name) {
 }
 #endif
 
-// Arguments: operator, variant, chunks, processors (0 asks the GPU), deterministic, seed.
+// Arguments: operator, variant, chunks, processors, deterministic, seed.
 int main(int, char** argv) {
   const std::string op = argv[1];
   Harness harness;
   harness.processors = std::stoi(argv[4]);
   harness.deterministic = std::stoi(argv[5]) != 0;
 #ifdef GRIDWARP_DRIVES_PTX
-  ptx::seed(std::stoi(argv[6]));
+  mock_gpu::seed(std::stoi(argv[6]));
 #endif
 #ifdef GRIDWARP_DRIVES_CUDA
-  if (harness.processors == 0) harness.processors = cuda::processor_count(0);
   cuda::force_variant(argv[2], std::stoi(argv[3]));
   const Backend& backend = cuda::backend();
 #else
@@ -287,5 +300,8 @@ int main(int, char** argv) {
         harness);
   }
   harness.write_tensors();
+#ifdef GRIDWARP_DRIVES_PTX
+  path_counts = mock_gpu::launch_counts();
+#endif
   for (const auto& [name, count] : path_counts) std::cerr << count << ' ' << name << '\n';
 }

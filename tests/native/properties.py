@@ -187,13 +187,13 @@ def scipys_arrays(driver, seed):
     assert torch.equal(slab, whole[..., 3:7])
 
 
-def line_pass(driver, seed):
+def line_pass(driver, seed, prefilters=True):
     rng = random.Random(seed)
     torch.manual_seed(seed)
     mode, padding = rng.choice([*MODES, *SPLINES]), rng.choice(PADDINGS)
     options = {"mode": mode, "padding_mode": padding, "align_corners": rng.random() < 0.5}
     options |= {"fill": 1.5 * (padding == "constant"), "nearest_mode": "round_prefer_ceil"}
-    options["prefilter"] = mode in SPLINES and rng.random() < 0.7
+    options["prefilter"] = mode in SPLINES and rng.random() < 0.7 and prefilters
     shape = [rng.choice([1, 2, 3, 9, 40]) for _ in range(2)]
     shape.insert(dim := rng.randrange(3), rng.choice([2, 3, 7, 35]))
     source_type, target_type = (rng.choice(FLOATS[:2] * 4 + FLOATS + INTEGERS) for _ in range(2))

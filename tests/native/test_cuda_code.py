@@ -7,13 +7,11 @@ from itertools import product
 import pytest
 import torch
 
-import gridwarp
+from tests.mock_gpu.sass.listing import cuobjdump
 from tests.support.cases import grid_case, in_layout
-from tests.support.counting import FILTERS, counted, make_case
 from tests.support.cuda_build import architecture, needs_ptx, objects, ptx_driver, ptx_files
-from tests.support.sass.listing import cuobjdump
 
-# The counts share the interpreter's build.
+# With test_ptx.py, which shares the build.
 pytestmark = [needs_ptx, pytest.mark.xdist_group("ptx")]
 
 
@@ -34,7 +32,8 @@ def entries():
 def linear_kernels(operator, variant):
     """For each float type but float64, and each rank: the kernels that a linear call launches."""
     launches = []
-    for dtype, rank in product([torch.float32, torch.float16, torch.bfloat16], [1, 2, 3]):
+    ranks = [2, 3] if variant == "vector" else [1, 2, 3]
+    for dtype, rank in product([torch.float32, torch.float16, torch.bfloat16], ranks):
         driver, size = ptx_driver(), [3] * rank
         driver.variant = variant
         case = grid_case(0, (1, 8, *size), torch.rand(1, 4, rank), dtype, ["bilinear"])
@@ -77,13 +76,3 @@ def test_vector_kernels_use_vector_instructions(operator):
     for names in linear_kernels(operator, "vector"):
         codes = [entries()[name] for name in names]
         assert any("ld.global.nc.v4." in code and re.search(writes, code) for code in codes)
-
-
-def test_the_machine_code_gives_the_cpus_results():
-    """The counting benchmark runs what ptxas made."""
-    for rank, mode in FILTERS.values():
-        case = make_case(rank, mode, torch.float32, function="warp_affine")
-        results, (forward, backward) = counted(case)
-        for actual, expected in zip(results, case.run(gridwarp), strict=True):
-            assert (actual - expected).norm() <= 1e-4 * expected.norm()
-        assert 0 < forward.instructions < backward.instructions

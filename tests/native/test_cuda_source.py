@@ -45,7 +45,7 @@ def call_every_operator(driver, seed):
     if seed % 4 == 0:
         driver.attention(random_attention(seed, 20_000))
     if seed % 5 == 0:
-        line_pass(driver, seed)
+        line_pass(driver, seed, prefilters=False)  # whose results need barriers that work
         line_kernel(driver, seed // 5)
         resize_argmax(driver, seed)
         resize_bytes(driver, seed, 40)

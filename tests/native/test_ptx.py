@@ -11,6 +11,7 @@ from functools import cache, partial
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 import gridwarp
 from tests.native import properties
@@ -27,6 +28,7 @@ from tests.support.cases import (
     FLOATS,
     INTEGERS,
     MODES,
+    SPLINES,
     STOCK_MODES,
     grid_case,
     in_layout,
@@ -124,6 +126,34 @@ def attention_instance(driver, seed):
         case.check(driver.attention(case))
 
 
+def levels_on_the_device(driver, seed):
+    """Levels that do not add up are reported, and make it read nothing outside."""
+    case = random_attention(seed, 5_000, dtypes=FLOATS[:2])
+    shapes, are_valid = torch.tensor(case.shapes), torch.zeros(1, dtype=torch.uint8)
+    starts = shapes.prod(1).cumsum(0) - shapes.prod(1)
+    case.check(driver.attention(case, (shapes, starts, are_valid)))
+    assert are_valid
+    (shapes if seed % 5 else starts).view(-1)[-1] += [1, 1, -1, 2**62, -(2**62)][seed % 5]
+    driver.attention(case, (shapes, starts, are_valid))
+    assert not are_valid
+
+
+def long_prefilter(driver, seed):
+    """Threads share a line. A huge pixel or a NaN in one's stretch must reach all the others."""
+    torch.manual_seed(seed)
+    mode, dtype = SPLINES[seed % 4], FLOATS[seed // 4 % 2]
+    padding = "circular" if seed % 5 < 2 else "reflection"
+    options = {"mode": mode, "padding_mode": padding, "align_corners": seed % 5 == 4}
+    lines = torch.randn(1, 3, [9, 70, 600][seed % 3], dtype=dtype)
+    lines[0, 1, 5], lines[0, 2, -4] = torch.finfo(dtype).max / 2**20, torch.nan
+    expected = gridwarp.spline_filter(lines, *options.values())
+    actual = poisoned(expected.shape, dtype)
+    driver.line_pass(lines, actual, 2, options | {"fill": 0.0, "prefilter": True})
+    assert actual[0, 2].isnan().all()
+    nearby = F.max_pool1d(expected[0, :2].abs(), 9, 1, 4)
+    assert ((actual - expected)[0, :2].abs() <= 64 * torch.finfo(dtype).eps * nearby).all()
+
+
 # Each check, with its number of seeds. The interpreter is too slow for large calls.
 PROPERTIES = {
     "sampling": (properties.drawn_by(partial(random_case, budget=8_000)), 300),
@@ -147,6 +177,8 @@ PROPERTIES = {
     "antialiased_slope": (partial(properties.antialiased_slope, budget=3_000), 10),
     "attention": (partial(properties.attention, budget=20_000, widths=[1, 3, 8, 12, 32, 136]), 60),
     "attention_instances": (attention_instance, len(ATTENTION_INSTANCES)),
+    "levels_on_the_device": (levels_on_the_device, 10),
+    "long_prefilter": (long_prefilter, 24),
     "affine_grid": (properties.affine_grid, 16),
 }
 
@@ -182,6 +214,16 @@ def test_the_random_calls_run_every_kernel():
 def test_resize_is_one_launch(driver, mode):
     driver.resize(torch.randn(2, 3, 4, 5, 6), [7, 3, 9], mode, "half_pixel", "floor", False)
     assert driver.paths.total() == 1
+
+
+@pytest.mark.parametrize(
+    ("points", "is_repacked"), [((9, 40), False), ((1, 360), True), ((90, 4), True)]
+)
+def test_a_planar_image_is_repacked_only_for_lists_of_points(driver, points, is_repacked):
+    case = grid_case(0, (1, 8, 6, 7), 5 * torch.rand(1, *points, 2), FLOATS[0], ["bilinear"])
+    case.input = case.input.contiguous()
+    driver.sample(case)
+    assert any("transpose_kernel" in name for name in driver.paths) == is_repacked
 
 
 def test_a_large_resize_shares_taps_among_planes(driver):
@@ -279,14 +321,16 @@ def test_a_dispatch_without_an_instance_is_an_error(driver):
 
 
 def test_an_old_driver_is_named_and_the_cpu_still_works(driver):
-    old = {"LD_LIBRARY_PATH": str(driver.program.parent / "old_driver")}
+    """The installed library has the real runtime. Through ctypes, its error ends the process."""
+    program = """
+import ctypes, torch, gridwarp
+print(gridwarp.resize(torch.ones(1, 1, 2), [5]).sum().item(), flush=True)
+ctypes.CDLL("libgridwarp_kernels.so")._ZN8gridwarp4cuda15processor_countEi(0)
+"""
+    old = os.environ | {"LD_LIBRARY_PATH": str(driver.program.parent / "old_driver")}
+    process = subprocess.run(
+        [sys.executable, "-c", program], env=old, capture_output=True, text=True
+    )
     version = ".".join(gridwarp.build_info()["cuda"].split(".")[:2])
-    message = f"needs an NVIDIA driver for CUDA {version}, but the driver supports only CUDA 11.4"
-    with pytest.raises(AssertionError, match=message):
-        replace(driver, processors=0, environment=old).sample(crowded_case())
-    program = (
-        "import torch, gridwarp; print(gridwarp.resize(torch.ones(1, 1, 2), [5]).sum().item())"
-    )
-    assert (
-        subprocess.check_output([sys.executable, "-c", program], env=os.environ | old) == b"5.0\n"
-    )
+    assert process.stdout == "5.0\n"
+    assert f"driver for CUDA {version}, but the driver supports only CUDA 11.4" in process.stderr

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
@@ -18,7 +18,7 @@ from gridwarp import deformable_attention
 from gridwarp.compat import deformable_detr
 from tests.support.attention_cases import attention_case, random_attention
 from tests.support.cases import FLOATS, LAYOUTS, in_layout
-from tests.support.project import needs_torchscript
+from tests.support.project import examples, needs_torchscript
 
 SHAPES = [[5, 7], [3, 4], [1, 2]]
 
@@ -29,7 +29,7 @@ def with_level_axis(case):
     return case.value, case.shapes, locations, weights
 
 
-@settings(max_examples=settings.default.max_examples // 3)
+@examples(1 / 3)
 @given(seed=st.integers(0, 2**32))
 def test_values_and_gradients_match_the_reference(kernels, seed):
     torch.set_num_threads(1 + seed % 5)
@@ -147,7 +147,7 @@ def test_derivatives(device, deterministic, shapes):
     assert gradgradcheck(gradients, tensors, fast_mode=True)
 
 
-@settings(max_examples=settings.default.max_examples // 10)
+@examples(1 / 10)
 @given(seed=st.integers(0, 2**32))
 def test_differentiable_gradients_match_the_reference(device, seed):
     case = random_attention(seed, 50_000)

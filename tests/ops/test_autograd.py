@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 import torch
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 from torch.autograd import gradcheck, gradgradcheck
 from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
@@ -14,6 +14,7 @@ import gridwarp
 from tests.support import reference
 from tests.support.calls import each_call
 from tests.support.cases import MODES, PADDINGS, random_case, to_device
+from tests.support.project import examples
 
 # vmap warns when it has to loop.
 pytestmark = pytest.mark.filterwarnings("error:There is a performance drop")
@@ -63,7 +64,7 @@ def test_gradcheck_of_complex_data():
     assert gradcheck(gridwarp.grid_sample, (image, grid), check_forward_ad=True)
 
 
-@settings(max_examples=max(settings.default.max_examples // 4, 1))
+@examples(1 / 4)
 @given(st.integers(0, 2**31))
 def test_four_orders_match_the_reference(device, seed):
     """Each order is the gradient of a nonlinear function of the one before."""

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
@@ -12,7 +12,7 @@ from tests.support import convolution_cases
 from tests.support.convolution_cases import random_convolution, result_and_gradients
 from tests.support.memory import scratch_bytes
 from tests.support.patch_cases import counting
-from tests.support.project import needs_torchscript
+from tests.support.project import examples, needs_torchscript
 
 
 def on(device, call):
@@ -25,7 +25,7 @@ def small_call(**changes):
     return {name: torch.randn(shape) for name, shape in shapes.items()} | changes
 
 
-@settings(max_examples=settings().max_examples // 4)
+@examples(1 / 4)
 @given(st.integers(0, 2**31))
 def test_random_calls(device, seed):
     call = random_convolution(seed)

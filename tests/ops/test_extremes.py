@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import gridwarp
 from tests.support.cases import PADDINGS
+from tests.support.project import examples
 
 SPLINES = ["bspline2", "bspline3", "bspline4", "bspline5"]
 BLENDS = ["linear", "cubic", *SPLINES]
-few = settings(max_examples=max(settings().max_examples // 10, 1))
+few = examples(1 / 10)
 
 
 def through_splines(image, mode, padding):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
@@ -16,7 +16,7 @@ from torch.testing import assert_close
 import gridwarp
 from tests.support.cases import FLOATS, INTEGERS, LAYOUTS, assert_matches, in_layout, random_data
 from tests.support.memory import scratch_bytes
-from tests.support.project import needs_torchscript, porting_table
+from tests.support.project import examples, needs_torchscript, porting_table
 
 LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 PILLOW = {"bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC, "lanczos": Image.LANCZOS}
@@ -69,7 +69,7 @@ def assert_like_stock(input, options, device):
             assert actual.is_contiguous(memory_format=memory_format)
 
 
-@settings(max_examples=600)
+@examples(1.5)
 @given(st.integers(0, 2**31))
 def test_random_calls_equal_stock(device, seed):
     input, options = random_call(seed)

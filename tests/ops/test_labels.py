@@ -4,14 +4,14 @@ import math
 
 import pytest
 import torch
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 
 import gridwarp
 from tests.support.calls import Wrapper
 from tests.support.cases import INTEGERS, MODES, random_resize, to_device
 from tests.support.memory import scratch_bytes
-from tests.support.project import HAS_TORCHSCRIPT
+from tests.support.project import HAS_TORCHSCRIPT, examples
 
 
 def vote(square, y, x, device, dtype=torch.int64, **options):
@@ -58,7 +58,7 @@ def test_a_fill_that_becomes_another_label_warns():
         assert vote([[1]], 5.0, 5.0, "cpu", torch.uint8, padding_mode="constant", fill=-1) == 0
 
 
-@settings(max_examples=max(settings.default.max_examples // 2, 1))
+@examples(1 / 2)
 @given(st.integers(0, 2**31), st.integers(1, 3))
 def test_resize_argmax_is_the_argmax_of_resize(kernels, seed, threads):
     torch.set_num_threads(threads)

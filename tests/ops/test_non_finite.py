@@ -4,15 +4,16 @@ import math
 
 import pytest
 import torch
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import gridwarp
 from tests.support import reference
 from tests.support.cases import FLOATS, LAYOUTS, MODES, in_layout, random_case, to_device
+from tests.support.project import examples
 
-fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
+fewer = examples(1 / 4)
 each_way = pytest.mark.parametrize("way", ["fused", "recorded"])
 
 

@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 
 import gridwarp
@@ -34,10 +34,11 @@ from tests.support.hard_cases import (
     turned_picture,
     wrapping_pixels,
 )
+from tests.support.project import examples
 
 seeds = st.integers(0, 2**31)
 draws = st.sampled_from([random_case, random_case, many_small_items])
-fewer = settings(max_examples=max(settings.default.max_examples // 4, 1))
+fewer = examples(1 / 4)
 
 
 @given(seeds)
@@ -73,7 +74,7 @@ def test_many_small_items_match_the_reference(kernels, seed, threads):
     case.check(case.run(gridwarp, kernels))
 
 
-@settings(max_examples=max(settings.default.max_examples // 10, 1))
+@examples(1 / 10)
 @given(seeds, st.integers(1, 4))
 def test_wide_planes_match_the_reference(kernels, seed, threads):
     torch.set_num_threads(threads)
@@ -96,7 +97,7 @@ def test_special_shapes_match_the_reference(kernels, draw, count):
 @pytest.mark.parametrize(
     "draw", [turned_picture, scattered_sums, sparse_half_gradient, wrapping_pixels]
 )
-@settings(max_examples=max(settings.default.max_examples // 10, 1))
+@examples(1 / 10)
 @given(seeds, st.sampled_from([1, 2, 3, 7, 16]))
 def test_hard_cases_match_the_reference(kernels, draw, seed, threads):
     torch.set_num_threads(threads)

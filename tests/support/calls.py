@@ -54,7 +54,8 @@ def interpolate(image):
 
 
 def antialiased_warp(image):
-    theta = torch.tensor([[[0.9, 0.4, 0.1], [-0.3, 1.2, 0.0]]], device=image.device)
+    # A graph could not capture a copy from the host.
+    theta = torch.cos(1.2 * torch.arange(6, device=image.device) - 0.3).view(1, 2, 3)
     return gridwarp.warp_affine(image, theta, [3, 2], padding_mode="reflection", antialias=True)
 
 

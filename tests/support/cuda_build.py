@@ -1,4 +1,4 @@
-"""What `./run test` leaves of nvcc's work, and the driver that is linked with it."""
+"""What `./run test` leaves of nvcc's work, and the mock GPU that is linked with it."""
 
 import os
 import re
@@ -45,11 +45,29 @@ def ptx_files():
 
 
 @cache
-def ptx_program():
-    kernels = "-DKERNEL_OBJECTS=" + ";".join(map(str, objects()))
-    return build("ptx", kernels, project="native/ptx") / "ptx_driver"
+def mock_gpu_build():
+    return build(
+        "mock_gpu", "-DKERNEL_OBJECTS=" + ";".join(map(str, objects())), project="mock_gpu"
+    )
 
 
 def ptx_driver(**replaced_files):
     files = ":".join(map(str, (ptx_files() | replaced_files).values()))
-    return Driver(ptx_program(), "auto", environment={"GRIDWARP_PTX": files})
+    return Driver(mock_gpu_build() / "ptx_driver", "auto", environment={"GRIDWARP_PTX": files})
+
+
+def mock_gpu_environment():
+    """In which a command has the mock GPU, and the benchmarks have sizes that it can run."""
+    startup = ROOT / "tests" / "mock_gpu" / "startup"
+    return (
+        os.environ
+        | ptx_driver().environment
+        | {
+            "LD_PRELOAD": str(mock_gpu_build() / "libcuda.so.1"),
+            "PATH": f"{startup}:{os.environ['PATH']}",
+            "PYTHONPATH": f"{startup}:{ROOT}:{ROOT / 'python'}",
+            "PYTEST_PLUGINS": "tests.mock_gpu.plugin",
+            "TINY": "1",
+            "GRIDWARP_TEST_EXAMPLES": os.environ.get("GRIDWARP_TEST_EXAMPLES", "3"),
+        }
+    )

@@ -174,7 +174,7 @@ def heads(tensor):
     return [0] * 6 if tensor is None else [*header(tensor), *tensor.stride()[2:4]]
 
 
-def attention(case):
+def attention(case, level_tensors):
     first_pixels = accumulate(map(math.prod, case.shapes[:-1]), initial=0)
     levels = [
         [*innermost_first(shape), first_pixel, end_point]
@@ -194,6 +194,7 @@ def attention(case):
         ),
         *(field for tensor in case.tensors for field in heads(tensor)),
         case.locations.stride(4),
+        *level_tensors,
     ]
 
 
@@ -412,18 +413,17 @@ class Driver:
         self.call("resize_bytes", [*fields, *image(tensor), *image(result), tensor.shape[1]])
         return result
 
-    def attention(self, case):
+    def attention(self, case, level_tensors=(0, 0, 0)):
         """The result and the wanted gradients."""
+        fields = attention(case, level_tensors)
         grad = case.grad.unflatten(2, case.value.shape[2:])
         output = poisoned(grad.shape, grad.dtype)
-        self.call("attend", [*attention(case), *heads(output)])
+        self.call("attend", [*fields, *heads(output)])
         grads = [
             poisoned(t.shape, t.dtype) if w else None
             for t, w in zip(case.tensors, case.wanted, strict=True)
         ]
-        self.call(
-            "attend_backward", [*attention(case), *(x for t in (grad, *grads) for x in heads(t))]
-        )
+        self.call("attend_backward", [*fields, *(x for t in (grad, *grads) for x in heads(t))])
         return [output.flatten(2), *(t for t in grads if t is not None)]
 
 

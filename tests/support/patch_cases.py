@@ -43,10 +43,10 @@ def outcome(call):
     return result, [(warning.category, str(warning.message)) for warning in caught]
 
 
-def both_outcomes(call):
+def both_outcomes(call, **options):
     """The results without the patch and with it, or None for a call that raises alike."""
     expected, expected_warnings = outcome(call)
-    with gridwarp.patch():
+    with gridwarp.patch(**options):
         actual, actual_warnings = outcome(call)
     assert (type(actual), actual_warnings) == (type(expected), expected_warnings), actual
     if not isinstance(expected, Exception):
@@ -77,12 +77,12 @@ class Call:
             return [result]
         rng = random.Random(result.numel())
         values = torch.randint(-4, 5, result.shape, generator=torch.Generator().manual_seed(0))
-        grad = in_layout(rng, values.to(result.dtype))
+        grad = in_layout(rng, values.to(result))
         return [result, *torch.autograd.grad(result, leaves, grad)]
 
     def check(self):
         """Returns whether the call is valid."""
-        results = both_outcomes(self)
+        results = both_outcomes(self, cuda=self.tensors[0].is_cuda)
         if results is None:
             return False
         wide = [t.double() if t.is_floating_point() else t for t in self.tensors]

@@ -1,10 +1,12 @@
 """The checkout, and what this build and this torch can do."""
 
+import math
 import re
 from pathlib import Path
 
 import pytest
 import torch
+from hypothesis import settings
 
 import gridwarp
 
@@ -15,6 +17,11 @@ needs_cuda = pytest.mark.skipif(
 )
 HAS_TORCHSCRIPT = hasattr(torch.jit, "load")
 needs_torchscript = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this torch has no TorchScript")
+
+
+def examples(share):
+    """Gives a property this share of the usual number of random calls, and at least one."""
+    return settings(max_examples=math.ceil(share * settings().max_examples))
 
 
 def porting_table(section):

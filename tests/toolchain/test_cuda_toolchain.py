@@ -54,17 +54,22 @@ def configure(tmp_path):
 @pytest.mark.parametrize(
     ("toolchain", "expected"),
     [
-        ({}, "75-real;80-real;90-real;100-real;110-real;120"),
-        ({"nvcc": "12.4"}, "75-real;80-real;90"),
-        ({"gpus": ["8.6", "9.0", "8.6"]}, "86-real;90-real"),
-        ({"gpus": ["12.1"]}, "121-real"),
-        ({"nvcc": "12.4", "gpus": ["7.0"]}, "70-real"),
-        ({"nvcc": "12.4", "gpus": ["12.0"]}, "90"),
-        ({"gpus": ["7.0"], "requested": "8.0;9.0a 10.0+PTX"}, "80-real;90a-real;100"),
+        ({}, "75:sm_75 80:sm_80 90:sm_90 90:sm_100 90:sm_120 90:compute_90"),
+        ({"nvcc": "12.4"}, "75:sm_75 80:sm_80 90:sm_90 90:compute_90"),
+        ({"gpus": ["8.6", "9.0", "8.6"]}, "86:sm_86 90:sm_90"),
+        ({"gpus": ["12.1"]}, "90:sm_121"),
+        ({"nvcc": "12.4", "gpus": ["7.0"]}, "70:sm_70"),
+        ({"nvcc": "12.4", "gpus": ["12.0"]}, "90:sm_90 90:compute_90"),
+        (
+            {"gpus": ["7.0"], "requested": "8.0;9.0a 10.0+PTX"},
+            "80:sm_80 90a:sm_90a 90:sm_100 90:compute_90",
+        ),
     ],
 )
 def test_architectures(configure, toolchain, expected):
-    assert configure(**toolchain) == (0, f"-- CUDA architectures: {expected}\n")
+    """Each is the version of the PTX, and what is made of it."""
+    targets = ";".join(f"arch=compute_{t.replace(':', ',code=')}" for t in expected.split())
+    assert configure(**toolchain) == (0, f"-- CUDA architectures: {targets}\n")
 
 
 @pytest.mark.parametrize(
@@ -96,3 +101,27 @@ def test_the_library_configures_for_make_too(tmp_path):
     options = ["-GUnix Makefiles", f"-DTORCH_ROOT={torch.__path__[0]}"]
     printed = subprocess.check_output(["cmake", *options, "-S", ROOT, "-B", tmp_path], text=True)
     assert "CUDA architectures" in printed
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        ("-DGRIDWARP_CUDA=OFF", "GRIDWARP_CUDA=OFF was set"),
+        # No program is found under an empty root.
+        ("-DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=ONLY", "nvcc was not found"),
+    ],
+)
+def test_a_build_without_cuda_says_why_at_the_first_call(tmp_path, option, reason):
+    tools = {"MAKE_PROGRAM": "ninja", "CXX_COMPILER": "c++"}
+    options = [f"-DCMAKE_{name}={shutil.which(tool)}" for name, tool in tools.items()]
+    options += [option, f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-GNinja", "-DGRIDWARP_PYTHON=ON"]
+    subprocess.run(["cmake", *options, "-S", ROOT, "-B", tmp_path], check=True)
+    absent = "CMakeFiles/gridwarp.dir/csrc/cuda/absent.cpp.o"
+    subprocess.run(["ninja", absent], cwd=tmp_path, check=True)
+    (tmp_path / "main.cpp").write_text(
+        '#include "cuda/backend.h"\nint main() { gridwarp::cuda::backend(); }'
+    )
+    command = ["c++", "-std=c++20", f"-I{ROOT / 'csrc'}", "main.cpp", absent]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    printed = subprocess.run([tmp_path / "a.out"], capture_output=True, text=True).stderr
+    assert re.search(f"no CUDA kernels, because {reason}.*nvcc on PATH.*pip install", printed)

@@ -176,7 +176,7 @@ class LineWorker {
       read(task, 0, 0, length_);
     }
     for (int64_t i = 0; pass_.prefilters && i < task.lines; i += kBundleLines) {
-      prefilter_.apply(bundle(task, 0, i));
+      prefilter_.apply(bundle(task, 0, i), TeamOfOne{0, prefilter_.length});
     }
     if (pass_.adjoint) return write(task, 0, margin, length_ - 2 * margin);
     pass_.resamples ? resample(task) : write(task, 0, 0, length_);

@@ -33,25 +33,7 @@ AttentionGradients allocate_attend_backward(const Tensor& grad, const Tensor& va
 AttentionGradients run_attend_backward(const Tensor& grad, const Tensor& value, Sizes shapes,
                                        const Tensor& locations, const Tensor& weights,
                                        at::IntArrayRef points, std::array<bool, 3> wanted) {
-  const AttentionOperands call{value, shapes, locations, weights, points};
-  auto results = allocate_attend_backward(grad, value, shapes, locations, weights, points, wanted);
-  if (needs_double_values(call)) {
-    results = run_attend_backward(grad.to(at::kDouble), value.to(at::kDouble), shapes, locations,
-                                  weights, points, wanted);
-    std::get<0>(results) = std::get<0>(results).to(value.scalar_type());
-    return results;
-  }
-  const bool has_terms = grad.numel() > 0 && weights.numel() > 0;
-  const auto target = [&](const Tensor& result) {
-    return prepare_result(result, has_terms) ? heads_of(result) : HeadView{};
-  };
-  const auto& [grad_value, grad_locations, grad_weights] = results;
-  const AttentionBackward b{heads_of(grad), target(grad_value), target(grad_locations),
-                            target(grad_weights)};
-  if (!has_terms || wanted == std::array<bool, 3>{}) return results;
-  DeviceCall device(value.device());
-  device.backend().attend_backward(AttentionCall(call).attention, b, device);
-  return results;
+  return compute_attention_gradients({value, shapes, locations, weights, points}, grad, wanted);
 }
 
 // The fused kernels serve first-order training. To be differentiated, they are taken apart.
@@ -68,6 +50,29 @@ AttentionGradients attend_backward_autograd(const Tensor& grad, const Tensor& va
 }
 
 }  // namespace
+
+AttentionGradients compute_attention_gradients(AttentionOperands call, const Tensor& grad,
+                                               std::array<bool, 3> wanted) {
+  auto results = allocate_attend_backward(grad, call.value, call.shapes, call.locations,
+                                          call.weights, call.points, wanted);
+  if (needs_double_values(call)) {
+    call.value = call.value.to(at::kDouble);
+    results = compute_attention_gradients(call, grad.to(at::kDouble), wanted);
+    std::get<0>(results) = std::get<0>(results).to(grad.scalar_type());
+    return results;
+  }
+  const bool has_terms = grad.numel() > 0 && call.weights.numel() > 0;
+  const auto target = [&](const Tensor& result) {
+    return prepare_result(result, has_terms) ? heads_of(result) : HeadView{};
+  };
+  const auto& [grad_value, grad_locations, grad_weights] = results;
+  const AttentionBackward b{heads_of(grad), target(grad_value), target(grad_locations),
+                            target(grad_weights)};
+  if (!has_terms || wanted == std::array<bool, 3>{}) return results;
+  DeviceCall device(grad.device());
+  device.backend().attend_backward(AttentionCall(call).attention, b, device);
+  return results;
+}
 
 AttentionGradients attend_backward(const Tensor& grad, const Tensor& value, Sizes shapes,
                                    const Tensor& locations, const Tensor& weights,

@@ -120,7 +120,8 @@ AttentionCall::AttentionCall(const AttentionOperands& call) {
                heads_of(call.value),
                heads_of(call.locations),
                heads_of(call.weights),
-               call.locations.stride(4)};
+               call.locations.stride(4),
+               call.level_tensors};
 }
 
 }  // namespace gridwarp::ops

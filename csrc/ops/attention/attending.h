@@ -11,6 +11,7 @@ struct AttentionOperands {
   Sizes shapes;
   Tensor locations, weights;
   at::IntArrayRef points;
+  LevelTensors level_tensors{};
 
   int64_t rank() const { return locations.sym_size(-1).guard_int(__FILE__, __LINE__); }
   Sizes shape_of(size_t level) const { return shapes.slice(level * rank(), rank()); }
@@ -28,6 +29,12 @@ std::vector<c10::SymInt> check_attention(const AttentionOperands& call);
 bool needs_double_values(const AttentionOperands& call);
 
 HeadView heads_of(const Tensor& tensor);
+
+// The checks and the kernels of _attend and _attend_backward.
+Tensor compute_attention(AttentionOperands call);
+std::tuple<Tensor, Tensor, Tensor> compute_attention_gradients(AttentionOperands call,
+                                                               const Tensor& grad,
+                                                               std::array<bool, 3> wanted);
 
 // A back end's call, from arguments that are checked. `attention` points into `levels`.
 struct AttentionCall {

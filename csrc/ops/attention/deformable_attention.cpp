@@ -17,15 +17,7 @@ Tensor allocate_attend(const Tensor& value, Sizes shapes, const Tensor& location
 
 Tensor run_attend(const Tensor& value, Sizes shapes, const Tensor& locations, const Tensor& weights,
                   at::IntArrayRef points) {
-  const AttentionOperands call{value, shapes, locations, weights, points};
-  Tensor output = allocate_attend(value, shapes, locations, weights, points);
-  if (!prepare_result(output, weights.numel() > 0)) return output;
-  if (needs_double_values(call)) {
-    return output.copy_(run_attend(value.to(at::kDouble), shapes, locations, weights, points));
-  }
-  DeviceCall device(value.device());
-  device.backend().attend(AttentionCall(call).attention, heads_of(output), device);
-  return output;
+  return compute_attention({value, shapes, locations, weights, points});
 }
 
 std::vector<Tensor> attend_formula(const Tensor& grad, const Saved& saved, const Wanted& wanted) {
@@ -52,6 +44,19 @@ Tensor attend_autograd(const Tensor& value, Sizes shapes, const Tensor& location
 }
 
 }  // namespace
+
+Tensor compute_attention(AttentionOperands call) {
+  Tensor output =
+      allocate_attend(call.value, call.shapes, call.locations, call.weights, call.points);
+  if (!prepare_result(output, call.weights.numel() > 0)) return output;
+  if (needs_double_values(call)) {
+    call.value = call.value.to(at::kDouble);
+    return output.copy_(compute_attention(call));
+  }
+  DeviceCall device(output.device());
+  device.backend().attend(AttentionCall(call).attention, heads_of(output), device);
+  return output;
+}
 
 Tensor attend(const Tensor& value, Sizes shapes, const Tensor& locations, const Tensor& weights,
               at::IntArrayRef points) {

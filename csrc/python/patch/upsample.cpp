@@ -153,7 +153,8 @@ std::vector<Override> upsample_overrides() {
       const Upsample op{mode, rank, name.ends_with("_aa"), is_backward,
                         c10::KernelFunction::makeFromUnboxedRuntimeFunction(meta)};
       entries.push_back({is_backward ? name + "_backward" : name,
-                         [op](const Call& call) { upsample(call, op); }});
+                         [op](const Call& call) { upsample(call, op); }, /*is_for_autograd=*/false,
+                         /*is_for_cpu_alone=*/mode == "lanczos"});  // stock has no other kernel
     };
     add_one(false, forward);
     add_one(true, backward);

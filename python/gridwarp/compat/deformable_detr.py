@@ -15,9 +15,19 @@ from .._ops.attention import deformable_attention
 __all__ = ["ms_deform_attn_backward", "ms_deform_attn_forward"]
 
 
-def _checked_shapes(shapes: Tensor, starts: Tensor) -> list[list[int]]:
+def _can_leave_levels_on_gpu(shapes: Tensor, starts: Tensor, *floats: Tensor) -> bool:
+    """Reading them would wait for the GPU. It is so in a call that the original would take."""
     check_tensor("shapes", shapes)
     check_tensor("starts", starts)
+    return (
+        all(tensor.is_cuda and tensor.dtype == torch.int64 for tensor in (shapes, starts))
+        and all(type(tensor) is Tensor and tensor.is_cuda for tensor in floats)
+        and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in floats))
+        and not torch.compiler.is_compiling()
+    )
+
+
+def _checked_shapes(shapes: Tensor, starts: Tensor) -> list[list[int]]:
     if shapes.dim() != 2:
         raise RuntimeError(f"gridwarp: shapes must have shape (levels, 2), but got {shapes.shape}")
     levels: list[list[int]] = shapes.tolist()
@@ -38,6 +48,11 @@ def ms_deform_attn_forward(
     im2col_step: int,
 ) -> Tensor:
     """gridwarp.deformable_attention. `starts` has the number of each level's first pixel."""
+    if _can_leave_levels_on_gpu(shapes, starts, value, locations, weights):
+        results: list[Tensor] = torch.ops.gridwarp._attend_level_tensors(
+            value, shapes, starts, locations, weights
+        )
+        return results[0].flatten(2)
     # The caller's autograd function will pass a gradient of this dtype, also under autocast.
     return deformable_attention(value, _checked_shapes(shapes, starts), locations, weights).to(
         value.dtype
@@ -54,7 +69,6 @@ def ms_deform_attn_backward(
     im2col_step: int,
 ) -> list[Tensor]:
     """The gradients of `value`, `locations` and `weights`."""
-    levels = _checked_shapes(shapes, starts)
     tensors = {
         "value": value,
         "locations": locations,
@@ -67,13 +81,20 @@ def ms_deform_attn_backward(
             raise RuntimeError(
                 f"gridwarp: {name} must have {dims} axes, but got shape {tensor.shape}"
             )
-    grad_value, grad_locations, grad_weights = torch.ops.gridwarp._attend_backward(
-        grad_output.unflatten(2, value.shape[2:]),
-        value,
-        [length for shape in levels for length in shape],
-        locations.flatten(3, 4),
-        weights.flatten(3, 4),
-        [locations.shape[4]] * locations.shape[3],
-        [True] * 3,
-    )
+    grad = grad_output.unflatten(2, value.shape[2:])
+    if _can_leave_levels_on_gpu(shapes, starts, *tensors.values()):
+        gradients = torch.ops.gridwarp._attend_level_tensors(
+            value, shapes, starts, locations, weights, grad
+        )
+    else:
+        gradients = torch.ops.gridwarp._attend_backward(
+            grad,
+            value,
+            [length for shape in _checked_shapes(shapes, starts) for length in shape],
+            locations.flatten(3, 4),
+            weights.flatten(3, 4),
+            [locations.shape[4]] * locations.shape[3],
+            [True] * 3,
+        )
+    grad_value, grad_locations, grad_weights = gradients
     return [grad_value, grad_locations.view(locations.shape), grad_weights.view(weights.shape)]

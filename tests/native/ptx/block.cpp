@@ -73,7 +73,8 @@ bool complete_exchange(std::span<Thread> warp, Votes& votes) {
 }
 
 // Each warp runs as far as it can before the next starts, which exposes a missing barrier.
-void run_block(std::span<Thread> threads, std::mt19937& generator, Votes& votes) {
+void run_block(std::span<Thread> threads, std::mt19937& generator, Votes& votes,
+               int64_t& instructions_left) {
   const auto any = [&](State state) {
     return std::ranges::count(threads, state, &Thread::state) > 0;
   };
@@ -82,7 +83,7 @@ void run_block(std::span<Thread> threads, std::mt19937& generator, Votes& votes)
       const auto warp = threads.subspan(number * kWarp, kWarp);
       const auto lanes = shuffled(kWarp, generator);
       do {
-        for (const unsigned lane : lanes) warp[lane].run();
+        for (const unsigned lane : lanes) warp[lane].run(instructions_left);
       } while (complete_exchange(warp, votes));
     }
     if (!any(State::at_barrier)) return;
@@ -94,8 +95,12 @@ void run_block(std::span<Thread> threads, std::mt19937& generator, Votes& votes)
 }  // namespace
 
 Votes run_kernel(const Program& program, const Launch& launch, const GlobalMemory& global,
-                 std::mt19937& generator) {
+                 std::mt19937& generator, int64_t& instructions_left) {
   if (launch.threads % kWarp != 0) throw Fault("the interpreter knows only blocks of whole warps");
+  // This is about the time to start the threads, and refuses a huge launch at once.
+  constexpr int64_t kInstructionsToStart = 100;
+  instructions_left -= kInstructionsToStart * launch.threads * launch.blocks_x * launch.blocks_y;
+  if (instructions_left < 0) throw Fault("too many threads");
   Window argument;
   argument.reset(program.argument_bytes);
   for (uint64_t i = 0; i < program.argument_bytes; ++i) {
@@ -113,7 +118,7 @@ Votes run_kernel(const Program& program, const Launch& launch, const GlobalMemor
                                    launch.blocks_x};
       threads[i].start(program, specials);
     }
-    run_block(threads, generator, votes);
+    run_block(threads, generator, votes, instructions_left);
   }
   return votes;
 }

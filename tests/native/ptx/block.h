@@ -17,7 +17,8 @@ struct Votes {
   bool passed = false, failed = false;
 };
 
+// It counts `instructions_left` down, and throws when that is below zero.
 Votes run_kernel(const Program& program, const Launch& launch, const GlobalMemory& global,
-                 std::mt19937& generator);
+                 std::mt19937& generator, int64_t& instructions_left);
 
 }  // namespace ptx

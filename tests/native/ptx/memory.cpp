@@ -5,9 +5,9 @@
 namespace ptx {
 
 char* GlobalMemory::find(uint64_t address, uint64_t bytes) const {
-  for (const auto block : blocks_) {
-    const uint64_t offset = address - reinterpret_cast<uint64_t>(block.data());
-    if (offset < block.size() && bytes <= block.size() - offset) return block.data() + offset;
+  if (const auto below = blocks_.lower_bound(address); below != blocks_.end()) {
+    const auto& [start, block] = *below;
+    if (address - start + bytes <= block.size()) return block.data() + (address - start);
   }
   throw Fault("access outside every tensor");
 }

@@ -1,6 +1,7 @@
 // The memory that a thread can reach, with every access checked.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "program.h"
@@ -14,15 +15,17 @@ struct Value {
   bool is_set = false;
 };
 
-// The tensors and scratch memory of the call.
+// The tensors and scratch memory of a device.
 class GlobalMemory {
  public:
-  void add(std::span<char> block) { blocks_.push_back(block); }
+  // Kernels reach `block` at `address`.
+  void add(uint64_t address, std::span<char> block) { blocks_[address] = block; }
+  void remove(uint64_t address) { blocks_.erase(address); }
   // The host's pointer to a range, which must lie within one block.
   char* find(uint64_t address, uint64_t bytes) const;
 
  private:
-  std::vector<std::span<char>> blocks_;
+  std::map<uint64_t, std::span<char>, std::greater<>> blocks_;
 };
 
 // Shared or local memory, or the kernel's argument. It knows which bytes have been written.

@@ -1,6 +1,6 @@
-// A PTX interpreter, which tests the code that nvcc emits on a machine without a GPU.
+// A PTX interpreter, which tests the code that nvcc emits on a machine without a GPU. It gets
+// its launches from tests/mock_gpu.
 //
-//   runtime.cpp     takes the launches of nvcc's own host code in place of the CUDA runtime
 //   parser.cpp      turns the launched kernel's text into the Program below
 //   block.cpp       gives turns to the threads of each block, and completes barriers and shuffles
 //   thread.cpp      runs one thread, and refuses to compute with a value that was never set

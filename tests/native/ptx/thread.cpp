@@ -3,6 +3,15 @@
 #include "arithmetic.h"
 
 namespace ptx {
+namespace {
+
+// The hardware's atomic addition takes a subnormal float32 for zero.
+uint64_t as_atomics_see(Type type, uint64_t bits) {
+  constexpr uint64_t kSign = 0x80000000, kExponent = 0x7f800000;
+  return type.is_float() && type.bits == 32 && (bits & kExponent) == 0 ? bits & kSign : bits;
+}
+
+}  // namespace
 
 void Thread::start(const Program& program, std::span<const uint64_t, kSpecialCount> specials) {
   program_ = &program;
@@ -13,9 +22,10 @@ void Thread::start(const Program& program, std::span<const uint64_t, kSpecialCou
   state = State::ready;
 }
 
-void Thread::run() try {
+void Thread::run(int64_t& instructions_left) try {
   while (state == State::ready) {
     const Instruction& instruction = program_->code.at(next_++);
+    if (--instructions_left < 0) throw Fault("too many instructions");
     if ((read({instruction.guard, 0}) != 0) == instruction.guard_value) execute(instruction);
   }
 } catch (const Fault& fault) {
@@ -97,9 +107,10 @@ void Thread::access_memory(const Instruction& instruction) {
     }
     const Value old = memory.load(address, bytes);
     if (instruction.op == Op::atom) {
-      const uint64_t sum =
-          compute(instruction.atomic_op, instruction, {old.bits, read(sources[1 + i])});
-      memory.store(address, bytes, {sum, old.is_set});
+      const auto flushed = [&](uint64_t bits) { return as_atomics_see(instruction.type, bits); };
+      const uint64_t sum = compute(instruction.atomic_op, instruction,
+                                   {flushed(old.bits), flushed(read(sources[1 + i]))});
+      memory.store(address, bytes, {flushed(sum), old.is_set});
     }
     write(instruction.results[i], {extend(instruction.type, old.bits), old.is_set});
   }

@@ -12,7 +12,7 @@ class Thread {
   // Starts afresh, with nothing set but the Special registers.
   void start(const Program& program, std::span<const uint64_t, kSpecialCount> specials);
   // Runs until the thread ends, or has to wait for others.
-  void run();
+  void run(int64_t& instructions_left);
 
   // What it ran last, or waits at.
   const Instruction& instruction() const { return program_->code[next_ - 1]; }

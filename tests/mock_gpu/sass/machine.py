@@ -6,17 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.sass.instructions import HANDLERS, access_memory, word_count
-from tests.support.sass.listing import INSTRUCTION_BYTES, Instruction, Kernel
-from tests.support.sass.state import WARP, Memory, Threads, register_after
+from tests.mock_gpu.sass.instructions import HANDLERS, access_memory, word_count
+from tests.mock_gpu.sass.listing import INSTRUCTION_BYTES, Instruction, Kernel
+from tests.mock_gpu.sass.state import WARP, Memory, Threads, register_after
 
-MEMORY_INSTRUCTIONS = {"LDG", "STG", "LDL", "STL", "LDS", "STS", "REDG", "ATOM"}
+ATOMICS = {"RED", "REDG", "ATOM"}
+MEMORY_INSTRUCTIONS = {"LDG", "STG", "LDL", "STL", "LDS", "STS", *ATOMICS}
+SECTOR_BYTES = 32
 FINISHED = np.iinfo(np.int64).max
 
 
 class Counts(NamedTuple):
     issued: int  # by all warps together; a warp issues both sides of a branch that splits it
     round_trips: int  # the longest chain of waits for global memory in any thread
+    atomic_sectors: int  # those that each atomic instruction of a warp touches, added up
 
 
 class Machine:
@@ -29,6 +32,7 @@ class Machine:
         self.members = defaultdict(lambda: np.zeros(threads.count, bool))
         self.trips = np.zeros(threads.count, np.int64)
         self.arrives_on_trip: dict[str, np.ndarray] = {}
+        self.atomic_sectors = 0
 
     def run(self) -> Counts:
         issued = 0
@@ -40,8 +44,11 @@ class Machine:
                 self.threads.running = active & self.threads.predicate(self.code[place].guard)
                 if self.threads.running.any():
                     self.wait_for_loads(self.code[place])
-                    self.execute(self.code[place], place)
-        return Counts(int(issued), int(self.trips.max()))
+                    try:
+                        self.execute(self.code[place], place)
+                    except Exception as error:
+                        raise NotImplementedError(f"cannot run {self.code[place]}") from error
+        return Counts(int(issued), int(self.trips.max()), self.atomic_sectors)
 
     def choose_threads(self) -> tuple[int, np.ndarray]:
         place = self.next.min()
@@ -91,6 +98,10 @@ class Machine:
             left = t.running & t.predicate(operands[0] if len(operands) > 1 else "PT")
             self.members[operands[-1]] &= ~left
         elif name in MEMORY_INSTRUCTIONS:
+            if name in ATOMICS:
+                sectors = t.address(operands[-2]) // SECTOR_BYTES
+                touched = np.stack([t.number // WARP, sectors], 1)[t.running]
+                self.atomic_sectors += len(np.unique(touched, axis=0))
             access_memory(t, self.memory, name, instruction.modifiers, operands)
         elif name not in ("NOP", "YIELD", "BAR", "WARPSYNC"):
             HANDLERS[name.removeprefix("U")](t, instruction.modifiers, operands)

@@ -1,33 +1,28 @@
 """The registers and memory of all threads of a launch. Arrays have one element per thread."""
 
+import math
 import re
+import struct
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
+from tests.mock_gpu.sass.listing import Kernel
+
 WARP = 32
 ZEROS = ("RZ", "URZ", "SRZ")
-# Where the driver puts a launch's shape and arguments in constant bank 0.
-SHAPE_OFFSET, STACK_OFFSET, ARGUMENT_OFFSET = 0, 0x28, 0x210
+# Where the driver puts a launch's shape and the stack's size in constant bank 0.
+SHAPE_OFFSET, STACK_OFFSET = 0, 0x28
 STACK_BYTES, SHARED_BYTES = 256, 8192
 
+# Gives the bytes from one address up to another.
+Memory = Callable[[int, int], np.ndarray]
 
-class Memory:
-    """Blocks of bytes, by their addresses."""
 
-    def __init__(self, blocks: dict[int, np.ndarray]) -> None:
-        self.blocks = blocks
-
-    def add(self, data: np.ndarray) -> int:
-        address = (len(self.blocks) + 1) << 36
-        self.blocks[address] = data
-        return address
-
-    def elements(self, addresses: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-        """The one block that the addresses lie in, as `dtype`, and their indices in it."""
-        start = max(start for start in self.blocks if start <= addresses.min())
-        size, block = np.dtype(dtype).itemsize, self.blocks[start]
-        return block[: len(block) // size * size].view(dtype), (addresses - start) // size
+def zeroed_memory(size: int) -> Memory:
+    data = np.zeros(size, np.uint8)
+    return lambda start, end: data[start:end]
 
 
 def register_after(name: str, steps: int) -> str:
@@ -37,23 +32,25 @@ def register_after(name: str, steps: int) -> str:
 
 
 class Threads:
-    def __init__(self, grid: tuple[int, int], block: int, argument: bytes, table: bytes) -> None:
-        self.count = grid[0] * grid[1] * block
+    def __init__(self, kernel: Kernel, shape: list[int], arguments: list[bytes]) -> None:
+        """`shape` is the grid's three lengths, and then the block's."""
+        grid, block = shape[:3], shape[3:]
+        self.count = math.prod(shape)
         self.number = np.arange(self.count)
-        self.block = self.number // block
+        self.block = self.number // math.prod(block)
         self.registers = defaultdict(lambda: np.zeros(self.count, np.uint32))
-        self.registers |= {
-            "SR_TID.X": np.uint32(self.number % block),
-            "SR_LANEID": np.uint32(self.number % WARP),
-            "SR_CTAID.X": np.uint32(self.block % grid[0]),
-            "SR_CTAID.Y": np.uint32(self.block // grid[0]),
-        }
-        bank = np.zeros(ARGUMENT_OFFSET, np.uint8)
-        bank[SHAPE_OFFSET:].view(np.uint32)[:6] = [block, 1, 1, *grid, 1]
-        bank[STACK_OFFSET:].view(np.uint32)[0] = STACK_BYTES
-        self.banks = {"0x0": bank.tobytes() + argument + bytes(8), "0x2": table}
-        self.local = Memory({0: np.zeros(self.count * STACK_BYTES, np.uint8)})
-        self.shared = Memory({0: np.zeros(grid[0] * grid[1] * SHARED_BYTES, np.uint8)})
+        self.registers["SR_LANEID"] = np.uint32(self.number % WARP)
+        names = [f"SR_{kind}.{axis}" for kind in ("TID", "CTAID") for axis in "XYZ"]
+        indices = np.unravel_index(self.number, block + grid, order="F")
+        self.registers |= zip(names, map(np.uint32, indices), strict=True)
+        bank = bytearray(sum(kernel.parameters[-1]) + 8)
+        struct.pack_into("6I", bank, SHAPE_OFFSET, *block, *grid)
+        struct.pack_into("I", bank, STACK_OFFSET, STACK_BYTES)
+        for (offset, size), argument in zip(kernel.parameters, arguments, strict=True):
+            bank[offset : offset + size] = argument
+        self.banks = {"0x0": bank, "0x2": kernel.jump_table}
+        self.local = zeroed_memory(self.count * STACK_BYTES)
+        self.shared = zeroed_memory(math.prod(grid) * SHARED_BYTES)
         self.running = np.ones(self.count, bool)  # those that the present instruction affects
 
     def constant(self, operand: str, dtype: type = np.uint32, skip: int = 0) -> np.ndarray:

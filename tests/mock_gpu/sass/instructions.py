@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from tests.support.sass.state import (
+from tests.mock_gpu.sass.state import (
     SHARED_BYTES,
     STACK_BYTES,
     WARP,
@@ -292,13 +292,15 @@ def needs_slow_division(t: Threads, modifiers: Words, operands: Words) -> None:
 
 @handles("FRND")
 def round_real(t: Threads, modifiers: Words, operands: Words) -> None:
-    t.write_real(operands[0], choose(ROUNDINGS, modifiers, np.rint)(t.real(operands[1])))
+    rounded, double = choose(ROUNDINGS, modifiers, np.rint), "F64" in modifiers
+    t.write_real(operands[0], rounded(t.real(operands[1], double)), double)
 
 
 @handles("F2I")
 def real_to_integer(t: Threads, modifiers: Words, operands: Words) -> None:
-    dtype = choose({"U32": np.uint32, "S64": np.int64}, modifiers, np.int32)
-    whole = np.nan_to_num(choose(ROUNDINGS, modifiers, np.rint)(t.real(operands[1])))
+    dtype = choose({"U32": np.uint32, "S64": np.int64, "U64": np.int64}, modifiers, np.int32)
+    value = t.real(operands[1], "F64" in modifiers)
+    whole = np.nan_to_num(choose(ROUNDINGS, modifiers, np.rint)(value))
     t.write(
         operands[0], whole.clip(np.iinfo(dtype).min, np.iinfo(dtype).max), dtype().itemsize // 4
     )
@@ -307,7 +309,8 @@ def real_to_integer(t: Threads, modifiers: Words, operands: Words) -> None:
 @handles("I2F", "I2FP")
 def integer_to_real(t: Threads, modifiers: Words, operands: Words) -> None:
     wide = "S64" in modifiers or "U64" in modifiers
-    t.write_real(operands[0], t.pair(operands[1]) if wide else integer(t, modifiers, operands[1]))
+    value = t.pair(operands[1]) if wide else integer(t, modifiers, operands[1])
+    t.write_real(operands[0], value.astype(np.float64), "F64" in modifiers)
 
 
 @handles("F2F")
@@ -352,7 +355,7 @@ def half_arithmetic(t: Threads, modifiers: Words, operands: Words) -> None:
 
 @handles("F2FP")
 def pack_reals(t: Threads, modifiers: Words, operands: Words) -> None:
-    pack = {"F16": pack_halves}[modifiers[0]]
+    pack = {"F16": pack_halves, "PACK_AB": pack_halves}[modifiers[0]]  # sm_80 names no type
     t.write(operands[0], pack(t.real(operands[2]), t.real(operands[1])))
 
 
@@ -377,7 +380,9 @@ def access_memory(t: Threads, memory: Memory, name: str, modifiers: Words, opera
         memory, address = t.shared, address + t.block * SHARED_BYTES
     for i in range(word_count(modifiers)):
         dtype = choose(ELEMENTS, modifiers, np.uint32)
-        data, index = memory.elements(address[t.running] + 4 * i, dtype)
+        places, size = address[t.running] + 4 * i, dtype().itemsize
+        data = memory(int(places.min()), int(places.max()) + size).view(dtype)
+        index = (places - places.min()) // size
         if name.startswith("LD"):
             loaded = np.zeros(t.count, np.int64)
             loaded[t.running] = data[index]

@@ -1,0 +1,3 @@
+from tests.mock_gpu import aten
+
+aten.install()
