@@ -69,7 +69,7 @@ run_stage() {
     124 | 137) result="STOPPED after $limit s" status=1 ;;
     *) result=FAILED status=1 ;;
   esac
-  grep -v -E 'PASSED|SKIPPED|^tests/|^\[[0-9]|^$' "$out/$stage.log" | tail -n 60
+  grep -v -E 'PASSED|SKIPPED|^tests/|^-- |^\[[0-9]|^$' "$out/$stage.log" | tail -n 60
   echo "== $stage $result, at $SECONDS s"
 }
 

@@ -1,10 +1,21 @@
-"""Skips a test once its kernels have had their share of the interpreter's time."""
+"""Leaves out what the interpreter is too slow for."""
+
+import re
+import zlib
 
 import pytest
 
 from . import controls
 
 INSTRUCTIONS_PER_TEST = 10**8
+
+
+def pytest_collection_modifyitems(items):
+    """It keeps a tenth of the cases with a forced variant. tests/native has every variant."""
+    forced = re.compile("cuda-(scalar|vector|wide)")
+    items[:] = [
+        i for i in items if not forced.search(i.name) or zlib.crc32(i.name.encode()) % 10 == 0
+    ]
 
 
 @pytest.hookimpl(wrapper=True)

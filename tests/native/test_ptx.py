@@ -113,8 +113,9 @@ def resize_by_tables(driver, seed):
     for mode in ("bicubic", "nearest"):
         arguments = ([3, 4], mode, "half_pixel", "floor")
         check_resize(driver, input, arguments, seed % 2 == 1, antialias=mode != "nearest")
-    long_windows = random_data((1, 2, 150), input.dtype)
-    check_resize(driver, long_windows, ([2], "area", "half_pixel", "floor"), False)
+    for outer in ([], [2, 2]):
+        long_windows = random_data((1, 5, *outer, 150), input.dtype)
+        check_resize(driver, long_windows, ([*outer, 2], "area", "half_pixel", "floor"), False)
 
 
 def attention_instance(driver, seed):

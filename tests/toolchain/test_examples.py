@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import subprocess
 import sys
 
 import pytest
@@ -37,9 +38,24 @@ def test_each_recipe_gives_the_same_before_and_after(page, count):
         )
 
 
-def test_the_snippets_of_deformable_attention(monkeypatch):
-    name = "MultiScaleDeformableAttention"
-    monkeypatch.setitem(sys.modules, name, None)
+GROUNDING_DINO = """
+from groundingdino import _C
+
+def layer(*arguments):
+    return multi_scale_deformable_attn_pytorch(*arguments)
+"""
+
+
+def test_the_snippets_of_deformable_attention(tmp_path):
+    """GroundingDINO is a mock here, with the two names that the real one looks up."""
+    folder = tmp_path / "groundingdino/models/GroundingDINO"
+    folder.mkdir(parents=True)
+    (folder / "ms_deform_attn.py").write_text(GROUNDING_DINO)
     text = (ROOT / "docs/attention.md").read_text()
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
-    assert callable(sys.modules[name].ms_deform_attn_backward)
+    checks = """
+from MultiScaleDeformableAttention import ms_deform_attn_backward
+assert ms_deform_attn._C.ms_deform_attn_backward is ms_deform_attn_backward
+assert ms_deform_attn.layer(value, torch.tensor(shapes), locations, weights).equal(result)
+"""
+    program = "".join(re.findall(r"```python\n(.*?)```", text, re.S)) + checks
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
