@@ -10,9 +10,8 @@ namespace {
   throw std::runtime_error(
       "gridwarp: this build has no CUDA kernels, because " GRIDWARP_WHY_ABSENT
       " when it was made. To get them, put the CUDA Toolkit's nvcc on PATH, leave GRIDWARP_CUDA "
-      "unset, "
-      "and run `pip install --force-reinstall --no-deps --no-cache-dir .` in gridwarp's source "
-      "folder. CPU tensors still work");
+      "unset, and run `pip install --force-reinstall --no-deps --no-cache-dir .` in gridwarp's "
+      "source folder. CPU tensors still work");
 }
 
 }  // namespace

@@ -174,8 +174,7 @@ GRIDWARP_KERNEL attend_backward_kernel(const __grid_constant__ AttentionJob job)
   own.for_points([&](const auto& point_taps, uint32_t corner, F attention, int point) {
     // One loop for both would keep two addresses for each tap in registers.
     if (scatters) {
-      // A lane takes only what one instruction adds. Otherwise each would leave gaps in its
-      // sectors.
+      // A lane takes only what one instruction adds, so that a warp leaves no gaps in sectors.
       constexpr int kAdded = smaller(A::kWidth, kAtomicFloats);
       own.template for_channels<kAdded>([&](int64_t c) {
         const auto grad = own.template load_gradient<kAdded>(c);

@@ -2,8 +2,7 @@
 // what each member is for.
 //
 // A recursion is linear. So each thread first runs its stretch from zero, and notes the result and
-// how much of an entering sum would be left. From those notes, each finds the sum that enters its
-// own.
+// how much of an entering sum would be left. Those notes give each the sum that enters its stretch.
 #pragma once
 
 #include <bit>

@@ -31,8 +31,7 @@ constexpr bool has_vector_samplers(int rank, int taps) {
 // Whether the vector kernel should run on a channels-last copy of a planar image.
 bool worth_repacking(const Sampling& s, const Image& image);
 
-// How many of its `steps` each of `threads` takes, when they are split only until the device is
-// full.
+// How many of its `steps` each of `threads` takes. They are split until the device is full.
 int64_t steps_per_thread(int64_t steps, int64_t threads, const Runtime& runtime);
 
 // How many lines a line pass holds in its buffer.
