@@ -105,6 +105,11 @@ def _copy(target, source, non_blocking=False):
     return target
 
 
+def _with_halves(kernel, data, *arguments):
+    """Stock antialiases half precision on CUDA, but not on the CPU."""
+    return kernel(data.float() if data.itemsize == 2 else data, *arguments).to(data.dtype)
+
+
 def _needs_stand_in(name, operator):
     has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, name)
     is_view = any(r.alias_info and not r.alias_info.is_write for r in operator._schema.returns)
@@ -129,6 +134,8 @@ def install():
                 kernel = torch.library.get_kernel(operator, "CPU")
                 keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
                 library, on_cpu = _libraries["resampling"], partial(kernel.call_boxed, keys)
+                if "_aa" in packet and not overload:
+                    on_cpu = partial(_with_halves, on_cpu)
             library.impl(operator, partial(_run, operator, on_cpu), "CUDA")
 
 
