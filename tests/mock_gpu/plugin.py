@@ -24,7 +24,8 @@ def pytest_runtest_call():
     try:
         return (yield)
     except Exception as error:
-        # Hypothesis may raise a group, of an example's first run and its repeat.
-        if all("too large for the mock" in str(e) for e in getattr(error, "exceptions", [error])):
+        # Hypothesis may raise a group, and assert_close raises an error of its own from ours.
+        errors = getattr(error, "exceptions", [error])
+        if all("too large for the mock" in f"{e} {e.__cause__}" for e in errors):
             pytest.skip("too large for the mock GPU")
         raise
