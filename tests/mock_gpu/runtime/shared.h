@@ -31,7 +31,7 @@ int current_device();
 // Most of CUDA's functions write their result through a pointer.
 template <class T>
 cudaError_t answer(T* to, std::type_identity_t<T> value) {
-  *to = value;
+  *to = std::move(value);
   return cudaSuccess;
 }
 
