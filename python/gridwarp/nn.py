@@ -54,6 +54,13 @@ class _Sampler(torch.nn.Module):
 
 
 class GridSample(_Sampler):
+    """Is called with the `input` and `grid` of gridwarp.grid_sample.
+
+    Args:
+        mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
+            channels_last, prefilter, nearest_mode, extent: as in that function.
+    """
+
     def forward(self, input: Tensor, grid: Tensor) -> Tensor:
         return grid_sample(
             input, grid, self.mode, self.padding_mode, self.align_corners, self.pixel_coords,
@@ -63,6 +70,13 @@ class GridSample(_Sampler):
 
 
 class WarpAffine(_Sampler):
+    """Is called with the `input` and `theta` of gridwarp.warp_affine.
+
+    Args:
+        size, mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
+            channels_last, prefilter, nearest_mode, extent, antialias: as in that function.
+    """
+
     size: Optional[list[int]]
 
     def __init__(
@@ -101,6 +115,13 @@ class WarpAffine(_Sampler):
 
 
 class WarpFlow(_Sampler):
+    """Is called with the `input` and `flow` of gridwarp.warp_flow.
+
+    Args:
+        mode, padding_mode, align_corners, indexing, fill, cubic_coeff_a, channels_last, prefilter,
+            nearest_mode, extent: as in that function.
+    """
+
     def __init__(
         self,
         mode: str = "bilinear",

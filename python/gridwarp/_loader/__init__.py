@@ -39,5 +39,9 @@ def available_instruction_sets() -> list[str]:
 
 
 def set_instruction_set(name: str) -> None:
-    """Makes the whole process use the CPU kernels of one instruction set."""
+    """Makes the whole process use the CPU kernels of one instruction set.
+
+    Args:
+        name: one of available_instruction_sets().
+    """
     _C.set_instruction_set(name)

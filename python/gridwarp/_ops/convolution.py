@@ -41,9 +41,7 @@ def deform_conv2d(
             dtype.
         weight: (O, C / groups, *kernel), in the input's dtype.
         bias: (O,), in the input's dtype.
-        stride: as in a convolution; one number, or one per axis.
-        padding: likewise.
-        dilation: likewise.
+        stride, padding, dilation: as in a convolution; one number, or one per axis.
         mask: (N, offset_groups * K, *size), a factor for each tap, as in DCNv2.
 
     Returns:

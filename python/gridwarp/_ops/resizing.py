@@ -134,7 +134,15 @@ def resize(
 def resize_argmax(
     input: Tensor, size: list[int], mode: str = "bilinear", coordinate_mode: str = "half_pixel"
 ) -> Tensor:
-    """resize(input, size, mode, coordinate_mode).argmax(1), without storing the channels."""
+    """resize(input, size, mode, coordinate_mode).argmax(1), without storing the channels.
+
+    Args:
+        input: (N, C, *spatial), the scores of C classes.
+        size, mode, coordinate_mode: as in resize.
+
+    Returns:
+        (N, *size) in int64.
+    """
     if not torch.jit.is_scripting():
         check_tensor("input", input)
         size = checked_size(size)

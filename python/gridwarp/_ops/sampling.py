@@ -103,13 +103,15 @@ def warp_affine(
 ) -> Tensor:
     """Samples `input` through a matrix, without storing a grid.
 
-    `theta` maps output to input coordinates, and is (N, R, R+1), or (N, R+1, R+1) for a projective
-    map. `size` is the result's spatial size, by default the input's.
-
-    `antialias` widens a linear, cubic or Lanczos filter where the map shrinks the image, by up to
-    64 times. The gradient in `theta` then has no derivative in `theta` itself.
-
-    The rest is as in grid_sample.
+    Args:
+        input: (N, C, *spatial), as in grid_sample.
+        theta: maps output to input coordinates. It is (N, R, R+1) for R spatial axes, or
+            (N, R+1, R+1) for a projective map.
+        size: the result's spatial size, by default the input's.
+        mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
+            channels_last, prefilter, nearest_mode, extent: as in grid_sample.
+        antialias: widen a linear, cubic or Lanczos filter where the map shrinks the image, by up to
+            64 times. The gradient in `theta` then has no derivative in `theta` itself.
     """
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, fill, cubic_coeff_a,
@@ -146,7 +148,11 @@ def warp_flow(
 ) -> Tensor:
     """Gives out[i] = input[i + flow[i]], without storing a grid.
 
-    `flow` is (N, R, *spatial), in pixels. The rest is as in grid_sample.
+    Args:
+        input: (N, C, *spatial), as in grid_sample.
+        flow: (N, R, *spatial) for R spatial axes, in pixels.
+        mode, padding_mode, align_corners, indexing, fill, cubic_coeff_a, channels_last, prefilter,
+            nearest_mode, extent: as in grid_sample.
     """
     options = checked_options(
         mode, padding_mode, align_corners, True, indexing, fill, cubic_coeff_a,
@@ -179,7 +185,15 @@ def splat(
     nearest_mode: str = "round_half_even",
     extent: str = "all",
 ) -> Tensor:
-    """Spreads `values` (N, C, *points) onto an image of spatial `size`: grid_sample's adjoint."""
+    """Spreads values onto an image, as the adjoint of grid_sample in its input.
+
+    Args:
+        values: (N, C, *points), float or complex.
+        grid: (N, *points, R), where each value goes.
+        size: the result's R spatial lengths.
+        mode, padding_mode, align_corners, pixel_coords, indexing, cubic_coeff_a, channels_last,
+            prefilter, nearest_mode, extent: as in grid_sample.
+    """
     options = checked_options(
         mode, padding_mode, align_corners, pixel_coords, indexing, 0.0, cubic_coeff_a,
         channels_last, prefilter, nearest_mode, extent,
@@ -201,7 +215,13 @@ def splat(
 
 
 def affine_grid(theta: Tensor, size: list[int], align_corners: Optional[bool] = None) -> Tensor:
-    """The grid of F.affine_grid, for a `size` of (N, C, H, W) or (N, C, D, H, W)."""
+    """The grid of F.affine_grid.
+
+    Args:
+        theta: (N, 2, 3) or (N, 3, 4), which maps output to input coordinates.
+        size: (N, C, H, W) or (N, C, D, H, W), that of the image which the grid will give.
+        align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
+    """
     if not torch.jit.is_scripting():
         check_tensor("theta", theta)
         size = checked_size(size)
@@ -220,10 +240,16 @@ def spline_filter(
     padding_mode: Padding = "reflection",
     align_corners: Optional[bool] = None,
 ) -> Tensor:
-    """The coefficients of the spline through `input` (N, C, *spatial), to sample many times.
+    """The coefficients of the spline through an image, to sample many times.
 
-    Sampling them with prefilter=False and the same options equals sampling `input`. `padding_mode`
-    is "reflection" or "circular". They are float64 where `input` is summed in that, else float32.
+    Sampling them with prefilter=False and the same options equals sampling `input`. They are
+    float64 where `input` is summed in that, and otherwise float32.
+
+    Args:
+        input: (N, C, *spatial), as in grid_sample.
+        mode: "bspline2" to "bspline5".
+        padding_mode: "reflection" or "circular", or a list with one for each spatial axis.
+        align_corners: whether "reflection" turns at the centres of the outer pixels.
     """
     if not torch.jit.is_scripting():
         check_tensor("input", input)

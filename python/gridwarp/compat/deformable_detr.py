@@ -1,7 +1,4 @@
-"""The two functions of Deformable DETR's CUDA extension, MultiScaleDeformableAttention.
-
-`im2col_step` only limits that extension's memory, so it is ignored.
-"""
+"""The two functions of Deformable DETR's CUDA extension, MultiScaleDeformableAttention."""
 
 import math
 from itertools import accumulate
@@ -47,7 +44,16 @@ def ms_deform_attn_forward(
     weights: Tensor,
     im2col_step: int,
 ) -> Tensor:
-    """gridwarp.deformable_attention. `starts` has the number of each level's first pixel."""
+    """gridwarp.deformable_attention, which gives (N, Q, M * D).
+
+    Args:
+        value: (N, S, M, D), for M heads of D channels and S pixels in all levels.
+        shapes: (levels, 2), each level's height and width.
+        starts: (levels,), the number of each level's first pixel.
+        locations: (N, Q, M, levels, points, 2), x first, from 0 to 1.
+        weights: (N, Q, M, levels, points).
+        im2col_step: only limits the original's memory, and so is ignored.
+    """
     if _can_leave_levels_on_gpu(shapes, starts, value, locations, weights):
         results: list[Tensor] = torch.ops.gridwarp._attend_level_tensors(
             value, shapes, starts, locations, weights
@@ -68,7 +74,12 @@ def ms_deform_attn_backward(
     grad_output: Tensor,
     im2col_step: int,
 ) -> list[Tensor]:
-    """The gradients of `value`, `locations` and `weights`."""
+    """The gradients of `value`, `locations` and `weights`.
+
+    Args:
+        value, shapes, starts, locations, weights, im2col_step: as in ms_deform_attn_forward.
+        grad_output: (N, Q, M * D), the gradient of its result.
+    """
     tensors = {
         "value": value,
         "locations": locations,

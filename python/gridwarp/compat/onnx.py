@@ -17,7 +17,15 @@ def grid_sample(
     mode: str = "linear",
     padding_mode: str = "zeros",
 ) -> Tensor:
-    """`X` is (N, C, *spatial) and `grid` is (N, *points, R), innermost axis first."""
+    """ONNX's GridSample, which gives (N, C, *points).
+
+    Args:
+        X: (N, C, *spatial) with R = 1 to 3 spatial axes.
+        grid: (N, *points, R), innermost axis first.
+        align_corners: 1 if -1 and 1 are the centres of the outer pixels, and 0 for their edges.
+        mode: "linear", "nearest" or "cubic", or opset 16's "bilinear" or "bicubic".
+        padding_mode: "zeros", "border" or "reflection".
+    """
     check_dims("X", X, (3, 4, 5))
     check_grid("grid", grid, X)
     check_choice("align_corners", align_corners, (0, 1))
@@ -27,6 +35,12 @@ def grid_sample(
 
 
 def affine_grid(theta: Tensor, size: Sequence[int] | Tensor, align_corners: int = 0) -> Tensor:
-    """`size` is (N, C, H, W) or (N, C, D, H, W)."""
+    """ONNX's AffineGrid.
+
+    Args:
+        theta: (N, 2, 3) or (N, 3, 4).
+        size: (N, C, H, W) or (N, C, D, H, W).
+        align_corners: 1 if -1 and 1 are the centres of the outer pixels, and 0 for their edges.
+    """
     check_choice("align_corners", align_corners, (0, 1))
     return sampling.affine_grid(theta, positive_ints("size", size, (4, 5)), bool(align_corners))

@@ -1,7 +1,4 @@
-"""paddle.nn.functional's grid_sample and affine_grid, which align corners by default.
-
-Their `name` labels a node of Paddle's graphs, and has no effect here.
-"""
+"""paddle.nn.functional's grid_sample and affine_grid, which align corners by default."""
 
 from collections.abc import Sequence
 
@@ -21,7 +18,16 @@ def grid_sample(
     align_corners: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`x` is (N, C, H, W) or (N, C, D, H, W), and `grid` is (N, *points, R)."""
+    """Paddle's grid_sample, which gives (N, C, *points).
+
+    Args:
+        x: (N, C, H, W) or (N, C, D, H, W).
+        grid: (N, *points, R) for R spatial axes, innermost axis first.
+        mode: "bilinear" or "nearest".
+        padding_mode: "zeros", "border" or "reflection".
+        align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
+        name: labels a node of Paddle's graphs, and has no effect here.
+    """
     check_dims("x", x, (4, 5))
     check_grid("grid", grid, x)
     check_choice("mode", mode, ("bilinear", "nearest"))
@@ -35,5 +41,12 @@ def affine_grid(
     align_corners: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """`out_shape` is (N, C, H, W) or (N, C, D, H, W)."""
+    """Paddle's affine_grid.
+
+    Args:
+        theta: (N, 2, 3) or (N, 3, 4).
+        out_shape: (N, C, H, W) or (N, C, D, H, W).
+        align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
+        name: labels a node of Paddle's graphs, and has no effect here.
+    """
     return sampling.affine_grid(theta, positive_ints("out_shape", out_shape, (4, 5)), align_corners)

@@ -108,7 +108,14 @@ def _transform(data: Data, output: Output, spline: Spline, matrix: Tensor, offse
 def spline_filter(
     input: Any, order: int = 3, output: Any = np.float64, mode: str = "mirror"
 ) -> Any:
-    """The coefficients of the spline of `order` through `input`, at any rank."""
+    """The coefficients of the spline through `input`.
+
+    Args:
+        input: an array or a tensor of any rank.
+        order: that of the spline, from 2 to 5.
+        output: an array to fill, or the result's dtype.
+        mode: as in map_coordinates.
+    """
     spline = _checked_spline(order, mode, 0, True, least=2)
     data = as_data(input)
     shape = data.tensor.shape
@@ -141,7 +148,18 @@ def map_coordinates(
     cval: Any = 0.0,
     prefilter: bool = True,
 ) -> Any:
-    """`input`, of up to three axes, at `coordinates` (R, *points) in pixels."""
+    """Samples `input` at the given coordinates.
+
+    Args:
+        input: an array or a tensor of R = 1 to 3 axes.
+        coordinates: (R, *points), in pixels.
+        output: an array to fill, or the result's dtype. By default that is the input's.
+        order: that of the spline, from 0 to 5.
+        mode: how the input goes on outside: "constant", "grid-constant", "nearest", "reflect",
+            "grid-mirror", "mirror", "grid-wrap" or "wrap".
+        cval: what the two constant modes put there.
+        prefilter: the spline passes through the pixels. Otherwise `input` holds its coefficients.
+    """
     spline = _checked_spline(order, mode, cval, prefilter)
     data = as_data(input)
     if isinstance(coordinates, (list, tuple)) and any(map(torch.is_tensor, coordinates)):
@@ -173,8 +191,12 @@ def affine_transform(
 ) -> Any:
     """Output pixel `o` is `input` at `matrix @ o + offset`.
 
-    `matrix` is (R,) for a diagonal, (R, R), or holds the offset as a last column. A diagonal one
-    takes any rank, and the others up to three axes.
+    Args:
+        input: an array or a tensor of R axes. R is at most 3, unless the matrix is diagonal.
+        matrix: (R,) for a diagonal, (R, R), or with the offset as a last column.
+        offset: one number, or one for each axis.
+        output_shape: by default that of `output`, or else of `input`.
+        output, order, mode, cval, prefilter: as in map_coordinates.
     """
     spline = _checked_spline(order, mode, cval, prefilter)
     data = as_data(input)
@@ -217,7 +239,13 @@ def shift(
     cval: Any = 0.0,
     prefilter: bool = True,
 ) -> Any:
-    """`input`, of any rank, moved by `shift` pixels: one number, or one for each axis."""
+    """Moves an image.
+
+    Args:
+        input: an array or a tensor of any rank.
+        shift: in pixels; one number, or one for each axis.
+        output, order, mode, cval, prefilter: as in map_coordinates.
+    """
     spline = _checked_spline(order, mode, cval, prefilter)
     data = as_data(input)
     _check_ranks(data.tensor.dim())
@@ -237,9 +265,13 @@ def zoom(
     *,
     grid_mode: bool = False,
 ) -> Any:
-    """`input`, of any rank, enlarged by `zoom`: one number, or one for each axis.
+    """Enlarges or shrinks an image.
 
-    The centres of the outer pixels stay in place, or with `grid_mode` their outer edges.
+    Args:
+        input: an array or a tensor of any rank.
+        zoom: the factor; one number, or one for each axis.
+        output, order, mode, cval, prefilter: as in map_coordinates.
+        grid_mode: the outer pixels' outer edges stay in place, and not their centres.
     """
     spline = _checked_spline(order, mode, cval, prefilter)
     data = as_data(input)
@@ -297,9 +329,14 @@ def rotate(
     cval: Any = 0.0,
     prefilter: bool = True,
 ) -> Any:
-    """`input`, of any rank, turned by `angle` degrees in the plane of two `axes`.
+    """Turns an image about its centre.
 
-    With `reshape`, the result is large enough to hold all of the input.
+    Args:
+        input: an array or a tensor of any rank.
+        angle: in degrees.
+        axes: the two that span the plane of the turn.
+        reshape: make the result large enough to hold all of the input.
+        output, order, mode, cval, prefilter: as in map_coordinates.
     """
     data = as_data(input)
     shape, rank = list(data.tensor.shape), data.tensor.dim()
@@ -341,7 +378,12 @@ def gaussian_filter1d(
     *,
     radius: int | None = None,
 ) -> Any:
-    """`input` smoothed along one `axis`. The other arguments are those of gaussian_filter."""
+    """Smooths along one axis.
+
+    Args:
+        input, sigma, order, output, mode, cval, truncate, radius: as in gaussian_filter.
+        axis: the one to smooth.
+    """
     data = as_data(input)
     if not -data.tensor.dim() <= operator.index(axis) < data.tensor.dim():
         raise np.exceptions.AxisError(axis, data.tensor.dim(), "gridwarp")
@@ -361,11 +403,19 @@ def gaussian_filter(
     radius: Any = None,
     axes: Any = None,
 ) -> Any:
-    """`input`, of any rank, smoothed along `axes` by a Gaussian, or by its derivative of `order`.
+    """Smooths by a Gaussian, or by a derivative of one.
 
-    `sigma`, `order`, `mode` and `radius` are one value, or one for each of `axes`. The kernel ends
-    at `radius` pixels, or else at `truncate` times sigma. As in SciPy, each axis's result is stored
-    in the output's dtype, and an integer is truncated.
+    `sigma`, `order`, `mode` and `radius` are one value, or one for each of `axes`. As in SciPy,
+    each axis's result is stored in the output's dtype, and an integer is truncated.
+
+    Args:
+        input: an array or a tensor of any rank.
+        sigma: the standard deviation, in pixels.
+        order: that of the derivative.
+        output, mode, cval: as in map_coordinates.
+        truncate: the kernel ends at so many times sigma.
+        radius: in place of that, where it ends in pixels.
+        axes: those to smooth, by default all.
     """
     data = as_data(input)
     rank = data.tensor.dim()

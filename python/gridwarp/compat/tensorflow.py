@@ -19,7 +19,13 @@ def grid_sample(
     padding_mode: Padding = "zeros",
     align_corners: bool = False,
 ) -> Tensor:
-    """From `images` (N, H, W, C) and `coords` (N, h, w, 2), x first, to (N, h, w, C)."""
+    """Samples images whose channels are last, and gives (N, h, w, C).
+
+    Args:
+        images: (N, H, W, C).
+        coords: (N, h, w, 2), x first, from -1 to 1.
+        mode, padding_mode, align_corners: as in gridwarp.grid_sample.
+    """
     check_dims("images", images, [4])
     check_grid("coords", coords, images)
     return sampling.grid_sample(
@@ -42,7 +48,15 @@ def resize_nearest_neighbor(
     half_pixel_centers: bool = False,
     legacy_floor: bool = False,
 ) -> Tensor:
-    """Resizes (N, H, W, C) to `size`. `legacy_floor` gives align_corners as it was in 2015."""
+    """TensorFlow's ResizeNearestNeighbor.
+
+    Args:
+        images: (N, H, W, C).
+        size: the result's height and width.
+        align_corners: keep the centres of the outer pixels in place.
+        half_pixel_centers: keep their outer edges in place. It excludes `align_corners`.
+        legacy_floor: with `align_corners`, round down, as TensorFlow did in 2015.
+    """
     check_dims("images", images, [4])
     modes = _modes(align_corners, half_pixel_centers, legacy_floor)
     return resizing.resize(
@@ -57,7 +71,13 @@ def resize_nearest_neighbor_grad(
     half_pixel_centers: bool = False,
     legacy_floor: bool = False,
 ) -> Tensor:
-    """Adds each pixel of `grads` into its source in an image of the original `size`."""
+    """Adds each pixel of a resize's gradient into its source.
+
+    Args:
+        grads: (N, h, w, C).
+        size: the height and width of the original image.
+        align_corners, half_pixel_centers, legacy_floor: as in resize_nearest_neighbor.
+    """
     check_dims("grads", grads, [4])
     modes = _modes(align_corners, half_pixel_centers, legacy_floor)
     result: Tensor = torch.ops.gridwarp._resize(

@@ -18,7 +18,16 @@ def grid_sample(
     padding_mode: str = "zeros",
     align_corners: bool = True,
 ) -> Tensor:
-    """`grid` is (N, 2, H, W) or (N, 3, D, H, W), with x first."""
+    """TVM's grid_sample, which gives (N, C, *points).
+
+    Args:
+        data: an image in `layout`.
+        grid: (N, 2, H, W) or (N, 3, D, H, W), with x first.
+        method: "nearest" or "bilinear", or in 2-D "bicubic".
+        layout: "NCHW" or "NCDHW".
+        padding_mode: "zeros", "border" or "reflection".
+        align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
+    """
     check_choice("layout", layout, ("NCHW", "NCDHW"))
     check_dims(f"data in layout {layout}", data, [len(layout)])
     check_grid("grid", grid, data, component_dim=1)
@@ -31,7 +40,13 @@ def grid_sample(
 def affine_grid(
     data: Tensor, target_shape: Sequence[int] | Tensor, align_corners: bool = True
 ) -> Tensor:
-    """From (N, 2, 3) or (N, 3, 4) matrices to an (N, 2, H, W) or (N, 3, D, H, W) grid."""
+    """TVM's affine_grid, which gives (N, 2, H, W) or (N, 3, D, H, W).
+
+    Args:
+        data: the matrices, (N, 2, 3) or (N, 3, 4).
+        target_shape: (H, W) or (D, H, W).
+        align_corners: whether -1 and 1 are the centres of the outer pixels, not their outer edges.
+    """
     check_dims("data", data, [3])
     ranks = [3 if data.shape[1] == 3 else 2]
     size = [data.shape[0], 1, *positive_ints("target_shape", target_shape, ranks)]
