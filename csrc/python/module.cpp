@@ -28,6 +28,10 @@ PYBIND11_MODULE(_C, m) {
   m.def("choose_overrides", [](bool sampling, bool resizing, bool cuda, bool small) {
     gridwarp::patch::choose({sampling, resizing, cuda, small});
   });
+  m.def("overrides", [](bool sampling, bool resizing, bool cuda) {
+    return gridwarp::patch::operators_of({sampling, resizing, cuda, false});
+  });
+  m.def("why_left", &gridwarp::patch::why_left);
   m.def("call_watched", [](const pybind11::function& call, double limit) {
     gridwarp::ops::ScopedWatch watch(limit);
     const pybind11::object result = call();

@@ -1,4 +1,6 @@
-"""Sample images and volumes at arbitrary coordinates: a fast drop-in for F.grid_sample."""
+"""Fast resampling of images and volumes, by direct calls or as a patch for other libraries."""
+
+from _gridwarp import __version__ as __version__
 
 from . import _pickles, compat, nn
 from ._export.table import decompositions
@@ -11,7 +13,6 @@ from ._ops.resizing import interpolate, resize, resize_argmax
 from ._ops.sampling import affine_grid, grid_sample, splat, spline_filter, warp_affine, warp_flow
 from ._patch import patch
 
-__version__ = "0.1.0"
 __all__ = [
     "affine_grid",
     "available_instruction_sets",

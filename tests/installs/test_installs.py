@@ -5,6 +5,7 @@ pip must know PyTorch's own index, as through PIP_EXTRA_INDEX_URL.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -99,6 +100,10 @@ def test_uv_beside_an_older_torch(user, source):
     user.create(f"torch=={OLD}")
     user.uv(source)
     user.works_with(OLD)
+    command = user.prefix / "bin/gridwarp"
+    assert re.search(r"All \d+ passed", user.run(command, "selftest"))
+    resize = "import torch; torch.nn.Upsample(256, mode='bicubic')(torch.rand(1, 3, 64, 64))"
+    assert "compared calls agree" in user.run(command, "check", user.python, "-c", resize)
 
 
 def test_uv_sync_in_a_project_that_pins_torch(user, source):
@@ -123,7 +128,7 @@ def test_upgrading_torch_and_then_installing_again_from_pips_cache(user, source)
     user.uv(f"torch=={NEWER}")
     user.works_with(NEWER)
     user.run(user.python, "-m", "pip", "uninstall", "--yes", "gridwarp")
-    assert not list(user.prefix.glob("lib/*/site-packages/gridwarp*"))
+    assert not list(user.prefix.glob("lib/*/site-packages/*gridwarp*"))
     user.pip(source)
     user.works_with(NEWER)
 

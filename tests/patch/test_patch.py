@@ -21,12 +21,12 @@ from scipy import ndimage
 from torch.utils.data import DataLoader
 
 import gridwarp
+from _gridwarp.redirect import redirect
 from gridwarp._patch import registry
-from gridwarp._patch.redirect import redirect
 from tests.support.patch_cases import our_operators
 
 PROBES = {
-    "torch": lambda: F.affine_grid(torch.ones(1, 2, 3), [1, 1, 4, 4], False),
+    "grid_sample": lambda: F.affine_grid(torch.ones(1, 2, 3), [1, 1, 4, 4], False),
     "interpolate": lambda: F.interpolate(torch.ones(1, 1, 4, 4), 3),
     "scipy": lambda: ndimage.zoom(np.ones((4, 4)), 2),
 }
@@ -51,7 +51,7 @@ def test_a_block_restores_after_an_exception():
 
 @pytest.mark.parametrize("order", permutations(range(3)))
 def test_a_target_lasts_until_the_last_patch_that_wants_it_closes(order):
-    wanted = [{"torch"}, {"torch", "scipy"}, {"torch", "scipy", "interpolate"}]
+    wanted = [{"grid_sample"}, {"grid_sample", "scipy"}, {"grid_sample", "scipy", "interpolate"}]
     patches = [gridwarp.patch(scipy="scipy" in w, interpolate="interpolate" in w) for w in wanted]
     for number in order:
         patches[number].close()
@@ -198,7 +198,7 @@ def test_a_spawned_worker_takes_the_chosen_targets():
     with gridwarp.patch(interpolate=False) as patch:
         options = {"collate_fn": patched, "multiprocessing_context": "spawn"}
         assert list(DataLoader([0], num_workers=1, worker_init_fn=patch, **options)) == [
-            {"torch", "scipy"}
+            {"grid_sample", "scipy"}
         ]
 
 

@@ -1,12 +1,7 @@
 """nnU-Net and its two libraries of augmentations give the same results under the patch."""
 
-import json
-import os
 import random
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 import blosc2
 import numpy as np
@@ -18,7 +13,8 @@ from nnunetv2.preprocessing.resampling.default_resampling import resample_data_o
 
 import gridwarp
 from tests.support import medical_cases
-from tests.support.medical_cases import DATASET, brain, nnunet_augmentation, write_nifti
+from tests.support.command import GRIDWARP, printed_by
+from tests.support.medical_cases import DATASET, brain, nnunet_augmentation
 from tests.support.patch_cases import both_outcomes, counting, our_operators, rarely
 from tests.support.scipy_cases import LAYOUTS, exact_prefilter, in_layout
 
@@ -150,38 +146,35 @@ def test_the_augmentations_exact_ties(border, size):
     assert torch.equal(actual, expected)
 
 
-# Spawned workers run this too. It leaves a file behind if our label kernel is called.
+# Each process of the command runs this, and says so if it has called our label kernel.
 START_UP = """
-import os, gridwarp
-from gridwarp._patch.targets import nnunet
-vote = nnunet._vote
-nnunet._vote = lambda *given: (open(os.environ["PROOF"], "w").close(), vote(*given))
-gridwarp.patch()
+import multiprocessing, sys
+
+def watch(frame, event, argument):
+    if frame.f_code.co_name == "_vote" and "gridwarp" in frame.f_code.co_filename:
+        print("gridwarp voted in", multiprocessing.current_process().name, flush=True)
+
+sys.settrace(watch)
 """
 
 
 def test_its_commands_plan_and_preprocess_the_same_files(tmp_path):
-    raw = tmp_path / "raw" / "Dataset001_Brains"
-    for folder in ("imagesTr", "labelsTr"):
-        (raw / folder).mkdir(parents=True)
-    spacings = [(2, 2, 2), (2.2, 1.7, 1.9), (8, 2.1, 2.1)]
-    for number, spacing in enumerate(spacings):
-        scan, labels = (array[:: int(spacing[0] // 2)] for array in brain(2))
-        write_nifti(scan, spacing, raw / "imagesTr" / f"case{number}_0000.nii.gz")
-        write_nifti(labels, spacing, raw / "labelsTr" / f"case{number}.nii.gz")
-    (raw / "dataset.json").write_text(json.dumps(DATASET | {"numTraining": len(spacings)}))
+    medical_cases.write_nnunet_dataset(tmp_path / "raw", step=2)
     (tmp_path / "sitecustomize.py").write_text(START_UP)
 
-    def preprocess(name, **variables):
-        folders = {"raw": raw.parent, "preprocessed": tmp_path / name, "results": tmp_path / "none"}
-        variables |= {f"nnUNet_{kind}": str(path) for kind, path in folders.items()}
-        command = Path(sys.executable).with_name("nnUNetv2_plan_and_preprocess")
-        arguments = ["-d", "1", "-c", "3d_fullres", "-np", "1", "-npfp", "1"]
-        subprocess.run([command, *arguments], env=os.environ | variables, check=True)
-        return [blosc2.open(path)[:] for path in sorted((tmp_path / name).rglob("*.b2nd"))]
+    def preprocess(name, *prefix, **variables):
+        folders = {"raw": "raw", "preprocessed": name, "results": "none"}
+        variables |= {f"nnUNet_{kind}": tmp_path / path for kind, path in folders.items()}
+        command = GRIDWARP.with_name("nnUNetv2_plan_and_preprocess")
+        arguments = ["-d", "1", "-c", "3d_fullres", "-np", "2", "-npfp", "1"]
+        printed = printed_by(*prefix, command, *arguments, **variables)
+        plans = {path.name: path.read_text() for path in (tmp_path / name).rglob("*.json")}
+        arrays = [blosc2.open(path)[:] for path in sorted((tmp_path / name).rglob("*.b2nd"))]
+        return printed, plans, arrays
 
-    expected = preprocess("plain")
-    actual = preprocess("patched", PYTHONPATH=str(tmp_path), PROOF=str(tmp_path / "proof"))
-    assert (tmp_path / "proof").exists() and len(expected) == 2 * len(spacings)
+    _, expected_plans, expected = preprocess("plain")
+    printed, plans, actual = preprocess("patched", GRIDWARP, "run", PYTHONPATH=tmp_path)
+    assert "gridwarp voted in SpawnPoolWorker" in printed
+    assert plans == expected_plans and len(expected) == 6
     for ours, theirs in zip(actual, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=2e-7, atol=1e-12, strict=True)

@@ -1,5 +1,6 @@
 """The MNI template with labels, and what nnU-Net and TorchIO do with such a case."""
 
+import json
 from functools import cache
 
 import numpy as np
@@ -101,3 +102,17 @@ def torchio_pipeline(scan, labels, spacing, **options):
         return result.scan.data, result.labels.data
 
     return run
+
+
+def write_nnunet_dataset(raw, step):
+    """Three cases of different spacings, one with thick slices, as nnU-Net's data set 1."""
+    folder = raw / "Dataset001_Brains"
+    for name in ("imagesTr", "labelsTr"):
+        (folder / name).mkdir(parents=True)
+    spacings = [(1, 1, 1), (1.1, 0.85, 0.95), (4, 1.05, 1.05)]
+    for number, spacing in enumerate(spacings):
+        scan, labels = (array[:: int(spacing[0])] for array in brain(step))
+        stepped = [step * length for length in spacing]
+        write_nifti(scan, stepped, folder / "imagesTr" / f"case{number}_0000.nii.gz")
+        write_nifti(labels, stepped, folder / "labelsTr" / f"case{number}.nii.gz")
+    (folder / "dataset.json").write_text(json.dumps(DATASET | {"numTraining": len(spacings)}))

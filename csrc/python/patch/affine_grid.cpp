@@ -6,6 +6,7 @@
 #include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/linspace.h>
 #include <ATen/record_function.h>
+#include <c10/util/accumulate.h>
 
 #include "ops/common/public.h"
 #include "ops/sample/derivatives.h"
@@ -16,7 +17,6 @@ namespace {
 
 // Stock's matrix product is in half precision for half data, and under autocast.
 bool is_plain_matrix_call(const Tensor& tensor, at::IntArrayRef size) {
-  constexpr int64_t kLeastPoints = 16384;
   const auto type = tensor.scalar_type();
   if ((type != at::kFloat && type != at::kDouble) || ops::autocasts(tensor)) return false;
   if (size.size() != 4 && size.size() != 5) return false;
@@ -25,9 +25,14 @@ bool is_plain_matrix_call(const Tensor& tensor, at::IntArrayRef size) {
     if (length <= 0 || length > kMaxAxisLength) return false;
     points *= static_cast<double>(length);
   }
-  // The lines of a narrow grid are nearly as much work as all of it.
-  const bool is_worth_it = chosen().small || (points >= kLeastPoints && size.back() >= 4);
-  return is_worth_it && points >= 1 && points < 0x1p50;
+  return points >= 1 && points < 0x1p50;
+}
+
+// The lines of a narrow grid are nearly as much work as all of it.
+bool is_worth_it(at::IntArrayRef size) {
+  constexpr int64_t kLeastPoints = 16384;
+  const int64_t points = size[0] * c10::multiply_integers(size.slice(2));
+  return chosen().small || (points >= kLeastPoints && size.back() >= 4);
 }
 
 // What each position along an axis adds to the coordinates, as (N, length, R).
@@ -98,8 +103,9 @@ void affine_grid_generator(const Call& call) {
   const auto size = call[1].toDimVector();
   const int64_t rank = std::ssize(size) - 2;
   if (!is_plain_matrix_call(theta, size) || !theta.sizes().equals({size[0], rank, rank + 1})) {
-    return call.run_original();
+    return call.leave(kOtherForm);
   }
+  if (!is_worth_it(size)) return call.leave(kNoGain);
   call.give({stock_affine_grid(theta, size, call[2].toBool())});
 }
 
@@ -107,13 +113,15 @@ void affine_grid_generator(const Call& call) {
 // must get stock's parts of it.
 void affine_grid_generator_backward(const Call& call) {
   const Tensor& grad = call.tensor(0);
-  if (at::isTensorSubclassLike(grad) || grad.layout() != at::kStrided) return call.run_original();
+  if (at::isTensorSubclassLike(grad) || grad.layout() != at::kStrided)
+    return call.leave(kOtherForm);
   const auto size = call[1].toDimVector();
   const int64_t rank = std::ssize(size) - 2;
   if (!is_plain_matrix_call(grad, size) || grad.dim() != rank + 2 || grad.size(0) != size[0] ||
       grad.sizes().slice(1, rank) != at::IntArrayRef(size).slice(2) || grad.size(-1) != rank) {
-    return call.run_original();
+    return call.leave(kOtherForm);
   }
+  if (!is_worth_it(size)) return call.leave(kNoGain);
   // Stock's result is the transpose of a contiguous product.
   call.give({ops::affine_grid_adjoint(grad, call[2].toBool()).mT().contiguous().mT()});
 }

@@ -10,17 +10,7 @@
 namespace gridwarp::patch {
 namespace {
 
-bool are_plain_operands(const Tensor& input, const Tensor& grid, const ops::ParsedSampling& options,
-                        int64_t rank) {
-  const bool is_cubic = options.filter.taps == 4;
-  return is_plain_image(input, rank) && is_plain_image(grid, rank) &&
-         input.dtype() == grid.dtype() && input.device() == grid.device() &&
-         input.size(0) == grid.size(0) && grid.size(-1) == rank &&
-         !(is_cubic && rank == 3 && torch_is_before(15)) &&
-         // There stock's cubic gives NaN for a NaN grid, and only the CPU can watch for one.
-         !(is_cubic && input.is_cuda()) &&
-         !(options.filter.taps == 1 && has_other_ties(input.sizes(), input.scalar_type(), options));
-}
+constexpr const char* kNotFinite = "NaN, inf or huge numbers in the grid";
 
 // The classes of calls that we win, as found by the sweeps in the benchmarks.
 bool is_worth_sampling(const Tensor& input, const Tensor& grid,
@@ -42,18 +32,34 @@ double farthest(const ops::ParsedSampling& options) {
   return options.padding[0].mirrors ? 0x1p20 : 0x1p90;
 }
 
+// Null for a call that we take.
+const char* why_leave(const Tensor& input, const Tensor& grid,
+                      const std::optional<ops::ParsedSampling>& options, int64_t rank) {
+  if (!options || !is_plain_image(input, rank) || !is_plain_image(grid, rank) ||
+      input.dtype() != grid.dtype() || input.device() != grid.device() ||
+      input.size(0) != grid.size(0) || grid.size(-1) != rank) {
+    return kOtherForm;
+  }
+  const int taps = options->filter.taps;
+  if (taps == 4 && rank == 3 && torch_is_before(15)) return kOtherForm;
+  // There stock's cubic gives NaN for a NaN grid, and only the CPU can watch for one.
+  if (taps == 4 && input.is_cuda()) return "cubic on CUDA";
+  if (taps == 1 && has_other_ties(input.sizes(), input.scalar_type(), *options)) {
+    return "torch rounds its ties otherwise";
+  }
+  return is_worth_sampling(input, grid, *options) ? nullptr : kNoGain;
+}
+
 void grid_sampler(const Call& call, int64_t rank) {
   const Tensor& input = call.tensor(0);
   const Tensor& grid = call.tensor(1);
   const auto options = grid_sampler_options(call, 2);
-  if (options && are_plain_operands(input, grid, *options, rank) &&
-      is_worth_sampling(input, grid, *options)) {
-    ops::ScopedWatch watch(farthest(*options));
-    const Tensor output =
-        ops::sample(input, grid, ops::implied_size(), ops::pack(*options), kStockCubic);
-    if (!watch.has_tripped) return call.give({output});
-  }
-  call.run_original();
+  if (const char* reason = why_leave(input, grid, options, rank)) return call.leave(reason);
+  ops::ScopedWatch watch(farthest(*options));
+  Tensor output = ops::sample(input, grid, ops::implied_size(), ops::pack(*options), kStockCubic);
+  if (!watch.has_tripped) return call.give({output});
+  output.reset();  // before the original needs as much
+  call.leave(kNotFinite);
 }
 
 bool is_plain_gradient(const Tensor& grad, const Tensor& input, const Tensor& grid) {
@@ -69,23 +75,23 @@ void grid_sampler_backward(const Call& call, int64_t rank) {
   const Tensor& input = call.tensor(1);
   const Tensor& grid = call.tensor(2);
   const auto options = grid_sampler_options(call, 3);
-  if (options && are_plain_operands(input, grid, *options, rank) &&
-      is_plain_gradient(grad, input, grid) && is_worth_sampling(input, grid, *options)) {
-    const auto mask = call[6].toBoolList();
-    const std::array<bool, 2> wanted{mask[0], mask[1]};
-    // Here stock would write outside the gradient at a NaN, and so crash.
-    const bool is_unsafe = rank == 2 && options->filter.taps == 2 && options->padding[0].clamps;
-    std::optional<ops::ScopedWatch> watch;
-    if (!is_unsafe) watch.emplace(farthest(*options));
-    const auto [grad_input, grad_grid] =
-        ops::sample_backward(grad, input, grid, ops::pack(*options), kStockCubic, wanted);
-    if (!watch || !watch->has_tripped) {
-      // Callers count on a gradient for the grid, wanted or not.
-      return call.give({wanted[0] ? grad_input : Tensor(),
-                        wanted[1] ? grad_grid : grid.new_zeros({}).expand(grid.sizes())});
-    }
+  if (const char* reason = why_leave(input, grid, options, rank)) return call.leave(reason);
+  if (!is_plain_gradient(grad, input, grid)) return call.leave("its gradient, or determinism");
+  const auto mask = call[6].toBoolList();
+  const std::array<bool, 2> wanted{mask[0], mask[1]};
+  // Here stock would write outside the gradient at a NaN, and so crash.
+  const bool is_unsafe = rank == 2 && options->filter.taps == 2 && options->padding[0].clamps;
+  std::optional<ops::ScopedWatch> watch;
+  if (!is_unsafe) watch.emplace(farthest(*options));
+  auto [grad_input, grad_grid] =
+      ops::sample_backward(grad, input, grid, ops::pack(*options), kStockCubic, wanted);
+  if (watch && watch->has_tripped) {
+    grad_input = grad_grid = Tensor();
+    return call.leave(kNotFinite);
   }
-  call.run_original();
+  // Callers count on a gradient for the grid, wanted or not.
+  call.give({wanted[0] ? grad_input : Tensor(),
+             wanted[1] ? grad_grid : grid.new_zeros({}).expand(grid.sizes())});
 }
 
 }  // namespace

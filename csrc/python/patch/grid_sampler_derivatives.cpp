@@ -107,6 +107,7 @@ std::vector<Override> grid_sampler_derivative_overrides(const std::string& forwa
   if (torch_is_before(15)) {
     entries.push_back({forward_name, forward_with_tangent, /*is_for_autograd=*/true});
   }
+  for (Override& entry : entries) entry.only_adds_derivatives = true;
   return entries;
 }
 

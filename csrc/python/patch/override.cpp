@@ -14,6 +14,7 @@ namespace {
 // Aligned, so that every compiler reads it with one instruction.
 struct alignas(sizeof(Choices)) AlignedChoices : Choices {};
 std::atomic<AlignedChoices> current_parsed;
+thread_local const char* last_reason = nullptr;
 
 class SwitchedKernel final : public c10::OperatorKernel {
  public:
@@ -42,30 +43,36 @@ struct Silence final : c10::WarningHandler {
   void process(const c10::Warning& /*warning*/) override {}
 };
 
-void install(bool is_cuda) {
+template <class Use>
+void for_each_override(bool is_cuda, const Use& use) {
   using Key = c10::DispatchKey;
+  const Key device = is_cuda ? Key::CUDA : Key::CPU;
+  const Key autograd = is_cuda ? Key::AutogradCUDA : Key::AutogradCPU;
+  const auto use_all = [&](const std::vector<Override>& entries, bool Choices::* family) {
+    for (const Override& entry : entries) {
+      if (is_cuda && entry.is_for_cpu_alone) continue;
+      use(entry, family, entry.is_for_autograd ? autograd : device);
+    }
+  };
+  use_all(grid_sampler_overrides(), &Choices::sampling);
+  use_all(affine_grid_overrides(), &Choices::sampling);
+  use_all(upsample_overrides(), &Choices::resizing);
+}
+
+void install(bool is_cuda) {
   // Never freed, as other threads may outlive the static objects.
   static auto& library = *new torch::Library(torch::Library::IMPL, "aten", {}, __FILE__, __LINE__);
   Silence silence;  // torch warns of any kernel that is replaced
   const c10::WarningUtils::WarningHandlerGuard guard(&silence);
-  const auto add = [&](const std::vector<Override>& entries, bool Choices::* family) {
-    for (const Override& entry : entries) {
-      if (is_cuda && entry.is_for_cpu_alone) continue;
-      const Key device = is_cuda ? Key::CUDA : Key::CPU;
-      const Key autograd = is_cuda ? Key::AutogradCUDA : Key::AutogradCPU;
-      const Key key = entry.is_for_autograd ? autograd : device;
-      const auto op =
-          c10::Dispatcher::singleton().findSchemaOrThrow(("aten::" + entry.name).c_str(), "");
-      auto kernel = std::make_unique<SwitchedKernel>(entry, family, is_cuda,
-                                                     op.getComputedKernelForDispatchKey(key));
-      library.impl(
-          entry.name.c_str(),
-          torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
-    }
+  const auto add = [&](const Override& entry, bool Choices::* family, c10::DispatchKey key) {
+    const auto op =
+        c10::Dispatcher::singleton().findSchemaOrThrow(("aten::" + entry.name).c_str(), "");
+    auto kernel = std::make_unique<SwitchedKernel>(entry, family, is_cuda,
+                                                   op.getComputedKernelForDispatchKey(key));
+    library.impl(entry.name.c_str(),
+                 torch::dispatch(key, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
   };
-  add(grid_sampler_overrides(), &Choices::sampling);
-  add(affine_grid_overrides(), &Choices::sampling);
-  add(upsample_overrides(), &Choices::resizing);
+  for_each_override(is_cuda, add);
 }
 
 }  // namespace
@@ -78,9 +85,29 @@ void choose(Choices parsed) {
   current_parsed = AlignedChoices{parsed};
 }
 
+std::vector<std::pair<std::string, std::string>> operators_of(Choices choices) {
+  std::vector<std::pair<std::string, std::string>> operators;
+  const auto add = [&](const Override& entry, bool Choices::* family, c10::DispatchKey key) {
+    if (choices.*family && !entry.only_adds_derivatives) {
+      operators.emplace_back(entry.name, c10::toString(key));
+    }
+  };
+  for_each_override(/*is_cuda=*/false, add);
+  if (choices.cuda) for_each_override(/*is_cuda=*/true, add);
+  return operators;
+}
+
 Choices chosen() { return current_parsed.load(); }
 
+const char* why_left() { return last_reason; }
+
+void Call::leave(const char* reason) const {
+  run_original();
+  last_reason = reason;
+}
+
 void Call::give(std::initializer_list<Tensor> results) const {
+  last_reason = nullptr;
   stack_.resize(first_);
   stack_.insert(stack_.end(), results.begin(), results.end());
 }

@@ -23,7 +23,16 @@ struct Choices {
 void choose(Choices parsed);
 Choices chosen();
 
-// One call of an operator. A kernel ends it with exactly one of give() and run_original().
+// For `gridwarp check`: the name and dispatch key of each operator that these would speed up.
+std::vector<std::pair<std::string, std::string>> operators_of(Choices choices);
+// Why this thread's last call was left to the original, or null if it was taken.
+const char* why_left();
+
+inline constexpr const char* kNoGain = "no gain at this size and layout";
+inline constexpr const char* kOtherForm = "its dtype or shape";
+
+// One call of an operator. A kernel ends it with exactly one of give(), leave() and
+// run_original().
 class Call {
  public:
   Call(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack& stack,
@@ -40,6 +49,7 @@ class Call {
   size_t count() const { return stack_.size() - first_; }
 
   void give(std::initializer_list<Tensor> results) const;
+  void leave(const char* reason) const;
   void run_original() const { original_.callBoxed(op_, keys_, &stack_); }
   // The result of another kernel of this operator. It does not end the call.
   Tensor ask(const c10::KernelFunction& kernel) const;
@@ -57,6 +67,7 @@ struct Override {
   std::function<void(const Call&)> kernel;
   bool is_for_autograd = false;  // it replaces the device's Autograd kernel
   bool is_for_cpu_alone = false;
+  bool only_adds_derivatives = false;
 };
 
 std::vector<Override> grid_sampler_overrides();

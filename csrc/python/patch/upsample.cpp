@@ -112,10 +112,11 @@ Tensor with_strides_of(const Tensor& result, const Tensor& like) {
 void upsample(const Call& call, const Upsample& op) {
   const Tensor& data = call.tensor(0);
   const bool stock_may_refuse = data.is_cuda() && at::globalContext().deterministicAlgorithms();
-  if (!is_plain_image(data, op.rank, /*takes_bytes=*/!op.is_backward) || stock_may_refuse)
-    return call.run_original();
+  if (stock_may_refuse) return call.leave("deterministic mode");
+  if (!is_plain_image(data, op.rank, /*takes_bytes=*/!op.is_backward))
+    return call.leave(kOtherForm);
   const auto size = call[op.is_backward ? 2 : 1].toDimVector();
-  if (std::ssize(size) != (op.is_backward ? op.rank + 2 : op.rank)) return call.run_original();
+  if (std::ssize(size) != (op.is_backward ? op.rank + 2 : op.rank)) return call.leave(kOtherForm);
 
   const auto result_size = at::IntArrayRef(size).slice(size.size() - op.rank);
   Resize r{data.sizes().slice(2), result_size, {}};
@@ -124,14 +125,13 @@ void upsample(const Call& call, const Upsample& op) {
   for (size_t i = first_factor; i < call.count(); ++i) {
     if (!call[i].isNone()) r.factors.push_back(call[i].toDouble());
   }
-  if (!is_worth_resizing(op, r, data) || !has_stocks_pixels(op, r, data)) {
-    return call.run_original();
-  }
+  if (!is_worth_resizing(op, r, data)) return call.leave(kNoGain);
+  if (!has_stocks_pixels(op, r, data)) return call.leave("torch has a rule of its own here");
 
   const Tensor like = call.ask(op.meta);
   const auto align_corners =
       op.blends() ? std::optional(call[first_factor - 1].toBool()) : std::nullopt;
-  if (op.mode == "lanczos" && align_corners == true) return call.run_original();
+  if (op.mode == "lanczos" && align_corners == true) return call.leave("its options");
   ops::ParsedResize options = ops::parse_interpolate(op.mode, align_corners, op.antialias);
   options.adjoint = op.is_backward;
   options.byte_weights = true;

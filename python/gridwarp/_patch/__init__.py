@@ -4,6 +4,9 @@ from collections.abc import Set
 from contextlib import ExitStack
 from typing import Any
 
+import torch
+
+from .._ops.resizing import resize
 from . import registry
 
 
@@ -22,14 +25,18 @@ class Patch(ExitStack):
         return Patch, (self.options | registry.in_force(),)
 
 
+def _check_cuda() -> None:
+    if torch.version.cuda is None or not torch.cuda.is_available():
+        raise RuntimeError("gridwarp: cuda=True needs an NVIDIA GPU that this torch can use")
+    # This names a build without CUDA, a driver that is too old, or a GPU that has no kernels.
+    resize(torch.ones(1, 1, 1, device="cuda"), [2])
+
+
 def _patched(options: Set[str]) -> Patch:
+    if "cuda" in options:
+        _check_cuda()
     result = Patch(options)
-    # Should one target fail, the others are released.
-    with ExitStack() as undo:
-        for name in sorted({"torch", *options}):
-            registry.acquire(name)
-            undo.callback(registry.release, name)
-        result.push(undo.pop_all())
+    result.push(registry.acquire_all({"grid_sample", *options}))
     return result
 
 

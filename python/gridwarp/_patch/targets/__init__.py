@@ -2,16 +2,25 @@
 
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from ..redirect import Function
+from _gridwarp.redirect import Function, redirect
 
 # With these our functions refuse a call. It then gets the original's result, or its error.
 REFUSALS = (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError)
+# The usual reasons to leave a call, which `gridwarp check` shows.
+NO_GAIN = "no gain at this size"
+NOT_FINITE = "NaN, inf or huge numbers"
+OTHER_FORM = "its dtype, layout or shape"
+OTHER_OPTIONS = "its options"
+TRACED = "traced or compiled"
+AUTOCAST = "autocast"
+OTHER_DEVICE = "not on the CPU"
 
 
 def takes_small_calls() -> bool:
@@ -29,22 +38,42 @@ def is_observed() -> bool:
     )
 
 
-def stand_in_with(take: Function, *first: Any) -> Callable[[Function], Function]:
-    """For `redirect`. The original gets each call that `take` refuses, or gives None for."""
+def attempt_with(take: Function, *first: Any) -> Callable[[Function], Function]:
+    """For `take_over`. It also leaves each call that is traced, or that `take` refuses."""
 
-    def stand_in_for(original: Function) -> Function:
-        def stand_in(*arguments: Any, **keywords: Any) -> Any:
-            result = None
-            try:
-                if not (is_compiling() or is_observed()):
-                    result = take(*first, *arguments, **keywords)
-            except (AttributeError, *REFUSALS):
-                pass
-            return original(*arguments, **keywords) if result is None else result
+    def attempt(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            if is_compiling() or is_observed():
+                return TRACED
+            return take(*first, *arguments, **keywords)
+        except (AttributeError, *REFUSALS) as error:
+            return refusal(error)
 
-        return stand_in
+    return lambda original: attempt
 
-    return stand_in_for
+
+def refusal(error: Exception) -> str:
+    return str(error).removeprefix("gridwarp: ") or OTHER_FORM
+
+
+def stand_in_for(original: Function, attempt: Function) -> Function:
+    """`gridwarp check` puts a function of its own here."""
+
+    def stand_in(*arguments: Any, **keywords: Any) -> Any:
+        result = attempt(*arguments, **keywords)
+        return original(*arguments, **keywords) if isinstance(result, str) else result
+
+    return stand_in
+
+
+def take_over(
+    owner: Any, name: str, attempt_for: Callable[[Function], Function], undo: ExitStack
+) -> None:
+    """Makes a function of `owner` first run `attempt_for(original)`.
+
+    That gives the result, or a string that says why the call is left to the original.
+    """
+    redirect(owner, name, lambda original: stand_in_for(original, attempt_for(original)), undo)
 
 
 class _WithGradientOrder(torch.autograd.Function):

@@ -37,8 +37,4 @@ def patch_resizing(module: ModuleType, undo: ExitStack) -> None:
 
 
 def patch_cuda(module: ModuleType, undo: ExitStack) -> None:
-    if torch.version.cuda is None or not torch.cuda.is_available():
-        raise RuntimeError("gridwarp: cuda=True needs an NVIDIA GPU that this torch can use")
-    # This names a build without CUDA, a driver that is too old, or a GPU that has no kernels.
-    gridwarp.resize(torch.ones(1, 1, 1, device="cuda"), [2])
     _switch_on("cuda", undo)

@@ -15,7 +15,8 @@ import torch.nn.functional as F
 from torch._dispatch.python import no_python_dispatcher
 from torch.fx import GraphModule, Node
 
-from ..redirect import Function, redirect
+from _gridwarp.redirect import Function, redirect
+
 from . import takes_small_calls
 from .aten import takes
 

@@ -11,10 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from _gridwarp.redirect import innermost
+
 from ..._ops.resizing import resize, resize_argmax
 from ...compat._arrays import as_data
-from ..redirect import innermost, redirect
-from . import stand_in_with, takes_small_calls
+from . import (
+    NO_GAIN,
+    NOT_FINITE,
+    OTHER_FORM,
+    OTHER_OPTIONS,
+    attempt_with,
+    take_over,
+    takes_small_calls,
+)
 
 _LEAST_SCORES = 1 << 16
 
@@ -42,7 +51,7 @@ def _zoom(images: Tensor, result: Tensor, order: int) -> None:
     axes = tuple(range(1, images.dim()))
     low, high = images.amin(axes, keepdim=True), images.amax(axes, keepdim=True)
     if not (low.isfinite().all() and high.isfinite().all()):
-        raise ValueError("gridwarp: NaN spreads otherwise in SciPy")
+        raise ValueError(NOT_FINITE)  # which spread otherwise in SciPy
     size = result.shape[1:]
     maps = [
         n for old, new in zip(images.shape[1:], size, strict=True) for n in (0.5, old / new, -0.5)
@@ -65,9 +74,11 @@ def _resample(
     is_plain = type(data) is np.ndarray and data.ndim == len(shape) == 4 and dtype_out is None
     is_known = order == 1 and _votes_as_we_do() if is_seg else data.dtype.kind == "f"
     if not (is_plain and is_known and data.dtype.isnative):
-        return None
-    if shape == data.shape or 0 in shape or (do_separate_z and (order_z or axis not in (0, 1, 2))):
-        return None
+        return "its dtype or order"
+    if shape == data.shape:
+        return "nothing to resample"
+    if 0 in shape or (do_separate_z and (order_z or axis not in (0, 1, 2))):
+        return OTHER_OPTIONS
     result = np.empty(shape, data.dtype)
     resized = _vote if is_seg else lambda source, target: _zoom(source, target, order)
     for source, target in zip(_tensor(data), _tensor(result), strict=True):
@@ -101,25 +112,25 @@ def _resize_labels(
 ) -> Any:
     is_plain = type(segmentation) is np.ndarray and segmentation.ndim == len(new_shape)
     if not (is_plain and segmentation.size > 0 and (order, seg_tiebreak) == (1, "nearest")):
-        return None
+        return OTHER_OPTIONS
     result = np.empty(new_shape, segmentation.dtype)
     _vote(_tensor(segmentation)[None], _tensor(result)[None])
-    return result if result.dtype.isnative else None
+    return result if result.dtype.isnative else OTHER_FORM
 
 
-def _warp_labels(transform: Any, segmentation: Tensor, **parameters: Any) -> Tensor | None:
+def _warp_labels(transform: Any, segmentation: Tensor, **parameters: Any) -> Tensor | str:
     grid, padding = parameters["grid"], transform.border_mode_seg
     if grid is None or (transform.mode_seg, transform.seg_tiebreak) != ("bilinear", "nearest"):
-        return None
+        return OTHER_OPTIONS
     fill = transform.padding_value_seg if padding == "constant" else 0
     if segmentation.dtype not in (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64):
-        return None
+        return OTHER_FORM
     limits = torch.iinfo(segmentation.dtype)
     # Under a mirror, its nearest pixel has other ties.
     if padding == "reflection" or fill % 1 != 0 or not limits.min <= fill <= limits.max:
-        return None
+        return OTHER_OPTIONS
     if grid.dtype != torch.float32 or grid.requires_grad or not grid.sum().isfinite():
-        return None
+        return "a grid that is not finite float32"
     result = segmentation.new_empty(len(segmentation), *transform.patch_size)
     torch.ops.gridwarp._sample_like(
         result, "batchgenerators", segmentation[None], grid[None], None, "label", padding,
@@ -132,10 +143,10 @@ def _best_labels(least: int, manager: Any, predicted_probabilities: Any) -> Any:
     """NumPy's argmax over the first axis transposes all the scores first."""
     scores = predicted_probabilities
     is_plain = type(scores) is np.ndarray and scores.dtype.kind == "f" and scores.ndim == 4
-    if not (is_plain and scores.size >= least) or manager.has_regions:
-        return None
-    if len(scores) != manager.num_segmentation_heads:
-        return None
+    if not is_plain or manager.has_regions or len(scores) != manager.num_segmentation_heads:
+        return "regions, or scores that are no float array"
+    if scores.size < least:
+        return NO_GAIN
     result = np.empty(scores.shape[1:], np.int64)
     slabs = _tensor(scores)[None].split(8, 2), _tensor(result)[None].split(8, 1)
     for source, target in zip(*slabs, strict=True):
@@ -150,22 +161,22 @@ def _has_version(package: str, start: str) -> bool:
 
 def patch_resampling(module: ModuleType, undo: ExitStack) -> None:
     if _has_version("nnunetv2", "2.8."):
-        redirect(module, "resample_data_or_seg", stand_in_with(_resample), undo)
+        take_over(module, "resample_data_or_seg", attempt_with(_resample), undo)
 
 
 def patch_labels(module: ModuleType, undo: ExitStack) -> None:
     if _has_version("nnunetv2", "2.8."):
-        stand_in = stand_in_with(_best_labels, 1 if takes_small_calls() else _LEAST_SCORES)
-        redirect(module.LabelManager, "convert_probabilities_to_segmentation", stand_in, undo)
+        attempt = attempt_with(_best_labels, 1 if takes_small_calls() else _LEAST_SCORES)
+        take_over(module.LabelManager, "convert_probabilities_to_segmentation", attempt, undo)
 
 
 def patch_resizing(module: ModuleType, undo: ExitStack) -> None:
     if _votes_as_we_do():
-        redirect(module, "resize_segmentation", stand_in_with(_resize_labels), undo)
+        take_over(module, "resize_segmentation", attempt_with(_resize_labels), undo)
 
 
 def patch_augmentation(module: ModuleType, undo: ExitStack) -> None:
     if _has_version("batchgeneratorsv2", "0.3."):
-        redirect(
-            module.SpatialTransform, "_apply_to_segmentation", stand_in_with(_warp_labels), undo
+        take_over(
+            module.SpatialTransform, "_apply_to_segmentation", attempt_with(_warp_labels), undo
         )

@@ -13,11 +13,23 @@ import numpy as np
 import torch
 from torch.compiler import is_dynamo_compiling
 
+from _gridwarp import scipy_sizes
+from _gridwarp.redirect import Function, innermost
+
 from ..._loader import call_watched
 from ...compat import scipy as ours
 from ...compat._resampling import FARTHEST
-from ..redirect import Function, innermost, redirect
-from . import REFUSALS, is_observed, scipy_sizes, takes_small_calls
+from . import (
+    NO_GAIN,
+    NOT_FINITE,
+    OTHER_OPTIONS,
+    REFUSALS,
+    TRACED,
+    is_observed,
+    refusal,
+    take_over,
+    takes_small_calls,
+)
 
 Arguments = dict[str, Any]
 _IS_X86 = platform.machine() in ("x86_64", "AMD64")
@@ -97,44 +109,45 @@ def _take_filter(call: Function, given: Arguments) -> Any:
     # SciPy takes a kernel of tiny weights for an even one, and only copies where no sigma is left.
     is_usual = 1e-15 < sigmas.max() < 1e4 and np.max(given.get("order", 0)) <= 2
     if not (is_usual and _has_plain_output(given) and _truncates_as_we_do(given)):
-        return None
+        return OTHER_OPTIONS
     with torch._C.DisableTorchFunction():
         return call()
 
 
 def _take(call: Function, given: Arguments) -> Any:
-    """None for a call that is left to SciPy."""
-    is_plain = _has_plain_output(given) and _has_plain_geometry(given)
-    if not is_plain or _warns(given) or _linear_may_add_nan(given):
-        return None
+    if not (_has_plain_output(given) and _has_plain_geometry(given)) or _warns(given):
+        return OTHER_OPTIONS
+    if _linear_may_add_nan(given):
+        return NOT_FINITE
     with torch._C.DisableTorchFunction():
         # Only in this mode does a coordinate that is not finite have one plain result, cval.
         is_constant = given.get("mode", "constant") == "constant"
         result = call() if is_constant else call_watched(call, FARTHEST)
-    return None if result is None or _spline_may_have_added_nan(given, result) else result
+    return NOT_FINITE if result is None or _spline_may_have_added_nan(given, result) else result
 
 
-def _stand_in(original: Function) -> Function:
+def _attempt_for(original: Function) -> Function:
     function, wins = (getattr(module, original.__name__) for module in (ours, scipy_sizes))
     parameters, takes_small = inspect.signature(original).parameters, takes_small_calls()
     take = _take_filter if original.__name__.startswith("gaussian") else _take
 
-    def stand_in(*arguments: Any, **keywords: Any) -> Any:
+    def attempt(*arguments: Any, **keywords: Any) -> Any:
         try:
             input = arguments[0] if arguments else keywords["input"]
-            is_array = not is_dynamo_compiling() and isinstance(input, np.ndarray)
-            if is_array and (takes_small or wins(*arguments, **keywords)):
-                given = dict(zip(parameters, arguments, strict=False), **keywords)
-                is_plain = not is_observed() and _is_plain_data(list(given.values()))
-                call = partial(function, *arguments, **keywords)
-                result = take(call, given) if is_plain else None
-                if result is not None:
-                    return result
-        except REFUSALS:
-            pass
-        return original(*arguments, **keywords)
+            if is_dynamo_compiling() or not isinstance(input, np.ndarray):
+                return "no NumPy array"
+            if not (takes_small or wins(*arguments, **keywords)):
+                return NO_GAIN
+            if is_observed():
+                return TRACED
+            given = dict(zip(parameters, arguments, strict=False), **keywords)
+            if not _is_plain_data(list(given.values())):
+                return OTHER_OPTIONS
+            return take(partial(function, *arguments, **keywords), given)
+        except REFUSALS as error:
+            return refusal(error)
 
-    return stand_in
+    return attempt
 
 
 def _parameters(function: Function) -> list[tuple[str, Any]]:
@@ -145,4 +158,4 @@ def patch(module: ModuleType, undo: ExitStack) -> None:
     for name in ours.__all__:
         function = innermost(module, name)
         if inspect.isfunction(function) and _parameters(function) == _parameters(vars(ours)[name]):
-            redirect(module, name, _stand_in, undo)
+            take_over(module, name, _attempt_for, undo)

@@ -9,8 +9,14 @@ import numpy as np
 import torch
 
 from ...compat._arrays import as_data
-from ..redirect import redirect
-from . import stand_in_with, takes_small_calls
+from . import (
+    NO_GAIN,
+    NOT_FINITE,
+    OTHER_FORM,
+    attempt_with,
+    take_over,
+    takes_small_calls,
+)
 
 # Its private helpers convert and clip the image.
 _KNOWN_VERSIONS = ("0.26.",)
@@ -42,21 +48,25 @@ def _warp(
     output_shape: Any = None, order: Any = None, mode: str = "constant", cval: Any = 0.0,
     clip: bool = True, preserve_range: bool = False,
 ) -> Any:  # fmt: skip
-    if image.size < least or type(image) is not np.ndarray or image.dtype.kind not in "iuf":
-        return None
+    if image.size < least:
+        return NO_GAIN
+    if type(image) is not np.ndarray or image.dtype.kind not in "iuf":
+        return OTHER_FORM
     matrix, order = _matrix_of(warps, inverse_map), 1 if order is None else order
     if matrix is None or map_args or order not in (1, 3) or image.ndim not in (2, 3):
-        return None
+        return "no linear or cubic warp under a matrix"
     size = image.shape[:2] if output_shape is None else warps.safe_as_int(output_shape)[:2].tolist()
-    if 8 * size[0] * size[1] < image.shape[0] * image.shape[1] or not _stays_finite(matrix, *size):
-        return None
+    if 8 * size[0] * size[1] < image.shape[0] * image.shape[1]:
+        return NO_GAIN
+    if not _stays_finite(matrix, *size):
+        return "a horizon within the result"
     is_float, image = image.dtype.kind == "f", warps.convert_to_float(image, preserve_range)
     data = as_data(np.atleast_3d(image if min(image.strides) >= 0 else image.copy()))
     # Its linear loop skips a tap of weight zero, and so spreads NaN less far than ours.
-    if data.is_swapped or not np.isfinite(cval) or (is_float and not data.tensor.sum().isfinite()):
-        return None
-    if not image.flags.writeable:  # which its loops refuse
-        return None
+    if not np.isfinite(cval) or (is_float and not data.tensor.sum().isfinite()):
+        return NOT_FINITE
+    if data.is_swapped or not image.flags.writeable:  # which its loops refuse
+        return OTHER_FORM
     is_affine = matrix[2].tolist() == [0, 0, 1]
     theta = torch.from_numpy(matrix[None, : 2 if is_affine else 3].astype(image.dtype))
 
@@ -81,4 +91,4 @@ def _warp(
 def patch(module: ModuleType, undo: ExitStack) -> None:
     if sys.modules["skimage"].__version__.startswith(_KNOWN_VERSIONS):
         least = 1 if takes_small_calls() else _LEAST_VALUES
-        redirect(module, "warp", stand_in_with(_warp, module, least), undo)
+        take_over(module, "warp", attempt_with(_warp, module, least), undo)

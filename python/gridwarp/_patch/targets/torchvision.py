@@ -17,10 +17,23 @@ from torch import Tensor
 from torch.compiler import is_compiling
 from torch.utils.checkpoint import checkpoint
 
+from _gridwarp.redirect import Function
+
 from ..._ops.convolution import deform_conv2d
 from ..._ops.filtering import separable_filter
-from ..redirect import Function, redirect
-from . import REFUSALS, is_observed, stand_in_with, takes_small_calls, with_gradient_order
+from . import (
+    AUTOCAST,
+    NO_GAIN,
+    NOT_FINITE,
+    OTHER_DEVICE,
+    OTHER_FORM,
+    REFUSALS,
+    attempt_with,
+    is_observed,
+    take_over,
+    takes_small_calls,
+    with_gradient_order,
+)
 from .aten import takes_device_of
 
 # The helpers are private, and the same in all of these.
@@ -185,16 +198,16 @@ def _with_our_helpers(original: Function) -> Function:
 
     def warp(*arguments: Any, **keywords: Any) -> Any:
         image: Any = arguments[0] if arguments else keywords.get(first)
-        is_ours = (
-            not is_compiling()
-            and _has_at_least(least, image)
-            and _is_plain(image)
-            and image.is_cpu
-            # Autocast, or a narrow default dtype, would lower torchvision's grid.
-            and not torch.is_autocast_enabled("cpu")
-            and torch.get_default_dtype() in _FLOATS
-        )
-        return (fused if is_ours else original)(*arguments, **keywords)
+        if is_compiling() or not _is_plain(image):
+            return "no plain tensor"
+        if not _has_at_least(least, image):
+            return NO_GAIN
+        if not image.is_cpu:
+            return OTHER_DEVICE
+        # Either would lower torchvision's grid.
+        if torch.is_autocast_enabled("cpu") or torch.get_default_dtype() not in _FLOATS:
+            return "autocast, or a narrow default dtype"
+        return fused(*arguments, **keywords)
 
     return warp
 
@@ -209,23 +222,24 @@ def _convolve(
     padding: Any = 0,
     dilation: Any = 1,
     mask: Tensor | None = None,
-) -> Tensor | None:
-    """None for a call that is left to the original."""
+) -> Tensor | str:
     if not _has_at_least(-(-least_taps // input.size(1)), offset):
-        return None
+        return NO_GAIN
     tensors = [tensor for tensor in (input, offset, weight, bias, mask) if tensor is not None]
-    if not _is_plain(*tensors) or not takes_device_of(input):
-        return None
+    if not takes_device_of(input):
+        return OTHER_DEVICE
     steps = stride, padding, dilation
     if input.dim() != 4 or any(not isinstance(step, int) and len(step) != 2 for step in steps):
-        return None
+        return OTHER_FORM
+    if not _is_plain(*tensors):
+        return "no plain tensor"
     if input.dtype not in _FLOATS or any(tensor.dtype != input.dtype for tensor in tensors):
-        return None
+        return OTHER_FORM
     if torch.is_autocast_enabled(input.device.type):  # which would lower our backward pass
-        return None
+        return AUTOCAST
     # We give zero at a NaN offset, which would hide that a model has diverged.
     if input.is_cpu and not offset.detach().sum().isfinite():
-        return None
+        return NOT_FINITE
     if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)):
         return deform_conv2d(input, offset, weight, bias, *steps, mask)
     # Like the original, it keeps only its arguments for the backward pass, and not the columns.
@@ -244,9 +258,9 @@ def patch_transforms(module: ModuleType, undo: ExitStack) -> None:
     if not import_module("torchvision.version").__version__.startswith(_KNOWN_VERSIONS):
         return
     for name in _FUNCTIONS[module.__name__.rpartition(".")[2]]:
-        redirect(module, name, _with_our_helpers, undo)
+        take_over(module, name, _with_our_helpers, undo)
 
 
 def patch_convolution(module: ModuleType, undo: ExitStack) -> None:
     least_taps = 1 if takes_small_calls() else _LEAST_TAPS
-    redirect(module, "deform_conv2d", stand_in_with(_convolve, least_taps), undo)
+    take_over(module, "deform_conv2d", attempt_with(_convolve, least_taps), undo)

@@ -2,17 +2,29 @@
 
 import inspect
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from _gridwarp.redirect import Function, innermost
+
 from ..._ops.attention import deformable_attention
 from ..._ops.tracing import is_recording
-from ..redirect import Function, innermost, redirect
-from . import REFUSALS, is_observed, with_gradient_order
+from . import (
+    NOT_FINITE,
+    OTHER_DEVICE,
+    OTHER_FORM,
+    OTHER_OPTIONS,
+    REFUSALS,
+    TRACED,
+    is_observed,
+    refusal,
+    take_over,
+    with_gradient_order,
+)
 from .aten import takes_device_of
 
 _KNOWN_VERSIONS = ("4.", "5.")
@@ -23,32 +35,36 @@ _OPTIONAL = {
 }  # fmt: skip
 
 
-def _is_for_us(value: Tensor, locations: Tensor, weights: Tensor) -> bool:
+def _has_one_type(value: Tensor, locations: Tensor, weights: Tensor) -> bool:
     # The original promotes mixed types, and under autocast works in float32.
     is_raised = value.itemsize == 2 and torch.is_autocast_enabled(value.device.type)
-    has_one_type = value.dtype == locations.dtype == weights.dtype and not is_raised
-    return has_one_type and takes_device_of(value)
+    return value.dtype == locations.dtype == weights.dtype and not is_raised
 
 
-def _attend(given: dict[str, Any]) -> Tensor | None:
-    """None for a call that is left to the original."""
+def _attend(given: dict[str, Any]) -> Tensor | str:
     value, locations = given["value"], given["sampling_locations"]
     weights, points = given["attention_weights"], given.get("num_points_list")
     shapes = given.get("value_spatial_shapes_list", given["value_spatial_shapes"])
     if not all(isinstance(tensor, Tensor) for tensor in (value, locations, weights)):
-        return None
-    if given.get("method", "default") != "default" or not _is_for_us(value, locations, weights):
-        return None
+        return OTHER_FORM
+    if given.get("method", "default") != "default":
+        return OTHER_OPTIONS
+    if not takes_device_of(value):
+        return OTHER_DEVICE
+    if not _has_one_type(value, locations, weights):
+        return "mixed dtypes"
     # On the CPU the original gives NaN at a location that is not finite, where we give zero.
     if torch.compiler.is_dynamo_compiling():
         if is_recording():
-            return None
+            return TRACED
         result = deformable_attention(value, shapes, locations, weights, points)
         is_lost = ~locations.flatten(3).isfinite().all(3, keepdim=True) & value.is_cpu
         by_head: Tensor = result.unflatten(2, value.shape[2:])
         return by_head.masked_fill(is_lost, torch.nan).flatten(2)
-    if is_observed() or (value.is_cpu and not locations.detach().sum().isfinite()):
-        return None
+    if is_observed():
+        return TRACED
+    if value.is_cpu and not locations.detach().sum().isfinite():
+        return NOT_FINITE
     # The gradients get the original's strides, on which the results of some of torch's own kernels
     # depend.
     locations = locations if points is None else with_gradient_order(locations, 0, 2, 1)
@@ -61,16 +77,16 @@ def _attend(given: dict[str, Any]) -> Tensor | None:
     )
 
 
-def _stand_in(original: Function) -> Function:
+def _attempt_for(original: Function) -> Function:
     names = tuple(inspect.signature(original).parameters)
 
-    def attend(*arguments: Any, **keywords: Any) -> Any:
-        result = None
-        with suppress(*REFUSALS):
-            result = _attend({**dict(zip(names, arguments, strict=False)), **keywords})
-        return original(*arguments, **keywords) if result is None else result
+    def attempt(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return _attend({**dict(zip(names, arguments, strict=False)), **keywords})
+        except REFUSALS as error:
+            return refusal(error)
 
-    return attend
+    return attempt
 
 
 def patch(module: ModuleType, undo: ExitStack) -> None:
@@ -86,4 +102,4 @@ def patch(module: ModuleType, undo: ExitStack) -> None:
         if inspect.isfunction(function):
             names = set(inspect.signature(function).parameters)
             if _NEEDED <= names <= _NEEDED | _OPTIONAL:
-                redirect(owner, name, _stand_in, undo)
+                take_over(owner, name, _attempt_for, undo)

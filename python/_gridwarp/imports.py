@@ -1,10 +1,15 @@
 """Tells of a module as soon as its import has ended."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any, Optional
+
+TYPE_CHECKING = False  # the module `typing` would slow the start of every process
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
 
 
 class _Loader:
@@ -35,8 +40,8 @@ class ImportHook:
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
     def find_spec(
-        self, name: str, path: Optional[Sequence[str]], target: Optional[ModuleType] = None
-    ) -> Optional[ModuleSpec]:
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if not self._wants(name):
             return None
         finders = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))

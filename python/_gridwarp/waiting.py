@@ -1,0 +1,64 @@
+"""Puts off loading torch, in a process that uses only NumPy's libraries, until it is worth it.
+
+That is when the calls so far and the one at hand come to as much time as the loading takes. The
+time is estimated from their sizes, so that every run of a program changes over at the same call.
+"""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from .redirect import Function, innermost, redirect
+
+LOADING_SECONDS = 2.0
+_SECONDS_PER_TAP = 8e-9  # of SciPy; the others' work is counted in this unit too
+
+undo = ExitStack()
+_seconds = 0.0
+
+
+def _warp_taps(image: Any, *arguments: Any, **keywords: Any) -> Any:
+    return 3 * image.size
+
+
+def _itk_taps(sitk: Any, settings: Any, image1: Any) -> Any:
+    is_cheap = settings.GetInterpolator() in (sitk.sitkNearestNeighbor, sitk.sitkLinear)
+    is_cheap &= settings.GetTransform().IsLinear()
+    return math.prod(settings.GetSize()) * (2 if is_cheap else 22)
+
+
+def _counters(module: ModuleType) -> list[tuple[Any, str, Function]]:
+    """Each function's owner and name, and what counts the taps of a call."""
+    if module.__name__ == "scipy.ndimage":
+        from . import scipy_sizes
+
+        # rotate calls affine_transform.
+        names = "affine_transform", "gaussian_filter1d", "map_coordinates", "shift", "zoom"
+        return [(module, name, vars(scipy_sizes)[name]) for name in (*names, "spline_filter")]
+    if module.__name__ == "SimpleITK":
+        return [(module.ResampleImageFilter, "Execute", partial(_itk_taps, module))]
+    return [(module, "warp", _warp_taps)] if module.__name__.startswith("skimage.") else []
+
+
+def watch(module: ModuleType, load: Callable[[], None], at_once: bool) -> None:
+    at_once |= os.environ.get("GRIDWARP_PATCH_SMALL") == "1"
+
+    def stand_in_for(function: Function, count_taps: Function, original: Function) -> Function:
+        def stand_in(*arguments: Any, **keywords: Any) -> Any:
+            global _seconds
+            with suppress(Exception):  # the original has the better error
+                _seconds += _SECONDS_PER_TAP * count_taps(*arguments, **keywords)
+            if _seconds < LOADING_SECONDS and not at_once:
+                return original(*arguments, **keywords)
+            undo.close()
+            load()
+            return function(*arguments, **keywords)
+
+        return stand_in
+
+    for owner, name, count_taps in _counters(module):
+        redirect(owner, name, partial(stand_in_for, innermost(owner, name), count_taps), undo)

@@ -1,0 +1,5 @@
+import sys
+
+from _gridwarp.command import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""`gridwarp run`, `check` and `selftest`, as a shell starts them."""
