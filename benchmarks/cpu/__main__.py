@@ -1,4 +1,4 @@
-"""Prints the CPU tables of docs/performance.md, and checks the results that it times."""
+"""Prints the tables of docs/performance.md and benchmarks/README.md."""
 
 import argparse
 import importlib
@@ -24,6 +24,8 @@ def main() -> None:
         # Only these need the other libraries.
         "jobs": lambda: later("jobs.whole").table(),
         "medical-jobs": lambda: later("jobs.medical_jobs").table(),
+        "commands": lambda: later("jobs.commands").estimates(),
+        "workers": lambda: later("jobs.commands").workers(),
         "huge-pages": lambda: later("cpu.huge_pages").table(),
         "cliffs": lambda: later("cpu.cliffs").table(),
         "peers": lambda: later("cpu.peers").libraries(WORKLOADS),

@@ -13,7 +13,7 @@ from torchvision.transforms import InterpolationMode, v2
 
 import gridwarp
 from benchmarks.cpu.photos import as_tensor, one_thread, photo
-from benchmarks.jobs.job import Job, patched_job
+from benchmarks.jobs.job import Job
 
 
 def scan(shape: tuple[int, ...], classes: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -44,8 +44,7 @@ def nnunet() -> Iterator[Job]:
             gridwarp.resize_argmax(logits, original)[0],
         )
 
-    yield patched_job("nnU-Net's resampling", before)
-    yield Job("nnU-Net's resampling", "`resize`, `resize_argmax`", before, after)
+    yield Job("nnU-Net's resampling", before, after)
 
 
 def monai_augmentation() -> Iterator[Job]:
@@ -70,7 +69,7 @@ def monai_augmentation() -> Iterator[Job]:
         return tuple(sample[key].as_tensor() for key in keys)
 
     with one_thread():
-        yield patched_job("MONAI augmentation", augment)
+        yield Job("MONAI augmentation", augment)
 
 
 def torchvision_augmentation() -> Iterator[Job]:
@@ -92,4 +91,4 @@ def torchvision_augmentation() -> Iterator[Job]:
 
     # torchvision rounds to bytes after it warps.
     with one_thread():
-        yield patched_job("torchvision augmentation", augment)._replace(tolerance=2e-2)
+        yield Job("torchvision augmentation", augment, tolerance=2e-2)

@@ -1,19 +1,17 @@
-"""A whole job, as it runs without gridwarp and with it."""
+"""A whole job, as a program that knows nothing of gridwarp runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from benchmarks.measure import Call, Patched
+from benchmarks.measure import Call
 
 
 class Job(NamedTuple):
     name: str
-    change: str  # what its user edits
-    before: Call
-    after: Call
+    call: Call
+    direct: Call | None = None  # the same, rewritten with gridwarp's own functions
     tolerance: float = 2e-3
     as_array: Callable[[Any], Any] = lambda result: result
 
 
-def patched_job(name: str, call: Call) -> Job:
-    return Job(name, "`patch()`", call, Patched(call))
+Kind = Callable[[], Iterable[Job]]

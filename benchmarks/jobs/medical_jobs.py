@@ -1,4 +1,4 @@
-"""Medical and scientific pipelines on the MNI template, with the patch and without."""
+"""Medical and scientific pipelines on the MNI template, plain and under `gridwarp run`."""
 
 import tempfile
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from torchvision.transforms import v2
 
 from benchmarks.cpu.photos import as_tensor, one_thread, photo
 from benchmarks.jobs import whole
-from benchmarks.jobs.job import Job, patched_job
+from benchmarks.jobs.job import Job
 from tests.support import medical_cases
 from tests.support.medical_cases import DATASET, brain, write_nifti
 
@@ -38,9 +38,9 @@ def simpleitk() -> Iterator[Job]:
         ("`sitkLabelLinear`", labels, turn, sitk.sitkLabelLinear),
         ("a `BSplineTransform`", scan, bend, sitk.sitkLinear),
     ):
-        job = patched_job(f"`sitk.Resample`, {name}", partial(sitk.Resample, *arguments))
-        yield job._replace(as_array=sitk.GetArrayFromImage)
-    yield patched_job(
+        resample = partial(sitk.Resample, *arguments)
+        yield Job(f"`sitk.Resample`, {name}", resample, as_array=sitk.GetArrayFromImage)
+    yield Job(
         "TorchIO's resample, affine and elastic", medical_cases.torchio_pipeline(*brain(), 1.2)
     )
 
@@ -60,7 +60,7 @@ def nnunet_case(folder: Path, thickness: int) -> Iterator[Job]:
         preprocessor.run_case_save(files[2], files[:1], files[1], *plans, DATASET)
         return blosc2.open(f"{files[2]}.b2nd")[:], blosc2.open(f"{files[2]}_seg.b2nd")[:]
 
-    yield patched_job(f"nnU-Net's preprocessing{kind}", preprocess)
+    yield Job(f"nnU-Net's preprocessing{kind}", preprocess)
     properties = preprocessor.run_case(files[:1], None, *plans, DATASET)[2]
     cropped = properties["shape_after_cropping_and_before_resampling"]
     logits = medical_cases.logits_of(labels, compute_new_shape(cropped, spacing, planned).tolist())
@@ -71,7 +71,7 @@ def nnunet_case(folder: Path, thickness: int) -> Iterator[Job]:
         )
         return sitk.GetArrayFromImage(sitk.ReadImage(f"{files[2]}.nii.gz"))
 
-    yield patched_job(f"nnU-Net's export{kind}", export)
+    yield Job(f"nnU-Net's export{kind}", export)
 
 
 def nnunet() -> Iterator[Job]:
@@ -80,25 +80,25 @@ def nnunet() -> Iterator[Job]:
             yield from nnunet_case(Path(folder), thickness)
     with one_thread():
         augment = medical_cases.nnunet_augmentation(*brain(), (128,) * 3)
-        yield patched_job("nnU-Net's augmentation, one thread", augment)
+        yield Job("nnU-Net's augmentation, one thread", augment)
 
 
 def smoothing() -> Iterator[Job]:
     scan, picture = brain()[0], np.array(photo(768, 1024))
     volume = np.pad(scan[:160, :192], [(0, 0), (0, 0), (0, 224 - scan.shape[2])])
-    yield patched_job("`gaussian_filter`, σ = 2", partial(ndimage.gaussian_filter, volume, 2))
-    yield patched_job("scikit-image, halving a volume", partial(transform.rescale, scan, 0.5))
-    yield patched_job("scikit-image's `rotate`", partial(transform.rotate, picture, 20))
+    yield Job("`gaussian_filter`, σ = 2", partial(ndimage.gaussian_filter, volume, 2))
+    yield Job("scikit-image, halving a volume", partial(transform.rescale, scan, 0.5))
+    yield Job("scikit-image's `rotate`", partial(transform.rotate, picture, 20))
     tilt = np.array([[0.9, 0.1, 20], [-0.05, 1, 10], [1e-4, -1e-4, 1]])
-    yield patched_job("scikit-image's `warp`", partial(transform.warp, picture, tilt))
+    yield Job("scikit-image's `warp`", partial(transform.warp, picture, tilt))
     elastic = Rand3DElastic((5, 8), (100, 200), 1, spatial_size=(128,) * 3)
-    yield patched_job(
+    yield Job(
         "MONAI's `Rand3DElastic`",
         lambda: elastic.set_random_state(0)(torch.from_numpy(scan)[None]).as_tensor(),
     )
     blur = partial(v2.GaussianBlur(23, 2), as_tensor(photo(480, 640))[0])
-    yield patched_job("torchvision's `GaussianBlur`", blur)._replace(tolerance=2e-2)
+    yield Job("torchvision's `GaussianBlur`", blur, tolerance=2e-2)
 
 
 def table() -> None:
-    whole.table((simpleitk, nnunet, smoothing), rounds=3)
+    whole.table((simpleitk, nnunet, smoothing))

@@ -11,7 +11,7 @@ import transformers
 from torch import Tensor
 
 import gridwarp
-from benchmarks.jobs.job import Job, patched_job
+from benchmarks.jobs.job import Job
 from benchmarks.workloads import BRAIN, HALF_BRAIN
 from tests.support.models import randomise_sampling
 
@@ -40,7 +40,7 @@ def detector_jobs(name: str, model: Any) -> Iterator[Job]:
     randomise_sampling(model)
     for step, run, size in (("inference", infer, (800, 1066)), ("training", train, (512, 672))):
         call = partial(run, model, torch.randn(1, 3, *size))
-        yield patched_job(f"{name} {step}", call)
+        yield Job(f"{name} {step}", call)
 
 
 def deformable_detr() -> Iterator[Job]:
@@ -81,14 +81,14 @@ def deformable_resnet() -> Iterator[Job]:
         return loss
 
     name = "ResNet-50 with DCNv2"
-    yield patched_job(f"{name}, inference", torch.no_grad()(lambda: model.eval()(large)))
-    yield patched_job(f"{name}, training", step)
+    yield Job(f"{name}, inference", torch.no_grad()(lambda: model.eval()(large)))
+    yield Job(f"{name}, training", step)
 
 
 def raft() -> Iterator[Job]:
     model = torchvision.models.optical_flow.raft_large().eval()
     frames = torch.rand(2, 1, 3, 368, 496)
-    yield patched_job("RAFT inference", torch.no_grad()(lambda: model(*frames)[-1]))
+    yield Job("RAFT inference", torch.no_grad()(lambda: model(*frames)[-1]))
 
 
 def optimiser_step(
@@ -130,12 +130,10 @@ def registration() -> Iterator[Job]:
         roughness = sum(velocity.diff(dim=axis).square().mean() for axis in (2, 3, 4))
         return F.mse_loss(warp(moving, flow), fixed) + 0.01 * roughness
 
-    name = "Diffeomorphic registration step"
     before = optimiser_step(partial(loss, stock_warp, F.interpolate), [velocity])
-    yield patched_job(name, before)
     warp_flow = partial(gridwarp.warp_flow, padding_mode="border", indexing="ij")
     after = optimiser_step(partial(loss, warp_flow, gridwarp.interpolate), [velocity])
-    yield Job(name, "`warp_flow`, `interpolate`", before, after)
+    yield Job("Diffeomorphic registration step", before, after)
 
 
 def triplane() -> Iterator[Job]:
@@ -155,6 +153,4 @@ def triplane() -> Iterator[Job]:
         weights = (depth - depth.cumsum(1)).exp() * (1 - (-depth).exp())
         return F.mse_loss((weights * colour.sigmoid()).sum(1), colours)
 
-    yield patched_job(
-        "Tri-plane training step", optimiser_step(loss, [planes, *decoder.parameters()])
-    )
+    yield Job("Tri-plane training step", optimiser_step(loss, [planes, *decoder.parameters()]))

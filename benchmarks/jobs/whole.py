@@ -1,15 +1,13 @@
-"""Whole jobs before and after gridwarp, with their peak memory."""
+"""Whole jobs with their peak memory, in a plain process and in one under `gridwarp run`."""
 
-import ctypes
-import re
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Iterable
 
 import torch
 
 from benchmarks.jobs import data_jobs, model_jobs
-from benchmarks.jobs.job import Job
-from benchmarks.measure import Call, Table, as_tuple, check, interleave_slow, speedup
+from benchmarks.jobs.job import Kind
+from benchmarks.jobs.process import GRIDWARP, Process, take_turns
+from benchmarks.measure import Table, check
 
 KINDS = (
     data_jobs.nnunet,
@@ -24,33 +22,17 @@ KINDS = (
 )
 
 
-def resident_megabytes(field: str) -> int:
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
-
-
-def results_and_peak(call: Call) -> tuple[tuple[object, ...], int]:
-    """How far a call raises the resident size. Unlike torch's profiler, that sees NumPy too."""
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    start = resident_megabytes("VmRSS")
-    return as_tuple(call()), resident_megabytes("VmHWM") - start
-
-
-def checked_peaks(job: Job) -> tuple[int, int]:
-    job.after()  # makes what a job keeps, such as its optimiser's state
-    (expected, before), (actual, after) = map(results_and_peak, (job.before, job.after))
-    for ours, theirs in zip(actual, expected, strict=True):
-        check(job.name, *(torch.as_tensor(job.as_array(x)) for x in (ours, theirs)), job.tolerance)
-    return before, after
-
-
-def table(kinds: Iterable[Callable[[], Iterable[Job]]] = KINDS, rounds: int = 5) -> None:
-    rows = Table(
-        "Whole jobs (ms)", "job", "change", "before", "after", "speed-up", "peak MB before", "after"
-    )
-    for kind in kinds:
-        torch.manual_seed(0)
-        for job in kind():
-            peaks = checked_peaks(job)
-            times = interleave_slow({"stock": job.before, "gridwarp": job.after}, rounds, repeats=1)
-            rows.add(job.name, job.change, *times.values(), speedup(times), *peaks)
+def table(kinds: Iterable[Kind] = KINDS, rounds: int = 3) -> None:
+    rows = Table("Whole jobs (ms)", "job", "before", "after", "speed-up", "peak MB before", "after")
+    plain, patched = Process(kinds), Process(kinds, GRIDWARP, "run")
+    while plain.advance() and (job := patched.advance()):
+        name, tolerance, has_direct = job
+        ways = {"before": (plain, False), name: (patched, False)}
+        ways |= {f"{name}, direct calls": (plain, True)} if has_direct else {}
+        found = {way: process.results_and_peak(direct) for way, (process, direct) in ways.items()}
+        times, (expected, peak_before) = take_turns(ways, rounds), found.pop("before")
+        for way, (actual, peak) in found.items():
+            for ours, theirs in zip(actual, expected, strict=True):
+                check(way, torch.as_tensor(ours), torch.as_tensor(theirs), tolerance)
+            before, after = times["before"], times[way]
+            rows.add(way, before, after, before.seconds / after.seconds, peak_before, peak)
