@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(gridwarp VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS python/_gridwarp/__init__.py version_line REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version ${version_line})
+project(gridwarp VERSION ${version} LANGUAGES CXX)
 
 option(GRIDWARP_PYTHON "Build for the Python package, without torch, and not the C++ library" OFF)
 option(GRIDWARP_CUDA "Build the CUDA kernels if nvcc is found" ON)
@@ -15,9 +17,13 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi>")
 # With stack clash protection, a stack that is too small faults instead of overwriting other memory.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;-fstack-clash-protection>"
-                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fstack-clash-protection>")
+# Apple's compilers lack the option.
+if(NOT APPLE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fstack-clash-protection>"
+                      "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fstack-clash-protection>")
+endif()
 # g++ 12.2 rewrites some loops to index from address 0, mistakes that for a null pointer, and then
 # deletes the calls of their function.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-delete-null-pointer-checks>"
@@ -29,7 +35,7 @@ if(GRIDWARP_PYTHON)
   # The package holds the kernels and the source of the glue, which _loader/compiler.py builds.
   add_library(gridwarp SHARED)
   set_target_properties(gridwarp PROPERTIES OUTPUT_NAME gridwarp_kernels)
-  target_link_options(gridwarp PRIVATE LINKER:--no-undefined)
+  target_link_options(gridwarp PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--no-undefined>)
   install(TARGETS gridwarp DESTINATION .)
   install(CODE [[file(REMOVE_RECURSE "${CMAKE_INSTALL_PREFIX}/csrc" "${CMAKE_INSTALL_PREFIX}/prebuilt")]])
   install(DIRECTORY csrc/core csrc/include csrc/ops csrc/python DESTINATION csrc

@@ -20,7 +20,9 @@ class CMakeBuild(build_ext):
             # The ninja that an earlier isolated build used is gone.
             "-UCMAKE_MAKE_PROGRAM",
         ]
-        jobs = os.environ.get("MAX_JOBS", str(len(os.sched_getaffinity(0))))
+        # A cluster grants only some of a node's cores. macOS has no such thing.
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+        jobs = os.environ.get("MAX_JOBS", str(cores))
         for arguments in (
             ["-GNinja", "-S.", "-B", folder, *defines],
             ["--build", folder, "--parallel", jobs],

@@ -7,11 +7,12 @@ if(NOT TORCH_ROOT)
     COMMAND ${Python_EXECUTABLE} -c "import torch; print(torch.__path__[0])"
     OUTPUT_VARIABLE TORCH_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endif()
+set(suffix ${CMAKE_SHARED_LIBRARY_SUFFIX})
 # conda's package only links to the libraries, and the headers lie beside the real ones.
-file(REAL_PATH ${TORCH_ROOT}/lib/libc10.so real_library)
+file(REAL_PATH ${TORCH_ROOT}/lib/libc10${suffix} real_library)
 cmake_path(SET headers NORMALIZE ${real_library}/../../include)
 set(torch_includes ${headers} ${headers}/torch/csrc/api/include)
-set(torch_libraries ${TORCH_ROOT}/lib/libtorch_cpu.so ${TORCH_ROOT}/lib/libc10.so)
+set(torch_libraries ${TORCH_ROOT}/lib/libtorch_cpu${suffix} ${TORCH_ROOT}/lib/libc10${suffix})
 
 file(GLOB_RECURSE ops_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 add_library(gridwarp SHARED ${ops_sources})
@@ -22,9 +23,9 @@ target_include_directories(gridwarp PRIVATE csrc/include INTERFACE $<INSTALL_INT
 target_include_directories(gridwarp SYSTEM PRIVATE ${torch_includes})
 target_compile_features(gridwarp INTERFACE cxx_std_20)
 target_link_libraries(gridwarp PRIVATE ${torch_libraries}
-                      INTERFACE ${TORCH_ROOT}/lib/libtorch.so ${torch_libraries})
+                      INTERFACE ${TORCH_ROOT}/lib/libtorch${suffix} ${torch_libraries})
 # A program that only loads TorchScript names no symbol of ours, and must keep us all the same.
-target_link_options(gridwarp INTERFACE LINKER:--no-as-needed)
+target_link_options(gridwarp INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--no-as-needed>)
 
 install(TARGETS gridwarp EXPORT gridwarp LIBRARY DESTINATION lib)
 install(DIRECTORY csrc/include/ DESTINATION include)

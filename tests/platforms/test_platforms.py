@@ -1,11 +1,12 @@
-"""The optimised kernels from clang, and from g++ for aarch64. `./run platforms` runs this.
+"""The optimised kernels from clang, for aarch64 and for macOS. `./run platforms` runs this.
 
-It needs Debian's clang-19, g++-aarch64-linux-gnu and qemu-user.
+It needs micromamba, and Debian's clang-19, llvm-19, g++-aarch64-linux-gnu and qemu-user.
 """
 
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -13,17 +14,26 @@ from functools import cache
 import pytest
 
 import gridwarp
+from gridwarp._loader import compiler
 from tests.native.properties import check_seeds
 from tests.native.test_sanitized import PROPERTIES
 from tests.support.driver import Driver, build
+from tests.support.project import ROOT
 
 CLANG = os.environ.get("GRIDWARP_CLANG", "clang++-19")
+QEMU = "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"
+ZIG = [sys.executable, "-m", "ziglang", "c++", "--target=aarch64-macos.14.0"]
 TOOLCHAINS = {
     "clang": [f"-DCMAKE_CXX_COMPILER={CLANG}"],
     "aarch64": [
         "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++",
         "-DCMAKE_SYSTEM_NAME=Linux",
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+    ],
+    "macos": [
+        f"-DCMAKE_CXX_COMPILER={';'.join(ZIG)}",
+        "-DCMAKE_SYSTEM_NAME=Darwin",
+        "-DCMAKE_SYSTEM_PROCESSOR=arm64",
     ],
 }
 TARGETS = [("clang", name) for name in gridwarp.available_instruction_sets()]
@@ -39,7 +49,7 @@ def built(platform):
 @pytest.mark.parametrize("name", PROPERTIES)
 @pytest.mark.parametrize(("platform", "instruction_set"), TARGETS)
 def test_random_calls_match_the_reference(platform, instruction_set, name):
-    emulator = ("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu") if platform == "aarch64" else ()
+    emulator = QEMU if platform == "aarch64" else ()
 
     def random_driver(seed):
         processors = random.Random(seed + 1).randint(1, 6)
@@ -86,3 +96,53 @@ pytest.raises(ValueError, gridwarp.grid_sample, image, grid, "none")
     environment = os.environ | {"CXX": CLANG, "TORCH_EXTENSIONS_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
     assert list(tmp_path.glob("gridwarp/*/_C.*"))
+
+
+def torch_for(platform):
+    """A folder with torch's wheel for that platform, and with what it depends on."""
+    folder = ROOT / "build/torch" / platform
+    install = ["uv", "pip", "install", "--target", folder, "--python-platform", platform]
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    subprocess.run([*install, "torch==2.14.1"], env=environment, check=True)
+    return folder
+
+
+def package_for(platform, folder):
+    ignore = shutil.ignore_patterns("*.so", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT / "python", folder, ignore=ignore, dirs_exist_ok=True)
+    install = ["cmake", "--install", built(platform), "--prefix", folder / "gridwarp"]
+    subprocess.run(install, check=True)
+    return folder / "gridwarp"
+
+
+def test_the_selftest_on_an_emulated_aarch64(tmp_path):
+    """The first import builds the glue, as on such a machine, though with a cross-compiler."""
+    python = tmp_path / "python"
+    create = ["micromamba", "create", "--yes", "--platform", "linux-aarch64", "-c", "conda-forge"]
+    subprocess.run([*create, "-p", python, "python={}.{}".format(*sys.version_info)], check=True)
+    paths = package_for("aarch64", tmp_path / "site").parent, torch_for("aarch64-manylinux_2_28")
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(map(str, paths)),
+        "CXX": "aarch64-linux-gnu-g++",
+        "TORCH_EXTENSIONS_DIR": str(tmp_path / "glue"),
+    }
+    command = [*QEMU, python / "bin/python", "-m", "gridwarp", "selftest"]
+    process = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    assert process.returncode == 0, process.stdout
+    assert "aarch64" in process.stdout and re.search(r"All \d+ passed", process.stdout)
+
+
+def test_the_kernels_and_the_glue_link_for_macos(tmp_path):
+    package, torch = package_for("macos", tmp_path), torch_for("aarch64-apple-darwin") / "torch"
+    compiler.compile_glue(ZIG, package, torch, tmp_path / "glue.so", compiler.MACOS)
+
+    def symbols(*arguments):
+        return subprocess.check_output(["llvm-nm-19", "-m", *arguments], text=True)
+
+    listed = symbols(tmp_path / "glue.so")
+    assert "external _PyInit__C" in listed
+    assert "(from libgridwarp_kernels)" in listed and "(from libtorch_cpu)" in listed
+    # The linker lets any missing name pass, so that Python can supply its own.
+    missing = re.findall(r"(\S+) \(dynamically looked up\)", listed)
+    assert missing and [name for name in missing if not re.match("__?Py", name)] == []
+    assert "_omp_pause_resource_all" in symbols(torch / "lib/libomp.dylib")

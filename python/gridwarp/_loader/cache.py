@@ -15,13 +15,13 @@ from pathlib import Path
 
 import torch
 
-from .compiler import MODULE_FILE, compile_glue, find_compiler
+from .compiler import MODULE_FILE, SYSTEM, compile_glue, find_compiler
 
 
 def _key(package: Path, torch_root: Path, release: str) -> str:
     """It is the same for all environments with this gridwarp, torch and kind of system."""
     # The size tells apart builds that name no commit. Machines may share a home.
-    size = (torch_root / "lib/libtorch_cpu.so").stat().st_size
+    size = SYSTEM.library(torch_root / "lib", "torch_cpu").stat().st_size
     digest = hashlib.sha256(str((size, platform.machine(), platform.libc_ver())).encode())
     for source in (package / "_loader/compiler.py", *sorted(package.glob("csrc/**/*.*"))):
         digest.update(source.read_bytes())

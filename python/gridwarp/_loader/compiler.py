@@ -9,17 +9,32 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 MODULE_FILE = f"_C{sysconfig.get_config_var('EXT_SUFFIX')}"
-# CMakeLists.txt gives the reasons for the last two.
-_FLAGS = (
-    "-std=c++20 -O2 -DNDEBUG -w -fPIC -fvisibility=hidden "
-    "-fstack-clash-protection -fno-delete-null-pointer-checks"
-)
+# CMakeLists.txt gives the reasons for the last one, and for the first of Linux.
+_FLAGS = "-std=c++20 -O2 -DNDEBUG -w -fPIC -fvisibility=hidden -fno-delete-null-pointer-checks"
+
+
+class System(NamedTuple):
+    library_suffix: str
+    compile_flags: str
+    # Their path leads from a prebuilt module to the kernels, for tools that inspect a wheel.
+    link_flags: str
+
+    def library(self, folder: Path, name: str) -> Path:
+        return folder / f"lib{name}{self.library_suffix}"
+
+
+LINUX = System(".so", "-fstack-clash-protection", "-s -Wl,-rpath,$ORIGIN/../..")
+# Python's own functions are in its executable.
+MACOS = System(".dylib", "", "-Wl,-x -undefined dynamic_lookup -Wl,-rpath,@loader_path/../..")
+SYSTEM = MACOS if sys.platform == "darwin" else LINUX
 
 
 def release_name(version: str, commit: str) -> str:
@@ -45,13 +60,16 @@ def _run(command: list[str], source: str, log: Path) -> None:
         )
 
 
-def compile_glue(compiler: list[str], package: Path, torch_root: Path, target: Path) -> None:
+def compile_glue(
+    compiler: list[str], package: Path, torch_root: Path, target: Path, system: System = SYSTEM
+) -> None:
     """`target` appears whole or not at all, even if the machine fails."""
     sources, log = package / "csrc", target.with_name("failure.log")
     # conda's package only links to the libraries, and the headers lie beside the real ones.
-    headers = (torch_root / "lib/libc10.so").resolve().parents[1] / "include"
+    headers = system.library(torch_root / "lib", "c10").resolve().parents[1] / "include"
     includes = [sources, sources / "include", headers, headers / "torch/csrc/api/include"]
-    flags = [*_FLAGS.split(), *(f"-I{path}" for path in (*includes, sysconfig.get_path("include")))]
+    flags = [*_FLAGS.split(), *system.compile_flags.split()]
+    flags += [f"-I{path}" for path in (*includes, sysconfig.get_path("include"))]
 
     with TemporaryDirectory(dir=target.parent, prefix="building-") as work:
         # Parsing torch's headers takes longer than any file, so each folder is one unit.
@@ -64,9 +82,8 @@ def compile_glue(compiler: list[str], package: Path, torch_root: Path, target: P
         with ThreadPoolExecutor() as pool:
             objects = list(pool.map(compile_folder, ("ops", "python")))
         libraries = [f"-L{torch_root / 'lib'}", "-ltorch_python", "-ltorch_cpu", "-lc10"]
-        # The path is that from a prebuilt module, for tools that inspect a wheel.
-        libraries += [f"-L{package}", "-lgridwarp_kernels", "-Wl,-rpath,$ORIGIN/../.."]
-        _run([*compiler, "-shared", "-s", *objects, *libraries, "-o", f"{work}/module"], "", log)
+        libraries += [f"-L{package}", "-lgridwarp_kernels", *system.link_flags.split()]
+        _run([*compiler, "-shared", *objects, *libraries, "-o", f"{work}/module"], "", log)
         os.chmod(f"{work}/module", 0o755)  # whatever the umask, no one else may change it
         with open(f"{work}/module", "rb") as module:
             os.fsync(module.fileno())

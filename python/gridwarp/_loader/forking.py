@@ -10,6 +10,7 @@ from functools import partial
 
 import torch
 
+from .compiler import SYSTEM
 from .glue import TORCH_ROOT
 
 _SOFT_PAUSE = 1  # which keeps the number of threads
@@ -18,5 +19,5 @@ _SOFT_PAUSE = 1  # which keeps the number of threads
 def end_threads_before_forks() -> None:
     if torch.backends.openmp.is_available():
         # This finds the function in whichever OpenMP library torch uses.
-        library = ctypes.CDLL(str(TORCH_ROOT / "lib/libtorch_cpu.so"))
+        library = ctypes.CDLL(str(SYSTEM.library(TORCH_ROOT / "lib", "torch_cpu")))
         os.register_at_fork(before=partial(library.omp_pause_resource_all, _SOFT_PAUSE))

@@ -9,7 +9,7 @@ from types import ModuleType
 import torch
 
 from .cache import cached_glue
-from .compiler import MODULE_FILE, release_name
+from .compiler import MODULE_FILE, SYSTEM, release_name
 
 PACKAGE = Path(__file__).parents[1]
 # An editable torch has its Python files elsewhere.
@@ -27,7 +27,7 @@ def load_glue() -> ModuleType:
     if [int(part) for part in torch.__version__.split(".")[:2]] < [2, 11]:
         raise ImportError(f"gridwarp needs torch 2.11 or newer, but found {torch.__version__}.")
     # Glue in the cache knows the kernels only by name, and finds them because they are loaded.
-    ctypes.CDLL(str(PACKAGE / "libgridwarp_kernels.so"))
+    ctypes.CDLL(str(SYSTEM.library(PACKAGE, "gridwarp_kernels")))
     spec = spec_from_file_location("gridwarp._C", _find_glue())
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
