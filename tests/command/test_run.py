@@ -139,19 +139,15 @@ print(any("gridwarp" in event.name for event in profile.function_events))
 
 def test_another_environment_is_patched_or_says_why_not(tmp_path):
     venv.create(tmp_path / "env")
-    python, lent = tmp_path / "env/bin/python", tmp_path / "lent"
-    lent.mkdir()
+    python, (lent,) = tmp_path / "env/bin/python", tmp_path.glob("env/lib/*/site-packages")
     for entry in os.scandir(os.path.dirname(pytest.__path__[0])):
         if "gridwarp" not in entry.name:
             (lent / entry.name).symlink_to(entry.path)
-    paths = f"{lent}{os.pathsep}{os.environ['PYTHONPATH']}"
-    assert printed_by(GRIDWARP, "run", python, *WORKERS, "itself", PYTHONPATH=paths) == "True\n"
+    assert printed_by(GRIDWARP, "run", python, *WORKERS, "itself") == "True\n"
 
     (lent / "torch").unlink()
     program = "from scipy.ndimage import zoom; print(zoom([1, 1], 2), zoom([2, 2], 1))"
-    process = finished(
-        GRIDWARP, "run", python, "-c", program, PYTHONPATH=paths, GRIDWARP_PATCH_SMALL=1
-    )
+    process = finished(GRIDWARP, "run", python, "-c", program, GRIDWARP_PATCH_SMALL=1)
     assert process.stdout == "[1 1 1 1] [2 2]\n"
     (line,) = process.stderr.splitlines()
     assert line.endswith("runs unpatched: No module named 'torch'")

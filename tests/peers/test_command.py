@@ -18,7 +18,7 @@ def test_run_reaches_dask_and_jupyter(tmp_path, monkeypatch):
             "SimpleITK as s",
             "s.Resample(s.GetImageFromArray(image), s.Transform(2, 0), s.sitkBSpline)",
         ),
-        ("skimage.transform as s", "for _ in range(3): s.rotate(image, 20)"),
+        ("skimage.transform as s", "for _ in range(8): s.rotate(image, 20)"),
     ],
 )
 def test_a_program_without_torch_loads_it_once_that_pays(library, call):

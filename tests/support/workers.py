@@ -37,12 +37,16 @@ def in_dask():
 
 
 def in_jupyter():
-    from jupyter_client.manager import run_kernel
+    from jupyter_client.manager import KernelManager
 
-    messages = []
-    with run_kernel(transport="ipc") as client:
-        cell = "from tests.support.workers import is_patched; is_patched()"
-        client.execute_interactive(cell, output_hook=messages.append)
+    kernel, messages = KernelManager(transport="ipc"), []
+    kernel.start_kernel()
+    cell = "from tests.support.workers import is_patched; is_patched()"
+    client = kernel.client()
+    client.start_channels()
+    client.wait_for_ready()
+    client.execute_interactive(cell, output_hook=messages.append)
+    kernel.shutdown_kernel()
     (result,) = (m["content"] for m in messages if m["msg_type"] == "execute_result")
     return result["data"]["text/plain"]
 

@@ -41,7 +41,8 @@ def _moved_grid(flow: Tensor) -> Tensor:
 
 
 def _stock_sample(input: Tensor, grid: Tensor, **options: Any) -> Tensor:
-    return F.grid_sample(input, grid.to(input), align_corners=False, **options)
+    """In the grid's dtype, as stock's float16 backward pass can crash on the CPU."""
+    return F.grid_sample(input.to(grid), grid, align_corners=False, **options).to(input)
 
 
 def _stock_attention(side: int, value: Tensor, locations: Tensor, weights: Tensor) -> Tensor:

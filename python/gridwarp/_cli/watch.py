@@ -18,7 +18,7 @@ from _gridwarp.waiting import LOADING_SECONDS
 
 from .._loader import _C
 from .._patch import registry, targets
-from .._patch.targets import is_observed
+from .._patch.targets import REFUSALS, is_observed
 from .difference import TOTAL, Difference, as_tensors, difference
 from .ledger import Entry
 from .trial import Outcome, clock, kind_of, on_side, thread, try_call, uses_gpu
@@ -125,7 +125,7 @@ def _call(name: str, original: Function, attempt: Function, arguments: Any, keyw
     try:
         with on_side("original" if is_taken else None):
             result = original(*arguments, **keywords)
-    except Exception:
+    except REFUSALS:
         entry.difference = TOTAL if ours else entry.difference
         _book(entry, clock() - start)
         raise
