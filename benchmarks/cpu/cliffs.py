@@ -30,6 +30,16 @@ def quarter_turns() -> Iterator[Row]:
             yield f"a quarter turn of 3×{sides[0]}²{way}", f"{sides[1]}²", hard[way], easy[way]
 
 
+def noisy_flows() -> Iterator[Row]:
+    image, smooth = torch.randn(2, 3, 500, 500), identity(2, (500, 500))
+    noisy = smooth + (torch.rand_like(smooth) - 0.5) * 8 / 500
+    for mode in ("nearest", "bilinear"):
+        sample = partial(gridwarp.grid_sample, mode=mode)
+        hard, easy = (both_ways(sample, image, grid) for grid in (noisy, smooth))
+        for way in hard:
+            yield f"two pixels of noise, {mode}{way}", "none", hard[way], easy[way]
+
+
 def circular() -> Iterator[Row]:
     for mode in ("bilinear", "bicubic"):
         tensors = torch.randn(64, 16, 8, 8), scattered(64, 8, 8, 2)
@@ -101,7 +111,7 @@ def frames() -> Iterator[Row]:
             yield f"the same, {mode}, with a float64 matrix", "float32", double, single
 
 
-KINDS = (quarter_turns, circular, against_stock, portable_float64, frames)
+KINDS = (quarter_turns, noisy_flows, circular, against_stock, portable_float64, frames)
 
 
 def table() -> None:

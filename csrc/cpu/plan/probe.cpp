@@ -43,6 +43,7 @@ Spread estimate_spread(const Sampling& s) {
   constexpr double kPixelsPerLine = 16;
   constexpr double kSteep = 0.7;  // in cache lines, as a turn of 40 degrees
   constexpr double kNear = 8;
+  constexpr int kRun = 32;
   const int64_t points = s.coords.points;
   const int64_t line = s.coords.size[0];
   if (points < 2 || s.batch * s.channels * points < (1 << 14)) return Spread::along_rows;
@@ -55,9 +56,18 @@ Spread estimate_spread(const Sampling& s) {
     const auto point = static_cast<int64_t>(std::fmod(0.3 + probe * 0.618034, 1) *
                                             static_cast<double>(points - 1));
     const auto here = pixel(s, item, point);
-    const auto next = pixel(s, item, point + 1);
-    double lines = std::fabs(next[0] - here[0]) / kPixelsPerLine;
-    for (int a = 1; a < s.coords.rank; ++a) lines += std::fabs(next[a] - here[a]);
+    const auto lines_to = [&](const Pack<double, kMaxRank>& there) {
+      double lines = std::fabs(there[0] - here[0]) / kPixelsPerLine;
+      for (int a = 1; a < s.coords.rank; ++a) lines += std::fabs(there[a] - here[a]);
+      return lines;
+    };
+    double lines = lines_to(pixel(s, item, point + 1));
+    // A noisy flow jumps between a few rows, which stay in the cache. Only its drift counts.
+    if (lines < kNear && point % line + kRun < line) {
+      const auto later = pixel(s, item, point + kRun);
+      const bool follows_rows = std::fabs(later[0] - here[0]) > 0.75 * kRun;
+      if (follows_rows) lines = smaller(lines, lines_to(later) / kRun);
+    }
     sum += smaller(lines, 2.0);
     if (lines > kSteep && lines < kNear && point + line < points) {
       const auto below = pixel(s, item, point + line);
