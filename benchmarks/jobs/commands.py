@@ -21,9 +21,10 @@ JOBS = {
     "Deformable DETR training, 3 steps": "model_jobs:deformable_detr 1 3",
 }
 WORKERS = {
-    "SciPy, 40 zooms of 64³": "zoom_volume 64 40",
-    "SciPy, 2000 zooms of 40³": "zoom_volume 40 2000",
-    "torch, 8000 warps of 3×160²": "warp_image 160 8000",
+    "SciPy, 1000 zooms of 40³": "zoom_volume 40 1000",
+    "SciPy, 100 zooms of 160³": "zoom_volume 160 100",
+    "torch, 1000 warps of 3×160²": "warp_image 160 1000",
+    "torch, 200 warps of 3×1024²": "warp_image 1024 200",
 }
 
 
@@ -52,7 +53,7 @@ def estimates() -> None:
 
 
 def workers() -> None:
-    counts = 2, 4, 8
+    counts = 2, 8
     rows = Table("Spawned workers", "work", *(f"{count} workers" for count in counts))
     for name, work in WORKERS.items():
         commands = ([*PROGRAMS, "pool", str(count), *work.split()] for count in counts)

@@ -1,11 +1,11 @@
 """Puts off loading torch, in a process that uses only NumPy's libraries, until it is worth it.
 
-That is when the calls so far and the one at hand come to as much time as the loading takes. The
-time is estimated from their sizes, so that every run of a program changes over at the same call.
+The time of a call is estimated from its size, so that every run changes over at the same call.
 """
 
 import math
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,21 +14,29 @@ from typing import Any
 
 from .redirect import Function, innermost, redirect
 
-LOADING_SECONDS = 2.0
-_SECONDS_PER_TAP = 8e-9  # of SciPy; the others' work is counted in this unit too
+_LOADING_SECONDS = 2.0
+_SECONDS_PER_TAP = 6e-9  # of SciPy; the others' work is counted in this unit too
 
 undo = ExitStack()
 _seconds = 0.0
 
 
+def pays_to_load(so_far: float, at_hand: float) -> bool:
+    """From the seconds of the earlier calls and of this one. More calls may or may not follow."""
+    pools = sys.modules.get("multiprocessing")
+    # A pool splits its work finely, and each of its workers would pay.
+    patience = 5 if pools and pools.parent_process() else 1
+    return at_hand >= _LOADING_SECONDS or so_far + at_hand >= patience * _LOADING_SECONDS
+
+
 def _warp_taps(image: Any, *arguments: Any, **keywords: Any) -> Any:
-    return 3 * image.size
+    return 4 * image.size
 
 
 def _itk_taps(sitk: Any, settings: Any, image1: Any) -> Any:
     is_cheap = settings.GetInterpolator() in (sitk.sitkNearestNeighbor, sitk.sitkLinear)
     is_cheap &= settings.GetTransform().IsLinear()
-    return math.prod(settings.GetSize()) * (2 if is_cheap else 22)
+    return math.prod(settings.GetSize()) * (2.5 if is_cheap else 30)
 
 
 def _counters(module: ModuleType) -> list[tuple[Any, str, Function]]:
@@ -50,9 +58,11 @@ def watch(module: ModuleType, load: Callable[[], None], at_once: bool) -> None:
     def stand_in_for(function: Function, count_taps: Function, original: Function) -> Function:
         def stand_in(*arguments: Any, **keywords: Any) -> Any:
             global _seconds
+            at_hand = 0.0
             with suppress(Exception):  # the original has the better error
-                _seconds += _SECONDS_PER_TAP * count_taps(*arguments, **keywords)
-            if _seconds < LOADING_SECONDS and not at_once:
+                at_hand = _SECONDS_PER_TAP * count_taps(*arguments, **keywords)
+            if not (at_once or pays_to_load(_seconds, at_hand)):
+                _seconds += at_hand
                 return original(*arguments, **keywords)
             undo.close()
             load()

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ from importlib.metadata import files, version
 import pytest
 
 import gridwarp
+from _gridwarp import waiting
 from tests.support.command import GRIDWARP, PYTHON, environment, finished, printed_by
 
 WORKERS = "-m", "tests.support.workers"
@@ -126,7 +128,7 @@ def test_a_program_without_torch_loads_it_once_that_pays():
     program = """
 import sys, numpy
 from scipy.ndimage import zoom
-for side in 64, 64, 2048:
+for side in 64, 64, 2400:
     assert zoom(numpy.ones((side, side)), 2).round(9).mean() == 1
     print("torch" in sys.modules)
 import torch
@@ -135,6 +137,19 @@ with torch.autograd.profiler.profile() as profile:
 print(any("gridwarp" in event.name for event in profile.function_events))
 """
     assert run(program) == ["False", "False", "True", "True"]
+
+
+def test_a_worker_waits_longer_unless_one_call_pays():
+    def decisions():
+        return [waiting.pays_to_load(*seconds) for seconds in ((1, 0.5), (3, 0.5), (0, 3), (20, 0))]
+
+    def in_worker():
+        results.put(decisions())
+
+    context = multiprocessing.get_context("fork")
+    results = context.SimpleQueue()
+    context.Process(target=in_worker).start()
+    assert (decisions(), results.get()) == ([False, True, True, True], [False, False, True, True])
 
 
 def test_another_environment_is_patched_or_says_why_not(tmp_path):

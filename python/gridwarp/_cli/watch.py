@@ -14,7 +14,7 @@ from torch._C._dynamo import eval_frame
 from torch.compiler import is_compiling
 
 from _gridwarp.redirect import Function
-from _gridwarp.waiting import LOADING_SECONDS
+from _gridwarp.waiting import pays_to_load
 
 from .._loader import _C
 from .._patch import registry, targets
@@ -29,8 +29,9 @@ _LONGEST_REASON = 80
 
 class _Process:
     folder = ""
-    # `run` would leave so many more seconds to the originals, and then spend `loading`.
-    waiting = loading = 0.0
+    # Without torch, `run` would wait with the originals for a while, and then spend `loading`.
+    is_waiting = False
+    waited = loading = 0.0
     library: torch.library.Library
 
 
@@ -59,13 +60,13 @@ def _entry(function: str, kind: Hashable) -> Entry:
 def _book(entry: Entry, seconds: float, calls: int = 1) -> None:
     with _own_work(entry):
         entry.calls, entry.seconds = entry.calls + calls, entry.seconds + seconds
-        if entry.taken and _process.waiting > 0:
-            _process.waiting -= seconds
-            if _process.waiting > 0:
+        if entry.taken and _process.is_waiting:
+            if pays_to_load(_process.waited, seconds):
+                _process.is_waiting, entry.loading = False, _process.loading
+            else:
+                _process.waited += seconds
                 entry.early_calls += calls
                 entry.early_seconds += seconds
-            else:
-                entry.loading = _process.loading
         entry.end = monotonic()
         entry.save(_process.folder)
 
@@ -194,7 +195,7 @@ def begin(names: list[str], folder: str, start: float, brought_torch: bool) -> N
     entry = _entry("", ())
     entry.start, entry.overhead = start, monotonic() - start
     if brought_torch:
-        _process.waiting, _process.loading = LOADING_SECONDS, entry.overhead
+        _process.is_waiting, _process.loading = True, entry.overhead
     else:
         entry.loading = entry.overhead
     _book(entry, 0, calls=0)
