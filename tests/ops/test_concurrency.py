@@ -73,6 +73,25 @@ def test_a_batch_of_one_uses_as_many_threads_as_torch_is_set_to(threads):
     assert int(output) == threads
 
 
+def test_threads_that_share_a_core_soon_leave_the_work_to_the_caller():
+    """Otherwise the caller would have to give way to the other thread in each call."""
+    program = """
+import os, resource, numpy, torch
+from tests.ops.test_concurrency import warp
+torch.set_num_threads(2)
+expected = warp(0).numpy()
+for task in os.listdir("/proc/self/task"):
+    os.sched_setaffinity(int(task), [min(os.sched_getaffinity(0))])
+def switches():
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nivcsw
+before = switches()
+assert all(numpy.array_equal(warp(0).numpy(), expected) for _ in range(1000))
+print(switches() - before)
+"""
+    environment = os.environ | {"OMP_WAIT_POLICY": "active"}
+    assert int(subprocess.check_output([sys.executable, "-c", program], env=environment)) < 700
+
+
 def test_timed_workers_give_the_same_result_and_share_the_work():
     torch.set_num_threads(4)
     expected = warp(0)
