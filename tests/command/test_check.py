@@ -84,26 +84,28 @@ import numpy, torch, torch.nn.functional as F, gridwarp.compat.scipy as ours
 from scipy import ndimage
 from monai.networks.layers.simplelayers import separable_filtering
 from gridwarp._patch.targets import monai
-# A kernel that is wrong by 1%, one that is off by a pixel, and one with a wrong gradient alone.
+# Kernels that are wrong by 1%, off by a pixel, wrong in the gradient alone, and broken.
 library = torch.library.Library("gridwarp", "IMPL")
 right = torch.library.get_kernel("gridwarp::_sample", "CPU")
 library.impl("_sample", lambda *given: 1.01 * right.call_boxed(*given), "CPU", with_keyset=True)
 ours.resample_axes = lambda *given, right=ours.resample_axes: numpy.roll(right(*given), 1, 0)
 filter = monai.separable_filter
 monai.separable_filter = lambda x, *rest: filter(2 * x - x.detach(), *rest)
+ours.smooth = lambda *given: undefined
 
 image = torch.rand(1, 3, 256, 256, requires_grad=True)
 F.grid_sample(image, torch.rand(1, 256, 256, 2), align_corners=True)
 F.interpolate(image, 512, mode="bilinear")
 separable_filtering(image, torch.rand(5)).sum().backward()
 ndimage.shift(numpy.random.rand(256, 256), 0.3, output=numpy.empty((256, 256)))
+ndimage.gaussian_filter1d(numpy.ones((256, 256)), 1)
 """
 
 
 def test_it_reports_planted_wrong_kernels(tmp_path, libraries):
     printed, found, rows = checked(tmp_path, PYTHON, "-c", PLANTED, **libraries)
     wrong = {"torch.grid_sampler_2d", "scipy.shift", "monai.separable_filtering backward"}
-    assert set(found["different"]) == wrong < set(rows)
+    assert set(found["different"]) == wrong | {"scipy.gaussian_filter1d"} < set(rows)
     assert rows["torch.grid_sampler_2d"]["largest_difference"] == pytest.approx(0.01, rel=0.01)
     assert "DIFFERENT" in printed and "agree" not in printed
 

@@ -110,12 +110,13 @@ def _call(name: str, original: Function, attempt: Function, arguments: Any, keyw
     kind = *map(kind_of, arguments), *((key, kind_of(value)) for key, value in keywords.items())
     entry, backward = (_entry(function, kind) for function in (name, f"{name} backward"))
     ours: list[Outcome] = []
+    we_raise = False
     if len(entry.taken) + len(entry.left) < _TRIALS:
         with _own_work(entry):
             try:
                 tried = try_call("ours", attempt, arguments, keywords)
             except Exception as error:
-                tried = f"raises {type(error).__name__}"
+                tried, we_raise = f"raises {type(error).__name__}", True
             if isinstance(tried, str):
                 entry.left.append(tried[:_LONGEST_REASON])
             else:
@@ -132,6 +133,8 @@ def _call(name: str, original: Function, attempt: Function, arguments: Any, keyw
         raise
     seconds, nodes = clock() - start, range(first_node, torch.autograd._get_sequence_nr())
     with _own_work(entry):
+        if we_raise:
+            entry.difference = TOTAL
         if ours:
             _compare(entry, ours[0], Outcome(as_tensors(result), seconds))
         if len(ours) > 1:
