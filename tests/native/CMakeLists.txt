@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gridwarp_native_tests LANGUAGES CXX)
 
 set(CSRC ${CMAKE_CURRENT_SOURCE_DIR}/../../csrc)
-set(INSTRUCTION_SETS portable CACHE STRING "The CPU kernels to build")
+set(INSTRUCTION_SET portable CACHE STRING "The CPU kernels to build: portable or avx2")
 option(THREAD_SANITIZER "Look for races in the CPU kernels" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -31,16 +31,18 @@ include_directories(${CSRC})
 
 include(${CSRC}/cpu/kernels.cmake)
 add_executable(cpu_driver driver.cpp)
-gridwarp_add_cpu_kernels(cpu_driver ${INSTRUCTION_SETS})
+# The back end needs a set of this name, so the one that is wanted takes it.
+gridwarp_add_cpu_kernels(cpu_driver portable)
+if(INSTRUCTION_SET STREQUAL avx2)
+  target_compile_options(cpu_driver_portable PRIVATE -march=haswell)
+endif()
 
 if(THREAD_SANITIZER)
   return()
 endif()
 
 # Without its messages, UBSan builds a quarter faster. AddressSanitizer prints the trap's stack.
-foreach(name IN LISTS INSTRUCTION_SETS)
-  target_compile_options(cpu_driver_${name} PRIVATE -fsanitize-undefined-trap-on-error)
-endforeach()
+target_compile_options(cpu_driver_portable PRIVATE -fsanitize-undefined-trap-on-error)
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CSRC}/cuda/*.cu)
 set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)

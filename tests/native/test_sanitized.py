@@ -8,7 +8,6 @@ from functools import cache, partial
 import pytest
 import torch
 
-import gridwarp
 from tests.native import properties
 from tests.native.properties import check_seeds, crowded_case, drawn_by
 from tests.support.antialias_cases import large_shrink_case, random_photo_case
@@ -22,6 +21,7 @@ from tests.support.cases import (
     wide_planes,
 )
 from tests.support.driver import (
+    SANITIZED_SET,
     Driver,
     poisoned,
     under_address_sanitizer,
@@ -38,7 +38,6 @@ from tests.support.project import ROOT
 # One worker runs them all, so that they are built once.
 pytestmark = pytest.mark.xdist_group("native")
 CPU_SOURCES = ROOT / "csrc" / "cpu"
-each_set = pytest.mark.parametrize("instruction_set", gridwarp.available_instruction_sets())
 
 # Each check, with its number of seeds.
 PROPERTIES = {
@@ -86,26 +85,24 @@ def program():
 
 
 @cache
-def check_property(program, instruction_set, name):
+def check_property(program, name):
     def random_driver(seed):
-        return Driver(program, instruction_set, processors=random.Random(seed + 1).randint(1, 6))
+        return Driver(program, "portable", processors=random.Random(seed + 1).randint(1, 6))
 
     return check_seeds(*PROPERTIES[name], random_driver)
 
 
-@each_set
 @pytest.mark.parametrize("name", PROPERTIES)
-def test_random_calls_match_the_reference(program, instruction_set, name):
-    check_property(program, instruction_set, name)
+def test_random_calls_match_the_reference(program, name):
+    check_property(program, name)
 
 
-@each_set
-def test_the_random_calls_take_every_cpu_path(program, instruction_set):
+def test_the_random_calls_take_every_cpu_path(program):
     sources = "".join(path.read_text() for path in CPU_SOURCES.rglob("*.*"))
     marked = set(re.findall(r'GRIDWARP_PATH\("(.*?)"\)', sources))
     # A path that only one instruction set has begins with its name.
-    expected = {n for n in marked if instruction_set == "avx2" or not n.startswith("avx2 ")}
-    taken = sum((check_property(program, instruction_set, name) for name in PROPERTIES), Counter())
+    expected = {n for n in marked if SANITIZED_SET == "avx2" or not n.startswith("avx2 ")}
+    taken = sum((check_property(program, name) for name in PROPERTIES), Counter())
     assert set(taken) == expected
 
 
@@ -116,8 +113,7 @@ def test_a_broken_precondition_is_an_assertion(program):
         Driver(program, "portable").sample(case)
 
 
-@each_set
-def test_a_dispatch_without_an_instance_is_an_error(program, instruction_set):
+def test_a_dispatch_without_an_instance_is_an_error(program):
     theta, grid = torch.zeros(1, 2, 3, dtype=torch.int32), poisoned((1, 2, 2, 2), torch.float32)
     with pytest.raises(AssertionError, match="no kernel was compiled for dtype"):
-        Driver(program, instruction_set).affine_grid(theta, grid, False)
+        Driver(program, "portable").affine_grid(theta, grid, False)

@@ -49,8 +49,12 @@ def build(name, *options, project="native"):
     return folder
 
 
+# A build takes minutes, so `./run test` has the fastest set, and `./run platforms` the other.
+SANITIZED_SET = os.environ.get("GRIDWARP_SANITIZED_SET", gridwarp.available_instruction_sets()[-1])
+
+
 def under_address_sanitizer():
-    return build("native", "-DINSTRUCTION_SETS=" + ";".join(gridwarp.available_instruction_sets()))
+    return build(f"native-{SANITIZED_SET}", f"-DINSTRUCTION_SET={SANITIZED_SET}")
 
 
 def under_thread_sanitizer():
