@@ -38,11 +38,11 @@ def estimates() -> None:
     rows = Table("Commands (ms)", "command", "plain", "`run`", "speed-up", "`check`'s estimate")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        medical_cases.write_nnunet_dataset(folder / "raw", step=1)
+        medical_cases.write_nnunet_dataset(folder / "raw", step=1, repeats=4)
         for kind in "raw", "preprocessed", "results":
             os.environ[f"nnUNet_{kind}"] = str(folder / kind)
         nnunet = "nnUNetv2_plan_and_preprocess -d 1 -c 3d_fullres -np 2 -npfp 2".split()  # noqa: SIM905
-        commands = {f"`{nnunet[0]}`": nnunet}
+        commands = {f"`{nnunet[0]}`, 12 cases": nnunet}
         commands |= {name: [*PROGRAMS, "repeat", *job.split()] for name, job in JOBS.items()}
         for name, command in commands.items():
             check = [GRIDWARP, "check", "--json", folder / "report.json", *command]

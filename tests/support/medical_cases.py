@@ -104,12 +104,12 @@ def torchio_pipeline(scan, labels, spacing, **options):
     return run
 
 
-def write_nnunet_dataset(raw, step):
-    """Three cases of different spacings, one with thick slices, as nnU-Net's data set 1."""
+def write_nnunet_dataset(raw, step, repeats=1):
+    """Cases of three spacings, one with thick slices, as nnU-Net's data set 1."""
     folder = raw / "Dataset001_Brains"
     for name in ("imagesTr", "labelsTr"):
         (folder / name).mkdir(parents=True)
-    spacings = [(1, 1, 1), (1.1, 0.85, 0.95), (4, 1.05, 1.05)]
+    spacings = [(1, 1, 1), (1.1, 0.85, 0.95), (4, 1.05, 1.05)] * repeats
     for number, spacing in enumerate(spacings):
         scan, labels = (array[:: int(spacing[0])] for array in brain(step))
         stepped = [step * length for length in spacing]

@@ -91,7 +91,7 @@ def summarise(entries: list[Entry], seconds: float) -> dict[str, Any]:
 
 def _cells(row: dict[str, Any]) -> list[str]:
     largest, share = row["largest_difference"], row["share_beyond_rounding"]
-    found = f"{largest:.2g}" + (f" in {100 * share:.2g}%".replace("1e+02", "100") if share else "")
+    found = f"{largest:.2g}" + (f" (1 in {round(1 / share)})" if share else "")
     return [
         row["function"],
         str(row["calls"]),
