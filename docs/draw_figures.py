@@ -74,9 +74,12 @@ def speed_table(heading: str) -> list[list[str]]:
 
 def draw_speeds() -> None:
     jobs, workloads = speed_table("Whole jobs"), speed_table("`grid_sample`")
-    job_names = [row[0] + ("" if "patch" in row[1] else ", direct calls") for row in jobs]
     panels = [
-        ("Whole jobs, under patch() unless stated", job_names, {"": [row[4] for row in jobs]}),
+        (
+            "Whole jobs, under gridwarp run unless stated",
+            [row[0] for row in jobs],
+            {"": [row[3] for row in jobs]},
+        ),
         (
             "grid_sample alone, against stock",
             [row[0] for row in workloads],
