@@ -115,6 +115,19 @@ def package_for(platform, folder):
     return folder / "gridwarp"
 
 
+def arm_system(root):
+    """A folder whose files qemu shows in place of the host's, on which torch's import crashes."""
+    (root / "proc").mkdir(parents=True)
+    (root / "lib").symlink_to(f"{QEMU[-1]}/lib")
+    neoverse_n1 = (
+        "Features\t: fp asimd fphp asimdhp atomics asimdrdm asimddp\nCPU implementer\t: 0x41\n"
+        "CPU architecture: 8\nCPU variant\t: 0x3\nCPU part\t: 0xd0c\nCPU revision\t: 1\n"
+    )
+    cores = (f"processor\t: {number}\n{neoverse_n1}\n" for number in range(os.cpu_count()))
+    (root / "proc/cpuinfo").write_text("".join(cores))
+    return root
+
+
 def test_the_selftest_on_an_emulated_aarch64(tmp_path):
     """The first import builds the glue, as on such a machine, though with a cross-compiler."""
     python = tmp_path / "python"
@@ -126,7 +139,8 @@ def test_the_selftest_on_an_emulated_aarch64(tmp_path):
         "CXX": "aarch64-linux-gnu-g++",
         "TORCH_EXTENSIONS_DIR": str(tmp_path / "glue"),
     }
-    command = [*QEMU, python / "bin/python", "-m", "gridwarp", "selftest"]
+    qemu = "qemu-aarch64", "-cpu", "neoverse-n1", "-L", arm_system(tmp_path / "root")
+    command = [*qemu, python / "bin/python", "-m", "gridwarp", "selftest"]
     process = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
     assert process.returncode == 0, process.stdout
     assert "aarch64" in process.stdout and re.search(r"All \d+ passed", process.stdout)
