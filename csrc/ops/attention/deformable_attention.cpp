@@ -88,7 +88,7 @@ at::Tensor gridwarp::deformable_attention(const at::Tensor& value,
   std::vector<int64_t> even;
   if (!points_per_level) {
     const c10::SymInt levels = sampling_locations.sym_size(3);
-    TORCH_CHECK(levels * call.rank() == std::ssize(spatial_shapes),
+    TORCH_CHECK(levels * call.rank() == int64_t{std::ssize(spatial_shapes)},
                 "gridwarp: spatial_shapes must have ", call.rank(), " lengths for each of the ",
                 levels, " levels of sampling_locations, but got ", spatial_shapes);
     even.assign(spatial_shapes.size() / call.rank(),

@@ -31,7 +31,7 @@ Passes checked_correlation(const Tensor& input, const Tensor& kernel, int64_t di
   check_data_type(input.scalar_type(), passes.filter);
   check_data_type(passes.result_type.value_or(input.scalar_type()), passes.filter);
   check_flips(input, passes.flips);
-  TORCH_CHECK(fill.size() <= 1 || input.sym_size(1) == std::ssize(fill),
+  TORCH_CHECK(fill.size() <= 1 || input.sym_size(1) == int64_t{std::ssize(fill)},
               "gridwarp: fill must be one number or one for each of the ", input.sym_size(1),
               " channels, but got ", fill.size());
   passes.paddings.assign(input.dim() - 2, padding_with_code(padding));

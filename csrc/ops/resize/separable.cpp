@@ -27,7 +27,7 @@ Passes checked_passes(const Tensor& input, Sizes size, at::IntArrayRef options,
       "gridwarp: options has a slab or a byte order, which are only for NumPy's arrays");
   TORCH_CHECK_VALUE(paddings.size() == size.size() &&
                         (maps.empty() || maps.size() == kNumbersPerMap * size.size()) &&
-                        (fill.size() <= 1 || input.sym_size(1) == std::ssize(fill)) &&
+                        (fill.size() <= 1 || input.sym_size(1) == int64_t{std::ssize(fill)}) &&
                         (passes.prefilters ? passes.filter.is_spline() : !maps.empty()),
                     "gridwarp: the lists of _separable do not fit its input and filter");
   for (size_t i = 0; i < size.size(); ++i) {

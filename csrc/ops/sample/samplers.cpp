@@ -35,7 +35,8 @@ c10::SmallVector<double, 5> constants_of(const SampleOptions& given, const Parse
                     ", but only padding_mode='constant' or an extent uses it, and got '",
                     given.padding_mode, "'");
   // A list of zeros of the wrong length goes along too, to be refused.
-  if (has_fill(given) || (given.fill.size() > 1 && input.sym_size(1) != std::ssize(given.fill))) {
+  if (has_fill(given) ||
+      (given.fill.size() > 1 && input.sym_size(1) != int64_t{std::ssize(given.fill)})) {
     constants.append(given.fill.begin(), given.fill.end());
   }
   if (input.scalar_type() == at::kBool) {

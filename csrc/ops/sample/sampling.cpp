@@ -2,8 +2,8 @@
 #include "ops/sample/sampling.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "core/layout.h"
 #include "ops/common/checks.h"
@@ -61,7 +61,7 @@ int64_t check_input_rank(const Tensor& input, const Tensor& coords, Source sourc
 bool has_non_finite_fill(const Tensor& data, Constants constants) {
   if (constants.size() < 2) return false;
   const bool wide = c10::toRealValueType(data.scalar_type()) == at::kDouble;
-  const double most = wide ? DBL_MAX : FLT_MAX;
+  const double most = wide ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
   return !std::ranges::all_of(constants.slice(1), [&](double v) { return std::abs(v) <= most; });
 }
 
@@ -118,7 +118,7 @@ void check_constants(const Operands& call) {
   TORCH_CHECK_VALUE(!constants.empty() && std::isfinite(constants[0]),
                     "gridwarp: cubic_coeff_a must be a finite number");
   const Constants fill = constants.slice(1);
-  TORCH_CHECK(fill.size() <= 1 || data.sym_size(1) == std::ssize(fill),
+  TORCH_CHECK(fill.size() <= 1 || data.sym_size(1) == int64_t{std::ssize(fill)},
               "gridwarp: fill must be one number or one for each of the ", data.sym_size(1),
               " channels, but got ", fill.size());
   TORCH_CHECK_VALUE(
