@@ -1,10 +1,14 @@
 """Tests that need the mock itself. test_rehearsal.py runs them in a process that has it."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
 import gridwarp
 from benchmarks.cuda.counts import Sampling, attention_call, attention_for_sm_80
+from gridwarp._cli import ledger, report, selftest
 from gridwarp.compat import deformable_detr
 from tests.ops import test_cuda
 
@@ -56,3 +60,23 @@ def test_the_prefilter_of_a_few_large_planes_fills_the_device():
     gridwarp.spline_filter(torch.empty(1, 3, 2048, 2048, device="cuda"))
     controls.set_launcher(controls.Launcher())
     assert min(blocks) >= 2 * torch.cuda.get_device_properties().multi_processor_count
+
+
+def test_the_selftest_passes_on_each_gpu(capsys, monkeypatch):
+    monkeypatch.setattr(selftest, "_ROUNDS", 1)
+    controls.limit_instructions(10**10)
+    assert selftest.main(side=16) == 0
+    assert "All 75 passed" in capsys.readouterr().out
+
+
+def test_check_compares_cuda_calls(tmp_path):
+    """The mock must be set up before the patch, so the command's own start is passed over."""
+    program = f"""
+import time, torch, torch.nn.functional as F
+from gridwarp._cli import watch
+watch.begin(["interpolate", "cuda"], "{tmp_path}", time.monotonic(), False)
+F.interpolate(torch.rand(1, 2, 4, 4).cuda().requires_grad_(), 9, mode="bilinear").sum().backward()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    found = report.summarise(ledger.read(tmp_path), 60)
+    assert [row["compared"] for row in found["functions"]] == [1, 1] and not found["different"]

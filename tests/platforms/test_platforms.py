@@ -157,6 +157,6 @@ def test_the_kernels_and_the_glue_link_for_macos(tmp_path):
     assert "external _PyInit__C" in listed
     assert "(from libgridwarp_kernels)" in listed and "(from libtorch_cpu)" in listed
     # The linker lets any missing name pass, so that Python can supply its own.
-    missing = re.findall(r"(\S+) \(dynamically looked up\)", listed)
+    missing = re.findall(r"\(undefined\).* external (\S+)$", listed, re.M)
     assert missing and [name for name in missing if not re.match("__?Py", name)] == []
     assert "_omp_pause_resource_all" in symbols(torch / "lib/libomp.dylib")

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
@@ -84,7 +84,8 @@ def try_call(side: str, function: Function, arguments: Any, keywords: Any) -> li
         function, *map(detached, arguments), **{k: detached(v) for k, v in keywords.items()}
     )
     # An activation checkpoint around the call counts the tensors that are saved.
-    unseen = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda tensor: tensor)
+    hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda tensor: tensor)
+    unseen = hooks if leaves else nullcontext()  # torch.func forbids hooks
     with on_side(side), unseen, torch.autograd.set_multithreading_enabled(False):
         start, result, end = clock(), call(), clock()
         if isinstance(result, str):
