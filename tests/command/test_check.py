@@ -4,7 +4,7 @@ import torch
 from gridwarp._cli import report
 from gridwarp._cli.difference import TOTAL, difference
 from gridwarp._cli.ledger import Entry
-from tests.support.command import GRIDWARP, PYTHON, checked, finished, printed_by
+from tests.support.command import GRIDWARP, PYTHON, checked, finished, printed_by, with_a_monai
 
 # It prints a digest of all its results, and of the random numbers that come after them.
 PROGRAM = """
@@ -46,12 +46,7 @@ def separable_filtering(x, kernels):
 
 @pytest.fixture
 def libraries(tmp_path):
-    module = tmp_path / "monai/networks/layers/simplelayers.py"
-    module.parent.mkdir(parents=True)
-    for folder in module.parents[:3]:
-        (folder / "__init__.py").touch()
-    module.write_text(MONAI)
-    return {"PYTHONPATH": tmp_path}
+    return with_a_monai(tmp_path, MONAI)
 
 
 def test_the_program_is_unchanged_and_all_its_calls_are_reported(tmp_path, libraries):

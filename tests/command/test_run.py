@@ -9,7 +9,7 @@ import pytest
 
 import gridwarp
 from _gridwarp import waiting
-from tests.support.command import GRIDWARP, PYTHON, environment, finished, printed_by
+from tests.support.command import GRIDWARP, PYTHON, environment, finished, printed_by, with_a_monai
 
 WORKERS = "-m", "tests.support.workers"
 
@@ -111,17 +111,13 @@ def test_an_existing_sitecustomize_runs_once_even_if_the_command_is_nested(tmp_p
 @pytest.mark.parametrize("first", ["torch", "gridwarp", "target"])
 def test_a_target_is_patched_whoever_imports_torch(tmp_path, first):
     """As in nnU-Net, the module that is patched may itself be what brings torch."""
-    module = tmp_path / "monai/networks/layers/simplelayers.py"
-    module.parent.mkdir(parents=True)
-    for folder in module.parents[:3]:
-        (folder / "__init__.py").touch()
-    module.write_text("import torch\ndef separable_filtering(x, kernels): return None")
+    monai = with_a_monai(tmp_path, "import torch\ndef separable_filtering(x, kernels): pass")
     program = f"""
 {"" if first == "target" else f"import {first}"}
 from monai.networks.layers.simplelayers import separable_filtering, torch
 print(separable_filtering(torch.ones(1, 1, 1), torch.ones(3)).item())
 """
-    assert run(program, PYTHONPATH=tmp_path) == ["1.0"]
+    assert run(program, **monai) == ["1.0"]
 
 
 def test_a_program_without_torch_loads_it_once_that_pays():

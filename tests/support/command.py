@@ -32,3 +32,13 @@ def checked(folder, *command, **variables):
     printed = printed_by(GRIDWARP, "check", "--json", folder / "report.json", *command, **variables)
     report = json.loads((folder / "report.json").read_text())
     return printed, report, {row["function"]: row for row in report["functions"]}
+
+
+def with_a_monai(folder, source):
+    """The variables under which a program finds this source as the module that the patch takes."""
+    module = folder / "monai/networks/layers/simplelayers.py"
+    module.parent.mkdir(parents=True)
+    for package in module.parents[:3]:
+        (package / "__init__.py").touch()
+    module.write_text(source)
+    return {"PYTHONPATH": folder}
