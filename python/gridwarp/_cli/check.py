@@ -16,14 +16,23 @@ _PASSED_ON = signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
 
 
 def _exit_status(command: list[str], environment: dict[str, str]) -> int:
+    process: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, frame: object) -> None:
+        early.append(number) if process is None else process.send_signal(number)
+
+    for number in _PASSED_ON:
+        if signal.getsignal(number) != signal.SIG_IGN:  # which the command must inherit
+            signal.signal(number, pass_on)
     try:
         process = subprocess.Popen(command, env=environment, close_fds=False)
     except OSError as error:
         cannot_start(command[0], error)
     # The terminal sends Ctrl-C to the command too, and a run that is cut short gets its report.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for number in _PASSED_ON:
-        signal.signal(number, lambda number, frame: process.send_signal(number))
+    for missed in early:
+        process.send_signal(missed)
     status = process.wait()
     return status if status >= 0 else 128 - status
 
