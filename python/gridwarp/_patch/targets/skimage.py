@@ -65,7 +65,7 @@ def _warp(
     # Its linear loop skips a tap of weight zero, and so spreads NaN less far than ours.
     if not np.isfinite(cval) or (is_float and not data.tensor.sum().isfinite()):
         return NOT_FINITE
-    if data.is_swapped or not image.flags.writeable:  # which its loops refuse
+    if data.is_swapped or not image.flags.writeable:  # its loops refuse a read-only image
         return OTHER_FORM
     is_affine = matrix[2].tolist() == [0, 0, 1]
     theta = torch.from_numpy(matrix[None, : 2 if is_affine else 3].astype(image.dtype))

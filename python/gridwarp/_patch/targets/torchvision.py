@@ -28,6 +28,7 @@ from . import (
     OTHER_DEVICE,
     OTHER_FORM,
     REFUSALS,
+    TRACED,
     attempt_with,
     is_observed,
     take_over,
@@ -198,10 +199,12 @@ def _with_our_helpers(original: Function) -> Function:
 
     def warp(*arguments: Any, **keywords: Any) -> Any:
         image: Any = arguments[0] if arguments else keywords.get(first)
-        if is_compiling() or not _is_plain(image):
-            return "no plain tensor"
+        if is_compiling():
+            return TRACED
         if not _has_at_least(least, image):
             return NO_GAIN
+        if not _is_plain(image):
+            return "no plain tensor"
         if not image.is_cpu:
             return OTHER_DEVICE
         # Either would lower torchvision's grid.
