@@ -1,5 +1,7 @@
 """What the patch can change."""
 
+import os
+
 # For each target: the modules that it changes, and the function in gridwarp/_patch/targets that
 # changes one. That function gets the module, and an ExitStack for what undoes its work.
 TARGETS = {
@@ -36,3 +38,8 @@ def functions_for(target: str, module_name: str) -> list[str]:
     import re  # only now, as it would slow the start of every process
 
     return [f for pattern, f in TARGETS[target].items() if re.fullmatch(pattern, module_name)]
+
+
+def takes_small_calls() -> bool:
+    """Test suites have only small inputs, and set this so that those reach our kernels."""
+    return os.environ.get("GRIDWARP_PATCH_SMALL") == "1"

@@ -4,7 +4,6 @@ The time of a call is estimated from its size, so that every run changes over at
 """
 
 import math
-import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -13,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from .redirect import Function, innermost, redirect
+from .targets import takes_small_calls
 
 _LOADING_SECONDS = 2.0
 _SECONDS_PER_TAP = 6e-9  # of SciPy; the others' work is counted in this unit too
@@ -53,7 +53,7 @@ def _counters(module: ModuleType) -> list[tuple[Any, str, Function]]:
 
 
 def watch(module: ModuleType, load: Callable[[], None], at_once: bool) -> None:
-    at_once |= os.environ.get("GRIDWARP_PATCH_SMALL") == "1"
+    at_once |= takes_small_calls()
 
     def stand_in_for(function: Function, count_taps: Function, original: Function) -> Function:
         def stand_in(*arguments: Any, **keywords: Any) -> Any:

@@ -1,6 +1,5 @@
 """One file for each library that the patch changes, and here what they share."""
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -21,11 +20,6 @@ OTHER_OPTIONS = "its options"
 TRACED = "traced or compiled"
 AUTOCAST = "autocast"
 OTHER_DEVICE = "not on the CPU"
-
-
-def takes_small_calls() -> bool:
-    """Test suites have only small inputs, and set this so that those reach our kernels."""
-    return os.environ.get("GRIDWARP_PATCH_SMALL") == "1"
 
 
 def is_observed() -> bool:

@@ -6,8 +6,7 @@ from types import ModuleType
 import torch
 
 import gridwarp
-
-from . import takes_small_calls
+from _gridwarp.targets import takes_small_calls
 
 takes = {"sampling": False, "resizing": False, "cuda": False}
 

@@ -16,8 +16,8 @@ from torch._dispatch.python import no_python_dispatcher
 from torch.fx import GraphModule, Node
 
 from _gridwarp.redirect import Function, redirect
+from _gridwarp.targets import takes_small_calls
 
-from . import takes_small_calls
 from .aten import takes
 
 _KNOWN_TORCHES = re.compile(r"2\.1[1-6]\.")

@@ -12,18 +12,11 @@ import torch
 from torch import Tensor
 
 from _gridwarp.redirect import innermost
+from _gridwarp.targets import takes_small_calls
 
 from ..._ops.resizing import resize, resize_argmax
 from ...compat._arrays import as_data
-from . import (
-    NO_GAIN,
-    NOT_FINITE,
-    OTHER_FORM,
-    OTHER_OPTIONS,
-    attempt_with,
-    take_over,
-    takes_small_calls,
-)
+from . import NO_GAIN, NOT_FINITE, OTHER_FORM, OTHER_OPTIONS, attempt_with, take_over
 
 _LEAST_SCORES = 1 << 16
 

@@ -15,21 +15,12 @@ from torch.compiler import is_dynamo_compiling
 
 from _gridwarp import scipy_sizes
 from _gridwarp.redirect import Function, innermost
+from _gridwarp.targets import takes_small_calls
 
 from ..._loader import call_watched
 from ...compat import scipy as ours
 from ...compat._resampling import FARTHEST
-from . import (
-    NO_GAIN,
-    NOT_FINITE,
-    OTHER_OPTIONS,
-    REFUSALS,
-    TRACED,
-    is_observed,
-    refusal,
-    take_over,
-    takes_small_calls,
-)
+from . import NO_GAIN, NOT_FINITE, OTHER_OPTIONS, REFUSALS, TRACED, is_observed, refusal, take_over
 
 Arguments = dict[str, Any]
 _IS_X86 = platform.machine() in ("x86_64", "AMD64")

@@ -7,12 +7,9 @@ from typing import Any
 
 import torch
 
-from . import (
-    NOT_FINITE,
-    attempt_with,
-    take_over,
-    takes_small_calls,
-)
+from _gridwarp.targets import takes_small_calls
+
+from . import NOT_FINITE, attempt_with, take_over
 
 
 def _may_win(sitk: Any, settings: Any, image: Any) -> bool:

@@ -8,15 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from _gridwarp.targets import takes_small_calls
+
 from ...compat._arrays import as_data
-from . import (
-    NO_GAIN,
-    NOT_FINITE,
-    OTHER_FORM,
-    attempt_with,
-    take_over,
-    takes_small_calls,
-)
+from . import NO_GAIN, NOT_FINITE, OTHER_FORM, attempt_with, take_over
 
 # Its private helpers convert and clip the image.
 _KNOWN_VERSIONS = ("0.26.",)

@@ -18,6 +18,7 @@ from torch.compiler import is_compiling
 from torch.utils.checkpoint import checkpoint
 
 from _gridwarp.redirect import Function
+from _gridwarp.targets import takes_small_calls
 
 from ..._ops.convolution import deform_conv2d
 from ..._ops.filtering import separable_filter
@@ -32,7 +33,6 @@ from . import (
     attempt_with,
     is_observed,
     take_over,
-    takes_small_calls,
     with_gradient_order,
 )
 from .aten import takes_device_of
