@@ -21,6 +21,8 @@ def turn(size: tuple[int, ...], degrees: float = 15) -> Tensor:
     aspect = size[-2] / size[-1]
     theta = torch.eye(len(size), len(size) + 1)
     theta[:2, :2] = torch.tensor([[cos, -sin * aspect], [sin / aspect, cos]])
+    # On a slice itself the gradient jumps, and rounding would choose the side.
+    theta[2:, -1] = 0.5 / size[0]
     return theta.unsqueeze(0)
 
 
