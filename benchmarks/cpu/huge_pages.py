@@ -6,10 +6,11 @@ import torch
 
 import gridwarp
 from benchmarks.jobs.job import Job
-from benchmarks.jobs.process import GRIDWARP, Process, take_turns
+from benchmarks.jobs.process import Process, take_turns
 from benchmarks.jobs.whole import KINDS
 from benchmarks.measure import Table
 from benchmarks.workloads import WORKLOADS
+from tests.support.command import GRIDWARP
 
 
 def kept_results() -> Iterator[Job]:

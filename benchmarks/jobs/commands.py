@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.jobs.process import GRIDWARP
 from benchmarks.measure import Table, Timing, interleave_slow, speedup
 from tests.support import medical_cases
+from tests.support.command import GRIDWARP
 
 PROGRAMS = sys.executable, "-m", "benchmarks.jobs.programs"
 JOBS = {

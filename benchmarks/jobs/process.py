@@ -16,8 +16,6 @@ import torch
 from benchmarks.jobs.job import Job, Kind
 from benchmarks.measure import Timing, as_tuple, summarised, wall_seconds
 
-GRIDWARP = str(Path(sys.executable).with_name("gridwarp"))
-
 
 def resident_megabytes(field: str) -> int:
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
@@ -57,7 +55,7 @@ class Jobs:
 class Process:
     """It has the methods of Jobs. `prefix` goes before its command."""
 
-    def __init__(self, kinds: Iterable[Kind], *prefix: str, **variables: str) -> None:
+    def __init__(self, kinds: Iterable[Kind], *prefix: str | Path, **variables: str) -> None:
         self.connection, theirs = Pipe()
         command = [*prefix, sys.executable, "-m", __name__, str(theirs.fileno())]
         with theirs:

@@ -6,8 +6,9 @@ import torch
 
 from benchmarks.jobs import data_jobs, model_jobs
 from benchmarks.jobs.job import Kind
-from benchmarks.jobs.process import GRIDWARP, Process, take_turns
+from benchmarks.jobs.process import Process, take_turns
 from benchmarks.measure import Table, check
+from tests.support.command import GRIDWARP
 
 KINDS = (
     data_jobs.nnunet,
