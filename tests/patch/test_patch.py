@@ -49,7 +49,7 @@ def test_a_block_restores_after_an_exception():
     assert not patched()
 
 
-@pytest.mark.parametrize("order", permutations(range(3)))
+@pytest.mark.parametrize("order", list(permutations(range(3))))
 def test_a_target_lasts_until_the_last_patch_that_wants_it_closes(order):
     wanted = [{"grid_sample"}, {"grid_sample", "scipy"}, {"grid_sample", "scipy", "interpolate"}]
     patches = [gridwarp.patch(scipy="scipy" in w, interpolate="interpolate" in w) for w in wanted]
