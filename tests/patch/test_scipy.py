@@ -113,6 +113,7 @@ def in_place():
         lambda: ndimage.zoom(input=IMAGE, zoom=1, output="u1"),
         lambda: ndimage.zoom(IMAGE, 2, mode=None),
         lambda: ndimage.affine_transform(IMAGE, [0, 1]),
+        lambda: ndimage.affine_transform(IMAGE, [0.5, 1]),
         lambda: ndimage.affine_transform(
             IMAGE, np.eye(2), output_shape=[3, 4], output=np.ones((3, 4))
         ),

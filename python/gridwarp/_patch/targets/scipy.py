@@ -41,6 +41,8 @@ def _has_plain_geometry(given: Arguments) -> bool:
         divides_by_zero = name == "matrix" and numbers.ndim == 1 and not numbers.all()
         if not (is_signed and (abs(numbers) < FARTHEST).all()) or divides_by_zero:
             return False
+        if name == "zoom" and (numbers == 1).all():  # only some versions of SciPy just copy
+            return False
     return np.asarray(given.get("axes", 0)).dtype.kind == "i"
 
 
@@ -121,6 +123,7 @@ def _attempt_for(original: Function) -> Function:
     function, wins = (getattr(module, original.__name__) for module in (ours, scipy_sizes))
     parameters, takes_small = inspect.signature(original).parameters, takes_small_calls()
     take = _take_filter if original.__name__.startswith("gaussian") else _take
+    warns_of_diagonal = "matrix" in parameters and "warn" in original.__code__.co_names  # as 1.15
 
     def attempt(*arguments: Any, **keywords: Any) -> Any:
         try:
@@ -134,6 +137,8 @@ def _attempt_for(original: Function) -> Function:
             given = dict(zip(parameters, arguments, strict=False), **keywords)
             if not _is_plain_data(list(given.values())):
                 return OTHER_OPTIONS
+            if warns_of_diagonal and np.ndim(given["matrix"]) == 1:
+                return "this SciPy warns of a 1-D matrix"
             return take(partial(function, *arguments, **keywords), given)
         except REFUSALS as error:
             return refusal(error)

@@ -14,7 +14,7 @@ from ...compat._arrays import as_data
 from . import NO_GAIN, NOT_FINITE, OTHER_FORM, attempt_with, take_over
 
 # Its private helpers convert and clip the image.
-_KNOWN_VERSIONS = ("0.26.",)
+_KNOWN_VERSIONS = ("0.25.", "0.26.")
 _LEAST_VALUES = 1 << 15
 _PADDINGS = {
     "constant": ("constant", False),
