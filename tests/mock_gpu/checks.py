@@ -69,6 +69,19 @@ def test_the_selftest_passes_on_each_gpu(capsys, monkeypatch):
     assert "All 75 passed" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("device", range(torch.cuda.device_count()))
+def test_a_process_may_end_on_a_backward_pass(device):
+    """On one core, the GPU's autograd thread is still busy when the pass returns."""
+    program = f"""
+import os, torch
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+leaf = torch.rand(4, device={device}, requires_grad=True)
+for _ in range(5):
+    gradients = torch.autograd.grad((leaf * leaf).sin(), leaf, torch.ones_like(leaf))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_check_compares_cuda_calls(tmp_path):
     """The mock must be set up before the patch, so the command's own start is passed over."""
     program = f"""

@@ -1,12 +1,11 @@
 """In a process of `check`: the program gets the original's results, and gridwarp runs beside it."""
 
-import atexit
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any
 
 import torch
@@ -195,10 +194,6 @@ def begin(names: list[str], folder: str, start: float, brought_torch: bool) -> N
     for (name, key), original in zip(operators, originals, strict=True):
         kernel = _watched_kernel(name, original, torch.library.get_kernel(f"aten::{name}", key))
         _process.library.impl(name, kernel, key, with_keyset=True, allow_override=True)
-    if "cuda" in names:
-        # After a backward pass, a GPU's thread still frees the Python objects of these kernels.
-        # It aborts the process if Python has ended by then, and nothing can wait for it.
-        atexit.register(sleep, 0.2)
 
     entry = _entry("", ())
     entry.start, entry.overhead = start, monotonic() - start
