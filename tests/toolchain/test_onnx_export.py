@@ -136,6 +136,21 @@ def test_a_large_fill_stays_outside(mode, dynamo):
     assert_close(actual, function(*tensors), rtol=1e-4, atol=1e-4)
 
 
+@each_exporter
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+def test_reflecting_about_a_single_pixel(mode, dynamo):
+    """ONNX Runtime 1.23 reads beyond such an axis, which shows if the next channel is NaN."""
+    function = partial(grid_sample, mode=mode, padding_mode="reflection", align_corners=True)
+    example = torch.randn(IMAGE), torch.randn(GRID)
+    for_any_size = export(function, example, dynamo, **dynamic(example, dynamo))
+    for size in (1, 6), (5, 1), (1, 1), (2, 3):
+        tensors = torch.randn(2, 3, *size), example[1]
+        tensors[0][:, 1] = torch.nan
+        for model in export(function, tensors, dynamo), for_any_size:
+            actual, expected = run(model, tensors), function(*tensors)
+            assert_close(actual, expected, rtol=1e-4, atol=1e-4, equal_nan=True)
+
+
 def test_dynamic_shapes():
     def function(image, flow):
         return resize(warp_flow(image, flow), [2 * image.shape[2], 3], "linear")

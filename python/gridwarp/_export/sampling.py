@@ -59,11 +59,23 @@ def _within(values: Tensor, low: Any, high: Any) -> Tensor:
     return torch.where(values > low, torch.where(values < high, values, high), low)
 
 
+def _with_single_pixels_doubled(data: Tensor) -> Tensor:
+    for axis, length in enumerate(data.shape[2:], 2):
+        if not is_always(length > 1):
+            # Not max(length, 2), which export would drop: it takes a dynamic length to be over 1.
+            indices = torch.arange(length + 1 // length, device=data.device)
+            data = data.index_select(axis, torch.where(indices < length, indices, 0))
+    return data
+
+
 def _stock_sample(data: Tensor, grid: Tensor, mode: int, padding: int, align: bool) -> Tensor:
     if not has_opset(20) and (data.dim() == 5 or data.dtype == torch.float64):
         refuse(f"sampling {'a volume' if data.dim() == 5 else 'in float64'} before opset 20")
     if padding != _STOCK_PADDINGS["reflection"]:
         grid = _within(grid, -_FAR, _FAR)
+    elif align and mode != _STOCK_MODES["nearest"]:
+        # ONNX Runtime 1.23 reads outside the image when it reflects about a single pixel's centre.
+        data = _with_single_pixels_doubled(data)
     return torch.grid_sampler(data, grid, mode, padding, align)
 
 
@@ -147,7 +159,7 @@ def grid_sample(input: Tensor, grid: Tensor, options: SharedOptions) -> Tensor:
     def sample(image: Tensor) -> Tensor:
         at = grid
         if len(lengths) == 1:
-            # Older releases of ONNX Runtime cannot reflect about the centre of a single row.
+            # Reflection would read a single row again with a weight of 0, and so turn inf into NaN.
             rows = [image] * (2 if padding == "reflection" else 1)
             image, at = torch.stack(rows, 2), torch.cat([at, torch.zeros_like(at)], -1)
         if at.dim() != image.dim():
