@@ -221,3 +221,11 @@ def test_an_exported_program(patched):
 def test_refusals_name_the_option(message, function, dynamo):
     with pytest.raises(RuntimeError, match=f"ONNX cannot express {message}"):
         export(function, (torch.randn(2, 3, 4, 7), torch.randn(GRID)), dynamo)
+
+
+@each_exporter
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_an_empty_axis_is_named_as_the_cause(padding, dynamo):
+    function = partial(grid_sample, padding_mode=padding, align_corners=True)
+    with pytest.raises(RuntimeError, match="an empty spatial axis"):
+        export(function, (torch.randn(2, 3, 0, 7), torch.randn(GRID)), dynamo)

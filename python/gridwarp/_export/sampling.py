@@ -15,6 +15,7 @@ from .common import (
     check_blendable,
     has_opset,
     is_always,
+    is_so_in_example,
     profile,
     refuse,
     stored_as,
@@ -50,6 +51,8 @@ def _expressible(input: Tensor, options: SharedOptions) -> tuple[str, str]:
         refuse(f"mode={options.mode!r} on a volume")
     if not all(value - value == 0 for value in options.fill):
         refuse(f"fill={options.fill}")
+    if any(is_so_in_example(length == 0) for length in input.shape[2:]):
+        refuse("an input with an empty spatial axis")
     check_blendable(input, mode)
     return mode, paddings.pop()
 
